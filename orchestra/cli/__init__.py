@@ -1,0 +1,45 @@
+"""The `orchestra` command. Each module declares its commands in `register`, and imports what they need when run."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from orchestra.cli import local
+from orchestra.errors import OrchestraError
+
+INTERRUPTED = 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="orchestra", description="Answer a file of questions from a knowledge base, with sources."
+    )
+    verbose_help = "log each stage to stderr (-vv for details)"
+    parser.add_argument("-v", "--verbose", action="count", default=0, help=verbose_help)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for module in (local,):
+        module.register(commands)
+    for command in commands.choices.values():
+        command.add_argument("-v", "--verbose", action="count", default=argparse.SUPPRESS, help=verbose_help)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    logging.getLogger("orchestra").setLevel((logging.WARNING, logging.INFO, logging.DEBUG)[min(args.verbose, 2)])
+    try:
+        return int(args.run(args))
+    except BrokenPipeError:
+        # The reader left, as `head` does. Without this, Python reports the pipe again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (OrchestraError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return INTERRUPTED

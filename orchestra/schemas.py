@@ -1,0 +1,162 @@
+"""The values that pass between planning, providers, synthesis and result files."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+RowStatus = Literal["answered", "not_found", "partial", "failed", "over_budget", "cancelled"]
+Message = dict[str, Any]  # one chat message, in OpenAI's shape
+
+
+class SubTask(BaseModel):
+    """One part of a question, with its role, prerequisites and share of the budget."""
+
+    id: str
+    question: str
+    role: str = ""
+    depends_on: list[str] = Field(default_factory=list)
+    domains: list[str] = Field(default_factory=list)
+    branch_id: str | None = None
+    entity_ids: list[str] = Field(default_factory=list)
+    query_text: str = ""  # what retrieval searches for; `question` may add a focus label
+    expected_gain: float = 0.0
+    cost: float = 0.0
+    budget: float = 0.0
+    skipped: bool = False
+    evidence_ids: list[str] = Field(default_factory=list)  # records found while planning, best first
+
+
+class Plan(BaseModel):
+    """What a question is about, and the sub-tasks that answer it."""
+
+    query: str
+    intent: str = "factual"
+    complexity: float = 0.0
+    domains: list[str] = Field(default_factory=list)
+    entities: list[str] = Field(default_factory=list)
+    subtasks: list[SubTask] = Field(default_factory=list)
+
+
+class Claim(BaseModel):
+    """One statement of an answer, and the ids of the records that it rests on."""
+
+    text: str
+    confidence: float = 0.5
+    sources: list[str] = Field(default_factory=list)
+
+
+class CompletionRequest(BaseModel):
+    """One model call. `context`, `context_ids` and `context_weights` describe the same records, best first."""
+
+    subtask: SubTask
+    role_name: str = ""
+    system_prompt: str = ""
+    context: list[str] = Field(default_factory=list)
+    context_ids: list[str] = Field(default_factory=list)
+    context_weights: list[float] = Field(default_factory=list)
+    budget: float = 0.0
+    messages: list[Message] = Field(default_factory=list)  # what the model is sent
+    response_schema: dict[str, Any] | None = None  # JSON schema of the reply, for models that take one
+    turn: int = 0  # position among the calls of one step
+
+
+class AgentResponse(BaseModel):
+    """A provider's reply. `refused` marks one that cannot be used: an error, a refusal or no text."""
+
+    subtask_id: str
+    role: str
+    provider: str
+    content: str
+    claims: list[Claim] = Field(default_factory=list)
+    confidence: float = 0.0
+    sources: list[str] = Field(default_factory=list)
+    latency_s: float = 0.0
+    tokens: int = 0  # visible completion tokens
+    refused: bool = False
+    meta: dict[str, Any] = Field(default_factory=dict)
+    form: Literal["json", "plain", "cut"] = "json"  # how the reply was written; "cut" hit the token limit
+    input_tokens: int | None = None  # as billed; None when the provider reported no usage
+    output_tokens: int | None = None
+
+
+class CallRecord(BaseModel):
+    """One entry of a question's journal: a call that was paid for or served from the cache."""
+
+    round: int
+    step: str
+    turn: int = 0
+    attempt: int = 0
+    provider: str
+    model: str = ""
+    outcome: Literal["used", "discarded", "lost", "cached"] = "used"  # "lost": timed out, or its worker died
+    input_tokens: int = 0
+    output_tokens: int = 0
+    latency_s: float = 0.0
+    cost_usd: float | None = None  # None is unpriced, never free
+
+
+class ThrottleEvent(BaseModel):
+    """A provider failed (`error: <type>`) or its replies degraded."""
+
+    provider: str
+    reasons: list[str]
+    latency_s: float = 0.0
+    tokens: int = 0
+    density: float = 0.0
+
+
+class SynthesisResult(BaseModel):
+    """The fused answer, its scores, and the reasons for a person to look at it."""
+
+    answer: str
+    claims: list[Claim] = Field(default_factory=list)
+    objective_scores: dict[str, float] = Field(default_factory=dict)
+    weighted_score: float = 0.0
+    constraints_met: bool = True
+    violated: list[str] = Field(default_factory=list)
+    uncertainty: float = 0.0
+    refinements: int = 0
+    status: RowStatus = "answered"
+    review: list[str] = Field(default_factory=list)
+
+
+class RunResult(BaseModel):
+    """Everything that answering one question produced."""
+
+    format_version: Literal[1] = 1
+    question: str
+    plan: Plan
+    responses: list[AgentResponse] = Field(default_factory=list)
+    synthesis: SynthesisResult
+    allocations: dict[str, float] = Field(default_factory=dict)
+    throttle_events: list[ThrottleEvent] = Field(default_factory=list)
+    trace: list[str] = Field(default_factory=list)
+    calls: list[CallRecord] = Field(default_factory=list)
+
+
+class Question(BaseModel):
+    """One row of a question file."""
+
+    id: str
+    question: str
+    expected: str | None = None
+    input: dict[str, Any] = Field(default_factory=dict)  # the other columns, `expected` among them
+
+
+class Row(BaseModel):
+    """One row of a result file."""
+
+    format_version: Literal[1] = 1
+    id: str
+    question: str
+    input: dict[str, Any] = Field(default_factory=dict)
+    status: RowStatus
+    answer: str = ""
+    sources: list[str] = Field(default_factory=list)
+    review: list[str] = Field(default_factory=list)
+    correct: bool | None = None
+    cost_usd: float | None = 0.0  # None is unpriced, never free
+    calls: int = 0
+    run: RunResult
