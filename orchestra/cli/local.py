@@ -1,0 +1,140 @@
+"""The commands that work in one process: list, run, eval, inspect, export and validate."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestra.cli.options import MOCK_NOTICE, add_provider_options, count, providers_from
+from orchestra.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestra.orchestrator import Orchestrator
+    from orchestra.providers.base import Provider
+    from orchestra.scenario.model import Scenario
+
+
+def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    def add(name: str, run: Callable[[argparse.Namespace], int], help: str) -> argparse.ArgumentParser:
+        parser = commands.add_parser(name, help=help, description=help)
+        parser.add_argument("scenario", metavar="SCENARIO", help="a bundled name, or a .json or .yaml file")
+        parser.set_defaults(run=run)
+        return parser
+
+    commands.add_parser("list", help="list the bundled scenarios").set_defaults(run=list_scenarios)
+
+    run = add("run", run_question, "answer one question, and show each step")
+    run.add_argument("question", metavar="QUESTION")
+    evaluate = add("eval", evaluate_tasks, "answer a scenario's tasks, and measure facet recall")
+    for parser in (run, evaluate):
+        add_provider_options(parser)
+        parser.add_argument("--degrade-after", type=count, metavar="N", help="the first mock degrades after N calls")
+        parser.add_argument("--fail-after", type=count, metavar="N", help="the first mock fails after N calls")
+        parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
+
+    inspect = add("inspect", inspect_memory, "draw a scenario's knowledge as an HTML page")
+    inspect.add_argument("-o", "--out", type=Path, help="the page to write (default: NAME.html)")
+
+    export = add("export", export_scenario, "write a scenario as YAML or JSON")
+    export.add_argument("-o", "--out", type=Path, help="the file to write (default: stdout)")
+    export.add_argument("--format", choices=("json", "yaml"), help="default: by the suffix, else yaml")
+
+    add("validate", validate_scenario, "report every problem of a scenario")
+
+
+def list_scenarios(args: argparse.Namespace) -> int:
+    from orchestra.scenario.loading import BUNDLED
+
+    for scenario in map(_load, BUNDLED):
+        print(f"{scenario.name:<18}{scenario.title} ({_contents(scenario)})")
+    return 0
+
+
+def run_question(args: argparse.Namespace) -> int:
+    from orchestra.sheets.questions import question_problem
+
+    if problem := question_problem(args.question):
+        raise InputError(problem)
+    result = _orchestrator(_load(args.scenario), args).run(args.question)
+    print(result.to_json() if args.json else result.explain())
+    return 0
+
+
+def evaluate_tasks(args: argparse.Namespace) -> int:
+    scenario = _load(args.scenario)
+    if not scenario.tasks:
+        raise InputError(f"{args.scenario} has no tasks to evaluate")
+    report = _orchestrator(scenario, args).evaluate()
+    print(report.model_dump_json(indent=2) if args.json else report.explain())
+    return 0
+
+
+def inspect_memory(args: argparse.Namespace) -> int:
+    scenario = _load(args.scenario)
+    out = args.out or Path(re.sub(r"[^\w-]", "_", scenario.name) + ".html")
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: the name must end in .html")
+    scenario.build_memory().inspect(out, title=scenario.title or scenario.name)
+    print(f"wrote {out}", file=sys.stderr)
+    return 0
+
+
+def export_scenario(args: argparse.Namespace) -> int:
+    from orchestra.documents import FORMATS
+
+    scenario = _load(args.scenario)
+    if args.out is None:
+        print(scenario.to_text(args.format or "yaml"), end="")
+        return 0
+    by_suffix = FORMATS.get(args.out.suffix.lower())
+    if args.format and by_suffix and args.format != by_suffix:
+        raise InputError(f"--format {args.format} contradicts the name {args.out}")
+    if args.out.exists() and Path(args.scenario).exists() and args.out.samefile(args.scenario):
+        raise InputError(f"{args.out} is the scenario itself; choose another name")
+    scenario.to_file(args.out, by_suffix or args.format or "yaml")
+    print(f"wrote {args.out}", file=sys.stderr)
+    return 0
+
+
+def validate_scenario(args: argparse.Namespace) -> int:
+    try:
+        scenario = _load(args.scenario)
+    except (FileNotFoundError, KeyError):
+        raise  # there was nothing to validate
+    except InputError as problems:
+        print(problems, file=sys.stderr)
+        return 1
+    print(f"{scenario.name} is valid: {_contents(scenario)}")
+    return 0
+
+
+def _load(name: str) -> Scenario:
+    from orchestra.scenario.loading import load_scenario
+
+    return load_scenario(name)
+
+
+def _contents(scenario: Scenario) -> str:
+    return f"{len(scenario.knowledge)} records, {len(scenario.roles)} roles, {len(scenario.tasks)} tasks"
+
+
+def _orchestrator(scenario: Scenario, args: argparse.Namespace) -> Orchestrator:
+    from orchestra.orchestrator import Orchestrator
+    from orchestra.providers.config import ProviderConfig
+    from orchestra.providers.factory import build_provider
+    from orchestra.providers.mock import MockProvider
+
+    configs = providers_from(args)
+    if not configs:
+        print(MOCK_NOTICE, file=sys.stderr)
+        configs = [ProviderConfig(name=name, model="mock") for name in scenario.provider_names]
+    providers: list[Provider] = [build_provider(config) for config in configs]
+    if args.degrade_after is not None or args.fail_after is not None:
+        if not configs[0].is_mock:
+            raise InputError(f"--degrade-after and --fail-after need a mock, and {configs[0].name} is a real model")
+        providers[0] = MockProvider(configs[0].name, degrade_after=args.degrade_after, fail_after=args.fail_after)
+    return Orchestrator(scenario, providers)

@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from orchestra.providers.config import ProviderConfig
+
+MOCK_NOTICE = "No providers are configured, so offline mocks answer by quoting the records (see --providers, --model)."
+
+
+def add_provider_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--providers", metavar="FILE", help="the providers file (default: $ORCHESTRA_PROVIDERS)")
+    parser.add_argument(
+        "--model",
+        action="append",
+        default=[],
+        metavar="NAME=MODEL",
+        help="a provider's model, such as provider-a=openai/gpt-4o-mini (repeatable)",
+    )
+    parser.add_argument("--timeout", type=seconds, metavar="SECONDS", help="the time limit of one model call")
+
+
+def providers_from(args: argparse.Namespace) -> list[ProviderConfig]:
+    """The providers that the options or the environment name; none if they name none."""
+    from orchestra.providers.config import load_providers
+
+    return load_providers(args.providers or os.environ.get("ORCHESTRA_PROVIDERS") or None, args.model, args.timeout)
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not {text!r}")
+    return float(text)
+
+
+def count(text: str) -> int:
+    if int(text) < 0:
+        raise argparse.ArgumentTypeError(f"expected 0 or more, not {text!r}")
+    return int(text)

@@ -1,0 +1,1 @@
+"""A use case as data: knowledge, roles, capability profiles, tasks and policy."""
