@@ -60,6 +60,10 @@ class CompletionRequest(BaseModel):
     messages: list[Message] = Field(default_factory=list)  # what the model is sent
     response_schema: dict[str, Any] | None = None  # JSON schema of the reply, for models that take one
     turn: int = 0  # position among the calls of one step
+    question: str = ""  # the user's whole question, of which `subtask.question` may be a part
+    context_dates: list[str] = Field(default_factory=list)  # for each record of `context`; "" if undated
+    findings: list[str] = Field(default_factory=list)  # the answers of the sub-tasks that this one builds on
+    instruction: str = ""  # what a refinement asks for
 
 
 class AgentResponse(BaseModel):
@@ -134,6 +138,51 @@ class RunResult(BaseModel):
     throttle_events: list[ThrottleEvent] = Field(default_factory=list)
     trace: list[str] = Field(default_factory=list)
     calls: list[CallRecord] = Field(default_factory=list)
+
+    def to_json(self, indent: int | None = 2) -> str:
+        """The whole result as JSON text."""
+        return self.model_dump_json(indent=indent)
+
+    @classmethod
+    def from_json(cls, text: str) -> RunResult:
+        """The result that `to_json` wrote."""
+        return cls.model_validate_json(text)
+
+    def explain(self) -> str:
+        """The run for a person to read: plan, replies, throttle events, scores, answer, sources and review."""
+        plan, result = self.plan, self.synthesis
+        lines = [
+            f"Question: {self.question}",
+            f"Intent: {plan.intent}  complexity={plan.complexity:.2f}  domains={plan.domains}  "
+            f"entities={plan.entities}",
+        ]
+        for task in plan.subtasks:
+            notes = (f" after {task.depends_on}" if task.depends_on else "") + " SKIPPED (budget)" * task.skipped
+            lines.append(
+                f"  [{task.id}] role={task.role} gain={task.expected_gain:.2f} cost={task.cost:.2f} "
+                f"budget={task.budget:.2f}{notes}  {task.question}"
+            )
+        lines += [
+            f"  <- {reply.subtask_id} via {reply.provider or 'no call'} ({reply.latency_s:.2f}s, {reply.tokens} tok, "
+            f"conf {reply.confidence:.2f}){' REFUSED' * reply.refused}{' CUT' * (reply.form == 'cut')}"
+            for reply in self.responses
+        ]
+        lines += [f"  !! throttling on {event.provider}: {', '.join(event.reasons)}" for event in self.throttle_events]
+        scores = ", ".join(f"{name}={score:.2f}" for name, score in result.objective_scores.items())
+        lines += [
+            f"Scores: {scores}  J={result.weighted_score:.3f}  constraints_met={result.constraints_met} "
+            f"uncertainty={result.uncertainty:.2f} refinements={result.refinements}",
+            f"Status: {result.status}",
+            "Answer:",
+            result.answer,
+        ]
+        if result.claims:
+            lines.append("Claims:")
+            lines += [
+                f"- ({claim.confidence:.2f}) {claim.text} [{', '.join(claim.sources)}]" for claim in result.claims
+            ]
+        lines += [f"Review: {reason}" for reason in result.review]
+        return "\n".join(lines)
 
 
 class Question(BaseModel):
