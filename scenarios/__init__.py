@@ -1,0 +1,1 @@
+"""The bundled scenarios and their sample questions. The link orchestra/scenarios makes this folder a subpackage."""
