@@ -1,0 +1,1 @@
+"""The records of a scenario, and the search over them."""

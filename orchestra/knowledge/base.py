@@ -1,0 +1,130 @@
+"""The knowledge base that planning and the steps read."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from weakref import WeakKeyDictionary
+
+from poincare_memory import Memory
+from poincare_memory.temporal import to_utc
+
+from orchestra.knowledge.index import Index, build_index
+from orchestra.knowledge.names import leading_phrase
+from orchestra.knowledge.ranking import SHORTLIST, Hit, Ranker, Ranking
+from orchestra.knowledge.sources import MemorySource, ScenarioSource, Source, time_weights
+from orchestra.scenario.decay import parse_decay
+from orchestra.scenario.model import ControllerPolicy, Scenario
+
+__all__ = ["Hit", "KnowledgeBase", "Ranking", "Record", "SharedIndex"]
+
+SharedIndex = Callable[[Callable[[], bytes]], bytes]
+
+_MAX_LABEL_CHARS = 60
+_memory_indexes: WeakKeyDictionary[Memory, tuple[object, Index]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Record:
+    """A record as a prompt shows it."""
+
+    id: str
+    text: str
+    date: str  # "20 days ago", or "" when undated
+    weight: float  # its time weight
+
+
+class KnowledgeBase:
+    """A scenario's records, or those of `memory`, at the moment `now`.
+
+    The index is built by the first search. `shared_index` is given a function that builds it as bytes, and returns
+    those bytes or a copy that it kept.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | None,
+        now: datetime,
+        *,
+        policy: ControllerPolicy | None = None,
+        memory: Memory | None = None,
+        shared_index: SharedIndex | None = None,
+    ) -> None:
+        self._source: Source
+        if memory is not None:
+            self._source = MemorySource(memory, to_utc(now))
+        elif scenario is not None:
+            self._source = ScenarioSource(scenario, to_utc(now), parse_decay((policy or scenario.policy).decay))
+        else:
+            raise TypeError("KnowledgeBase needs a scenario or a memory")
+        self._shared_index = shared_index
+        self._current: Ranker | None = None
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of_memory(cls, memory: Memory) -> KnowledgeBase:
+        """A memory's records, at the time on its own clock."""
+        return cls(None, memory.clock(), memory=memory)
+
+    def record(self, id: str) -> Record:
+        weight = time_weights(self._source, [id]).item()
+        return Record(id, self._source.get(id).text, _date(self._source.days_ago(id)), weight)
+
+    def search(self, query: str, k: int, *, branch_id: str | None = None) -> list[Hit]:
+        """The best `k` relevant records, from below `branch_id` if it is given."""
+        return self.rank(query, k, branch_id=branch_id).top(k)
+
+    def rank(self, query: str, k: int, *, context: str = "", branch_id: str | None = None) -> Ranking:
+        """The best `k` records and the runners-up. Words of `context` count too, for less than those of `query`."""
+        return self._ranker().rank(query, context, branch_id, max(2 * k, SHORTLIST))
+
+    def coverage(self, query: str, ids: Iterable[str]) -> float:
+        """The share of a query's terms, weighted by rarity, that the records hold between them."""
+        return self._ranker().coverage(query, ids)
+
+    def branch(self, id: str) -> str:
+        """A record's ancestor one level below the root, or the record itself."""
+        index = self._ranker().index
+        return index.ids[index.branches[index.position[id]]]
+
+    def domain(self, id: str) -> str:
+        """The label of a record's branch."""
+        branch = self._source.get(self.branch(id))
+        root = self._source.get(branch.parent_id or branch.id)
+        label = branch.meta.get("domain") or root.meta.get("domain")
+        return str(label or leading_phrase(branch.text) or branch.text[:_MAX_LABEL_CHARS])
+
+    def _ranker(self) -> Ranker:
+        with self._lock:
+            if isinstance(self._source, MemorySource):
+                index = _index_of(self._source.memory)
+            else:
+                index = self._current.index if self._current else self._load_index()
+            if self._current is None or self._current.index is not index:
+                self._current = Ranker(index, self._source)
+            return self._current
+
+    def _load_index(self) -> Index:
+        if self._shared_index is None:
+            return build_index(self._source)
+        return Index.from_bytes(self._shared_index(lambda: build_index(self._source).to_bytes()))
+
+
+def _index_of(memory: Memory) -> Index:
+    """A memory's index, built again after a change, which a memory shows by making a new array of points."""
+    points = memory.points
+    if memory not in _memory_indexes or _memory_indexes[memory][0] is not points:
+        _memory_indexes[memory] = (points, build_index(memory, memory))
+    return _memory_indexes[memory][1]
+
+
+def _date(days_ago: float | None) -> str:
+    if days_ago is None:
+        return ""
+    days = round(abs(days_ago))
+    if days == 0:
+        return "today"
+    span = "1 day" if days == 1 else f"{days} days"
+    return f"{span} ago" if days_ago > 0 else f"in {span}"

@@ -1,0 +1,172 @@
+"""One vectorised pass from a query to its best records."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orchestra.knowledge import geometry
+from orchestra.knowledge.geometry import Floats
+from orchestra.knowledge.index import Index
+from orchestra.knowledge.names import Mention
+from orchestra.knowledge.sources import MemorySource, Source, time_weights
+from orchestra.knowledge.text import terms
+
+Scores = NDArray[np.float32]
+
+SHORTLIST = 24
+_CONTEXT_WEIGHT = 0.4
+_CUTOFF = 0.2  # of the best score
+_GEOMETRY_WEIGHT = 0.15
+_AGE_WEIGHT = 0.15  # the most that age can cost a record
+_NAMED_LIFT = 0.3  # lifts are shares of the best score
+_FOLLOWED_LIFT = 0.4
+_FOLLOWED_HITS = 2
+_FOLLOWED_CHARS = 2000
+_MAX_MENTIONS = 16
+_MAX_NAMESAKES = 3  # a word that labels more records ("Note:", "Examples") is not a name
+_RECORD_ID = re.compile(r"\w(?:[\w.-]*\w)?")
+
+
+class Hit(NamedTuple):
+    id: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A query's relevant records, best first."""
+
+    hits: list[Hit]
+    entities: list[str]  # records whose name or id is in the query
+    required: frozenset[str]  # the best record for each of those names
+
+    def top(self, k: int) -> list[Hit]:
+        """The best `k`, among them every required record: more than `k` only if more are required."""
+        optional = [hit.id for hit in self.hits if hit.id not in self.required]
+        chosen = self.required.union(optional[: max(k - len(self.required), 0)])
+        return [hit for hit in self.hits if hit.id in chosen]
+
+
+class Ranker:
+    """An index, read at one moment."""
+
+    def __init__(self, index: Index, source: Source) -> None:
+        self.index = index
+        self._source = source
+        expired = [position for position in index.windowed.tolist() if not self._valid(position)]
+        self._eligible = ~index.bare
+        self._eligible[expired] = False
+        self._expired = frozenset(expired)
+
+    def rank(self, query: str, context: str = "", branch_id: str | None = None, size: int = SHORTLIST) -> Ranking:
+        index = self.index
+        weights = dict.fromkeys(terms(context), _CONTEXT_WEIGHT) | dict.fromkeys(terms(query), 1.0)
+        eligible = self._eligible if branch_id is None else self._eligible & self._below(branch_id)
+        matches = np.zeros(len(index.ids), dtype=np.float32)
+        for term, weight in weights.items():
+            span = index.span(term)
+            np.add.at(matches, index.postings[span], index.impacts[span] * weight)
+        scores = matches * eligible
+
+        text = f"{query}\n{context}"
+        mentions = self._mentions(text)
+        best = float(scores.max(initial=0)) or 1.0
+        for mention in mentions:
+            self._lift(scores, eligible, mention, _NAMED_LIFT * best, ceiling=np.inf)
+        self._follow(scores, eligible, {mention.name for mention in mentions})
+
+        named = [[position for position in group if eligible[position]] for group in self._named(text, mentions)]
+        required = {max(group, key=scores.item) for group in named if group}
+        shortlist = sorted({*_best(scores, size), *required})
+        if not shortlist and branch_id is None:  # only a heading matches, so it is all that there is to show
+            scores = matches
+            shortlist = [position for position in _best(scores, size) if position not in self._expired]
+        if not shortlist:
+            return Ranking([], [], frozenset())
+        final = scores[shortlist] * self._adjustment(query, weights, shortlist)
+        return Ranking(
+            hits=[Hit(index.ids[shortlist[at]], final.item(at)) for at in np.argsort(-final, kind="stable").tolist()],
+            entities=list(dict.fromkeys(index.ids[at] for group in named for at in group if at in shortlist)),
+            required=frozenset(index.ids[position] for position in required),
+        )
+
+    def coverage(self, query: str, ids: Iterable[str]) -> float:
+        """The share of a query's terms, weighted by rarity, that the records hold between them."""
+        positions = np.array([self.index.position[id] for id in ids], dtype=np.int32)
+        total = held = 0.0
+        for term in dict.fromkeys(terms(query)):
+            rarity = self.index.rarity(term)
+            holders = self.index.postings[self.index.span(term)]
+            total += rarity
+            if holders.size and (holders.take(holders.searchsorted(positions), mode="clip") == positions).any():
+                held += rarity
+        return held / total if total else 0.0
+
+    def _valid(self, position: int) -> bool:
+        record, now = self._source.get(self.index.ids[position]), self._source.now
+        return (record.valid_from or now) <= now <= (record.valid_until or now)
+
+    def _below(self, id: str) -> NDArray[np.bool_]:
+        start = self.index.position[id]
+        inside = np.zeros(len(self.index.ids), dtype=np.bool_)
+        inside[start : self.index.ends[start]] = True
+        return inside
+
+    def _mentions(self, text: str) -> list[Mention]:
+        mentions = self.index.name_table.mentions(text)
+        return [each for each in mentions if " " in each.name or len(each.positions) <= _MAX_NAMESAKES]
+
+    def _named(self, text: str, mentions: Sequence[Mention]) -> list[list[int]]:
+        """The records that go by each name or id in the text. An id such as `api` or `12` may be chance."""
+        ids = [word for word in _RECORD_ID.findall(text) if not (word.isalpha() or word[0].isdigit())]
+        by_id = [[self.index.position[id]] for id in ids if id in self.index.position]
+        return by_id + [mention.positions for mention in mentions]
+
+    def _lift(self, scores: Scores, eligible: NDArray[np.bool_], mention: Mention, lift: float, ceiling: float) -> None:
+        """Raise the best record under a name, and the others a little, so that a long section cannot fill the list."""
+        rarity = sum(map(self.index.rarity, terms(mention.name))) / self.index.rarity("")
+        lift *= min(rarity + 0.5 * mention.proper, 1.0) / max(len(mention.positions) / _MAX_NAMESAKES, 1.0)
+        for start in sorted(mention.positions, key=scores.item, reverse=True)[:_MAX_NAMESAKES]:
+            section = slice(start, self.index.ends.item(start))
+            raised = scores[section] + lift / 3
+            raised[raised.argmax()] += 2 * lift / 3
+            np.maximum(scores[section], np.minimum(raised, ceiling) * eligible[section], out=scores[section])
+
+    def _follow(self, scores: Scores, eligible: NDArray[np.bool_], seen: set[str]) -> None:
+        """Lift what the top hits refer to by name: the second half of a two-step question is often there."""
+        for position, score in [(at, scores.item(at)) for at in _best(scores, _FOLLOWED_HITS)]:
+            text = self._source.get(self.index.ids[position]).text[:_FOLLOWED_CHARS]
+            for mention in self._mentions(text)[:_MAX_MENTIONS]:
+                own = any(start <= position < self.index.ends[start] for start in mention.positions[:_MAX_NAMESAKES])
+                if mention.proper and mention.name not in seen and not own:
+                    seen.add(mention.name)
+                    self._lift(scores, eligible, mention, _FOLLOWED_LIFT * score, ceiling=0.9 * score)
+
+    def _adjustment(self, query: str, weights: Mapping[str, float], shortlist: list[int]) -> Floats:
+        """Distance and age, as a bounded factor: they reorder the shortlist and drop nothing from it."""
+        near = geometry.closeness(self._direction(query, weights), self.index.directions[shortlist])
+        fresh = time_weights(self._source, [self.index.ids[position] for position in shortlist])
+        return (1 - _GEOMETRY_WEIGHT * (1 - near)) * (1 - _AGE_WEIGHT * (1 - fresh))
+
+    def _direction(self, query: str, weights: Mapping[str, float]) -> Floats:
+        if isinstance(self._source, MemorySource):
+            return self._source.memory.embed_query(query.strip() or "?")
+        axes, signs = geometry.term_axes(weights)
+        signed = signs * [weight * self.index.rarity(term) for term, weight in weights.items()]
+        return np.bincount(axes, signed, minlength=geometry.DIMENSIONS).astype(np.float64)
+
+
+def _best(scores: Scores, count: int) -> list[int]:
+    """Positions of the highest scores above the cut-off, best first. Ties go to the earlier record."""
+    found = np.flatnonzero(scores > _CUTOFF * scores.max(initial=0))
+    if len(found) > count:
+        values = scores[found]
+        found = found[values >= np.partition(values, -count)[-count]]
+    best: list[int] = found[np.argsort(-scores[found], kind="stable")[:count]].tolist()
+    return best

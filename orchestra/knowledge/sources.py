@@ -1,0 +1,81 @@
+"""Where records come from: a scenario's items, or a caller's own memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from poincare_memory import DecayPolicy, Memory, MemoryRecord
+
+from orchestra.knowledge.geometry import Floats
+from orchestra.scenario.model import KnowledgeItem, Scenario
+
+
+class ScenarioSource:
+    """A scenario's items as memory records, made on demand: filling a `Memory` would embed every one."""
+
+    def __init__(self, scenario: Scenario, now: datetime, decay: DecayPolicy) -> None:
+        self._scenario = scenario
+        self.now = now
+        self.decay = decay
+
+    @cached_property
+    def _items(self) -> dict[str, KnowledgeItem]:
+        return {item.id: item for item in self._scenario.knowledge}
+
+    def __iter__(self) -> Iterator[MemoryRecord]:
+        return map(self.get, self._items)
+
+    def get(self, id: str) -> MemoryRecord:
+        item = self._items[id]
+        return MemoryRecord(
+            id=id,
+            text=item.text,
+            parent_id=item.parent,
+            t=self._moment(item.days_ago) or self.now,
+            meta=item.meta,
+            valid_from=self._moment(item.valid_from_days_ago),
+            valid_until=self._moment(item.valid_until_days_ago),
+        )
+
+    def days_ago(self, id: str) -> float | None:
+        return self._items[id].days_ago
+
+    def _moment(self, days_ago: float | None) -> datetime | None:
+        return None if days_ago is None else self.now - timedelta(days=days_ago)
+
+
+class MemorySource:
+    """The live records of a caller's memory."""
+
+    def __init__(self, memory: Memory, now: datetime) -> None:
+        self.memory = memory
+        self.now = now
+        self.decay = memory.decay
+
+    def __iter__(self) -> Iterator[MemoryRecord]:
+        return iter(self.memory)
+
+    def get(self, id: str) -> MemoryRecord:
+        return self.memory.get(id)
+
+    def days_ago(self, id: str) -> float | None:
+        # A memory stamps an undated record with the time at which it was added.
+        days = (self.now - self.memory.get(id).t) / timedelta(days=1)
+        return days if abs(days) >= 0.5 else None
+
+
+Source = ScenarioSource | MemorySource
+
+
+def time_weights(source: Source, ids: Iterable[str]) -> Floats:
+    """The decay policy's weight of each record: 1 when current, towards 0 when old."""
+    records = [source.get(id) for id in ids]
+    return source.decay.weight(
+        source.now,
+        [record.t for record in records],
+        [record.access_count for record in records],
+        [record.valid_from for record in records],
+        [record.valid_until for record in records],
+    )

@@ -1,0 +1,1 @@
+"""From a question to a funded plan of sub-tasks."""
