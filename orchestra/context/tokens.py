@@ -1,0 +1,33 @@
+"""Prose as words and numbers, for comparing claims and grading answers."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from decimal import Decimal
+
+NEGATIONS = frozenset(
+    {"not", "no", "never", "neither", "nor", "non", "nicht", "kein", "keine", "pas", "не", "不", "没", "未"}
+)
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese: each character is a token
+_TOKEN = re.compile(
+    rf"(?:(?<![\w%])-)?(?:\d+|(?<![\w.])\.\d+)(?:[.,]\d+)*|[^\W\d_{_UNSPACED}]+|[{_UNSPACED}#%$€£¥<>≤≥+]"
+)
+_NUMBER = re.compile(r"-?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+|(?=\.))(?:\.\d+)?")
+_CONTRACTION = re.compile(r"\b(?:(can)(?:no|')t|(won)'t)\b|n't\b", re.IGNORECASE)
+_SMALL_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
+_SPELLED = {word: Decimal(value) for value, word in enumerate(_SMALL_NUMBERS.split())}
+
+
+def tokenize(text: str) -> list[str]:
+    """The words, numbers and signs of `text`, with "n't" spelled out and punctuation dropped."""
+    text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("−", "-")
+    return _TOKEN.findall(_CONTRACTION.sub(lambda m: "can not" if m[1] else "will not" if m[2] else " not", text))
+
+
+def number_value(token: str) -> Decimal | None:
+    """What a lower-case token is worth. A comma only groups thousands, so "1,5" is no number."""
+    if token and _NUMBER.fullmatch(token):
+        return Decimal(token.replace(",", ""))
+    return _SPELLED.get(token)

@@ -1,0 +1,1 @@
+"""How good answers are: grading and facet recall."""

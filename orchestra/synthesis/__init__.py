@@ -1,0 +1,1 @@
+"""From replies to one answer: fusion, scores, review and refinement."""

@@ -1,0 +1,27 @@
+"""What a reply amounts to."""
+
+from __future__ import annotations
+
+from orchestra.schemas import AgentResponse
+
+NOT_FOUND = "The records do not say."
+
+
+def found_nothing(reply: AgentResponse) -> bool:
+    """A valid reply with no claims: the records do not say."""
+    return not reply.refused and reply.form == "json" and not reply.claims
+
+
+def has_answer(reply: AgentResponse) -> bool:
+    """The reply says something, though it may be cut or lack sources."""
+    return not reply.refused and not found_nothing(reply) and bool(reply.content or reply.claims)
+
+
+def is_settled(reply: AgentResponse) -> bool:
+    """The sub-task needs no further call: it has a whole answer, or the records hold none."""
+    return found_nothing(reply) or (has_answer(reply) and reply.form != "cut")
+
+
+def is_over_budget(reply: AgentResponse) -> bool:
+    """The call was not made, because it did not fit under the batch's cap."""
+    return reply.refused and bool(reply.meta.get("over_budget"))
