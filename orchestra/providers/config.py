@@ -1,0 +1,116 @@
+"""The providers file, and the `--model NAME=MODEL` flags that amend it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from orchestra.errors import InputError
+from orchestra.providers.prices import listed_prices
+
+
+class ProviderConfig(BaseModel):
+    """One provider: its model, endpoint, limits and prices. It names the variable that holds a key, never the key."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        allow_inf_nan=False,
+        str_strip_whitespace=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+    )
+
+    name: str = Field(min_length=1, max_length=100)
+    model: str = Field(min_length=1)
+    api_base: str | None = None
+    api_key_env: str | None = None
+    rpm: float | None = Field(default=None, gt=0)
+    tpm: float | None = Field(default=None, gt=0)
+    max_concurrency: int | None = Field(default=None, gt=0)
+    timeout_s: float = Field(default=60.0, gt=0, le=86_400)
+    max_tokens: int = Field(default=600, gt=0)
+    input_usd_per_mtok: float | None = Field(default=None, ge=0)
+    output_usd_per_mtok: float | None = Field(default=None, ge=0)
+
+    @field_validator("api_base")
+    @classmethod
+    def _is_plain_url(cls, url: str | None) -> str | None:
+        if url is not None:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
+            if parts.username or parts.password:
+                raise ValueError("must not hold a login; name the key's variable in api_key_env")
+        return url
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_variable_name(cls, name: str | None) -> str | None:
+        # Keys mix cases or hold dashes, so this also stops a pasted key from being shown as a missing variable.
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z0-9_]{0,30}", name):
+            raise ValueError("must be the name of an environment variable, such as OPENAI_API_KEY, not the key itself")
+        return name
+
+    @property
+    def is_mock(self) -> bool:
+        return self.model == "mock"
+
+    def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
+        """What a call costs; None when the model is unpriced, which is not the same as free."""
+        if self.input_usd_per_mtok is None or self.output_usd_per_mtok is None:
+            return 0.0 if self.is_mock else None
+        return (input_tokens * self.input_usd_per_mtok + output_tokens * self.output_usd_per_mtok) / 1e6
+
+    def priced(self) -> ProviderConfig:
+        """This provider, with the prices that it omits taken from LiteLLM's list."""
+        if self.cost_usd(0, 0) is not None or (listed := listed_prices(self.model)) is None:
+            return self
+        prices = zip(("input_usd_per_mtok", "output_usd_per_mtok"), listed, strict=True)
+        return self.model_copy(update={field: price for field, price in prices if getattr(self, field) is None})
+
+
+class _ProvidersFile(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    providers: list[ProviderConfig] = Field(min_length=1)
+
+    @field_validator("providers")
+    @classmethod
+    def _names_differ(cls, providers: list[ProviderConfig]) -> list[ProviderConfig]:
+        repeated = [name for name, count in Counter(config.name for config in providers).items() if count > 1]
+        if repeated:
+            raise ValueError(f"more than one provider is named {', '.join(map(repr, repeated))}")
+        return providers
+
+
+def load_providers(
+    path: str | Path | None, models: Sequence[str] = (), timeout_s: float | None = None
+) -> list[ProviderConfig]:
+    """The providers of a file and of `NAME=MODEL` flags; a flag replaces the file's entry of that name."""
+    from orchestra.documents import read_document
+
+    listed = read_document(Path(path), _ProvidersFile).providers if path else []
+    configs = {config.name: config for config in listed}
+    for flag in models:
+        name, _, model = (part.strip() for part in flag.partition("="))
+        if not name or not model:
+            raise InputError(f"--model takes NAME=MODEL, such as provider-a=openai/gpt-4o-mini, not {flag!r}")
+        # Another model may be another vendor's: the old entry's endpoint, key and prices must not follow it.
+        if name not in configs or configs[name].model != model:
+            configs[name] = _from_flag("--model", {"name": name, "model": model})
+    if timeout_s is None:
+        return list(configs.values())
+    return [_from_flag("--timeout", config.model_dump() | {"timeout_s": timeout_s}) for config in configs.values()]
+
+
+def _from_flag(flag: str, fields: dict[str, Any]) -> ProviderConfig:
+    try:
+        return ProviderConfig(**fields)
+    except ValidationError as error:
+        raise InputError(f"{flag}: {error.errors()[0]['msg']}") from None

@@ -1,0 +1,49 @@
+"""From a provider's configuration to the client that calls it."""
+
+from __future__ import annotations
+
+import os
+
+from orchestra.errors import InputError
+from orchestra.providers.base import Provider
+from orchestra.providers.config import ProviderConfig
+from orchestra.providers.litellm_provider import LiteLLMProvider
+from orchestra.providers.mock import MockProvider
+
+
+def build_provider(config: ProviderConfig) -> Provider:
+    """A mock for `mock`, the OpenAI SDK for `openai/...`, and LiteLLM for every other model."""
+    if config.is_mock:
+        return MockProvider(config.name, latency_s=0.0)
+    if config.model.startswith("openai/"):
+        return _openai_provider(config)
+    key = _key(config, config.api_key_env) if config.api_key_env else None
+    provider = LiteLLMProvider(
+        config.name, config.model, None, config.max_tokens, config.timeout_s, api_base=config.api_base, api_key=key
+    )
+    provider.config = config
+    provider.load()
+    return provider
+
+
+def _openai_provider(config: ProviderConfig) -> Provider:
+    base_url = config.api_base or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
+    if config.api_key_env:
+        key = _key(config, config.api_key_env)
+    elif config.api_base or (base_url and not os.environ.get("OPENAI_API_KEY")):
+        key = ""  # OPENAI_API_KEY is for OpenAI: another endpoint gets it only if the file says so
+    else:
+        key = _key(config, "OPENAI_API_KEY")
+
+    from orchestra.providers.openai_provider import OpenAIProvider
+
+    return OpenAIProvider(config, base_url, key)
+
+
+def _key(config: ProviderConfig, variable: str) -> str:
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        raise InputError(f"provider {config.name!r} needs its API key: set the environment variable {variable}")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"provider {config.name!r}: {variable} holds a line break or a character that no key has")
+    return key

@@ -1,0 +1,188 @@
+"""Why a call failed, and what to do about it. One mapping serves every client."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+from typing import Literal
+
+from orchestra.errors import OrchestraError
+from orchestra.schemas import AgentResponse, CompletionRequest
+
+ErrorKind = Literal[
+    "rate_limited",
+    "unavailable",
+    "timeout",
+    "bad_key",
+    "no_credit",
+    "unknown_model",
+    "too_long",
+    "filtered",
+    "bad_request",
+]
+Remedy = Literal["wait", "park", "fail"]
+
+_KINDS: dict[str, tuple[Remedy, str]] = {
+    "rate_limited": ("wait", "rate limited"),
+    "unavailable": ("wait", "unavailable"),
+    "timeout": ("wait", "timed out"),
+    "bad_key": ("park", "the API key was not accepted"),
+    "no_credit": ("park", "out of credit or quota"),
+    "unknown_model": ("park", "no such model or endpoint"),
+    "too_long": ("fail", "the prompt is too long"),
+    "filtered": ("fail", "blocked by a content filter"),
+    "bad_request": ("fail", "the request was rejected"),
+}
+_LONGEST_WAIT_S = 24 * 3600.0
+_BODY_CHARS = 8000
+_DETAIL_CHARS = 160
+
+# Not "exceeded your current quota": Gemini says that of its per-minute limit too.
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|credit.balance|spend_limit|usage_limit_exceeded|specified (?:\w+ )?api usage limits"
+    r"|billing_(?:error|hard_limit)|quotaid\W{1,8}[\w-]{0,120}perday|limit: 0(?![\d.]\d)"
+)
+_BAD_KEY = re.compile(r"api_key_invalid|invalid_api_key|api key not valid|api key expired")
+_UNKNOWN_MODEL = re.compile(r"model_not_found|invalid model|not a valid model|model not exist")
+_TOO_LONG = re.compile(
+    r"context.(?:length|size|window|limit)|prompt is too long|string_above_max_length|input token count"
+)
+_FILTERED = re.compile(r"content.(?:filter|policy|management policy)|safety system|moderation|invalid_prompt")
+_BODY_WAIT = re.compile(r"(?:retrydelay\W{1,8}|(?:try again|retry) in )((?:[\d.]{1,20}(?:ms|s|m|h)){1,3})")
+_DURATION_PART = re.compile(r"([\d.]+)(ms|s|m|h)")
+_UNIT_S = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
+_KEY_LIKE = re.compile(r"\bsk-\S+|(?<=key=)\S+|(?<=Bearer )\S+|[A-Za-z0-9_-]{32,}")
+
+
+class ProviderError(OrchestraError):
+    """A call failed. `maybe_billed` is set when the provider may have done the work all the same."""
+
+    def __init__(
+        self, kind: ErrorKind, detail: str = "", *, retry_after_s: float | None = None, maybe_billed: bool = False
+    ) -> None:
+        super().__init__(kind, detail)
+        self.kind = kind
+        self.detail = _KEY_LIKE.sub("***", " ".join(detail[:_BODY_CHARS].split()))[:_DETAIL_CHARS]
+        self.retry_after_s = retry_after_s
+        self.maybe_billed = maybe_billed
+        self.args = (kind, self.detail)
+
+    def __str__(self) -> str:
+        summary = _KINDS[self.kind][1]
+        return f"{summary} ({self.detail})" if self.detail else summary
+
+
+def remedy(kind: str) -> Remedy:
+    """`wait` for the provider, `park` it until someone mends it, or `fail` this one request."""
+    return _KINDS[kind][0]
+
+
+def http_error(status: int, headers: Mapping[str, str], body: str, *, now: float, key: str = "") -> ProviderError:
+    """The meaning of an error reply received at Unix time `now`. `key` is kept out of the message."""
+    text = body[:_BODY_CHARS].lower()
+    kind = _kind_of(status, text)
+    # A provider that rejects a key tends to quote part of it.
+    said = "" if kind == "bad_key" else _message_in(body)
+    if key:
+        said = said.replace(key, "***")
+    return ProviderError(
+        kind,
+        f"HTTP {status}: {said}" if said else f"HTTP {status}",
+        retry_after_s=_wait_asked({name.lower(): value for name, value in headers.items()}, text, now),
+        maybe_billed=kind == "timeout",
+    )
+
+
+def as_provider_error(exc: Exception) -> ProviderError:
+    """Any exception from a provider as a ProviderError. A foreign message may hold a key, so it is left out."""
+    if isinstance(exc, ProviderError):
+        return exc
+    # Each client has its own copy of these classes, and importing one is slow: go by name.
+    names = {cls.__name__ for cause in causes(exc) for cls in type(cause).__mro__}
+    if names & {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "ConnectionRefusedError"}:
+        return ProviderError("unavailable", "could not connect")
+    if names & {"TimeoutException", "APITimeoutError", "TimeoutError"}:
+        return ProviderError("timeout", maybe_billed=True)
+    if names & {"ReadError", "RemoteProtocolError", "ConnectionError"}:
+        return ProviderError("unavailable", "the connection dropped", maybe_billed=True)
+    return ProviderError("unavailable", type(exc).__name__)
+
+
+def causes(exc: BaseException) -> list[BaseException]:
+    """An exception, then each one that it was raised from."""
+    chain = [exc]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) is not None and cause not in chain:
+        chain.append(cause)
+    return chain
+
+
+def client_error(exc: Exception, key: str) -> ProviderError:
+    """A client library's exception, judged by the HTTP reply beneath it: LiteLLM's wrappers rewrite statuses."""
+    for cause in reversed(causes(exc)):
+        if type(cause).__name__ == "HTTPStatusError":
+            reply = cause.response  # type: ignore[attr-defined]
+            return http_error(reply.status_code, reply.headers, reply.text, now=time.time(), key=key)
+    return as_provider_error(exc)
+
+
+def failed_response(request: CompletionRequest, provider: str, reason: str) -> AgentResponse:
+    """The value that stands for a call that brought no reply."""
+    return AgentResponse(
+        subtask_id=request.subtask.id,
+        role=request.role_name,
+        provider=provider,
+        content=f"provider error: {reason}",
+        refused=True,
+    )
+
+
+def _kind_of(status: int, text: str) -> ErrorKind:
+    if status in (408, 504, 524):
+        return "timeout"
+    if status >= 500 or status in (409, 425):
+        return "unavailable"
+    if status == 402 or _NO_CREDIT.search(text):
+        return "no_credit"
+    if status == 429:
+        return "too_long" if "request too large" in text else "rate_limited"
+    if status == 401 or _BAD_KEY.search(text):
+        return "bad_key"
+    if status < 400 or status in (404, 405, 410) or _UNKNOWN_MODEL.search(text):
+        return "unknown_model"
+    if status == 413 or _TOO_LONG.search(text):
+        return "too_long"
+    if _FILTERED.search(text):
+        return "filtered"
+    return "bad_key" if status == 403 else "bad_request"
+
+
+def _message_in(body: str) -> str:
+    try:
+        value = json.loads(body[:_BODY_CHARS])
+    except (ValueError, RecursionError):
+        return ""
+    for field in ("error", "message", "detail"):
+        if isinstance(value, dict):
+            value = value.get(field, value)
+    return value if isinstance(value, str) else ""
+
+
+def _wait_asked(headers: Mapping[str, str], text: str, now: float) -> float | None:
+    retry_after = headers.get("retry-after", "")
+    waits = [_seconds(headers.get("retry-after-ms", ""), 0.001), _seconds(retry_after, 1.0)]
+    if (date := parsedate_tz(retry_after)) and date[0] <= 9999:
+        waits.append(max(0.0, mktime_tz(date) - now))
+    if hint := _BODY_WAIT.search(text):
+        waits.append(sum(_seconds(count, _UNIT_S[unit]) or 0.0 for count, unit in _DURATION_PART.findall(hint[1])))
+    return next((min(wait, _LONGEST_WAIT_S) for wait in waits if wait is not None), None)
+
+
+def _seconds(count: str, unit_s: float) -> float | None:
+    try:
+        value = float(count)
+    except ValueError:
+        return None
+    return value * unit_s if value >= 0 else None

@@ -1,0 +1,75 @@
+"""Pick the sentences of some records that best answer a question, by the words that they share with it."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import Stemmer
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
+_WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+_ACCENT = re.compile("[\u0300-\u036f]")
+# A full stop after an initial or a title ends no sentence.
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|Jr|No|vs)\.)\s++(?![a-z])|(?<=[。！？])|\n")
+_FUNCTION_WORDS = """
+    a about after all also an and any are as at be been before but by can could did do does each explain for from had
+    has have he her his how i if in into is it its many may me might much my of on or our s say she should so t tell
+    than that the their them then there these they this those to us was we were what when where which while who whom
+    whose why will with would you your
+"""
+_STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
+_WEAKEST_SHARE = 0.2  # of the best sentence's score
+
+
+class Quote(NamedTuple):
+    record_id: str
+    text: str
+    strength: float  # 1 for the best sentence
+
+
+def best_quotes(question: str, records: Iterable[tuple[str, str]]) -> list[Quote]:
+    """The best sentence of each (id, text) record that bears on the question, strongest first."""
+    stemmer = Stemmer.Stemmer("english", 0)  # not safe to share between threads
+    asked = _terms(question, stemmer)
+    passages = [
+        (record_id, [(sentence, asked & _terms(sentence, stemmer)) for sentence in _sentences(text)])
+        for record_id, text in records
+    ]
+    shared_terms = [terms for _, sentences in passages for _, terms in sentences]
+    spread = Counter(term for terms in shared_terms for term in terms)
+    # One word in common with a long question is chance.
+    if len(spread) < (2 if len(asked) > 3 else 1):
+        return []
+
+    def weight(terms: set[str]) -> float:
+        return math.fsum(math.log(1 + len(shared_terms) / spread[term]) for term in terms)
+
+    quotes = []
+    for record_id, sentences in passages:
+        if in_record := set().union(*(terms for _, terms in sentences)):
+            sentence, terms = max(sentences, key=lambda pair: weight(pair[1]))
+            # The rest of the record counts too: a sentence often names its subject only as "he" or "it".
+            quotes.append(Quote(record_id, sentence, weight(terms) + weight(in_record) / 2))
+    quotes.sort(key=lambda quote: -quote.strength)
+    best = quotes[0].strength
+    return [q._replace(strength=q.strength / best) for q in quotes if q.strength >= _WEAKEST_SHARE * best]
+
+
+def _sentences(text: str) -> list[str]:
+    return [sentence for piece in _SENTENCE_BREAK.split(text) if (sentence := piece.strip())]
+
+
+def _terms(text: str, stemmer: Stemmer.Stemmer) -> set[str]:
+    terms: set[str] = set()
+    words = set()
+    for run, word in _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))):
+        if word:
+            words.add(word)
+        else:
+            terms.update(run[at : at + 2] for at in range(max(1, len(run) - 1)))
+    return terms.union(stemmer.stemWords(list(words - _STOP_WORDS)))

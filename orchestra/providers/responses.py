@@ -1,0 +1,121 @@
+"""From a chat completion, in OpenAI's shape, to an AgentResponse."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Any
+
+from orchestra.providers.failures import ProviderError
+from orchestra.providers.parsing import Reply, looks_like_refusal, read_reply, visible_text
+from orchestra.schemas import AgentResponse, CompletionRequest
+
+_LIMIT_HEADERS = {
+    "rpm": ("x-ratelimit-limit-requests", "anthropic-ratelimit-requests-limit"),
+    "tpm": ("x-ratelimit-limit-tokens", "anthropic-ratelimit-tokens-limit"),
+}
+_STOPPED_EARLY = ("length", "error", "malformed_response", "malformed_function_call", "model_context_window_exceeded")
+
+
+def estimate_tokens(text: str) -> int:
+    """A rough count, for where no provider has given one."""
+    return math.ceil(len(text.encode(errors="replace")) / 4)
+
+
+def response_from(request: CompletionRequest, provider: str, reply: Reply, **fields: Any) -> AgentResponse:
+    """The response that carries `reply`. `fields` are the AgentResponse fields that only the caller knows."""
+    says_not_found = reply.form == "json" and not reply.claims
+    refused = not reply.claims and (looks_like_refusal(reply.answer) or not (reply.answer or says_not_found))
+    return AgentResponse(
+        subtask_id=request.subtask.id,
+        role=request.role_name,
+        provider=provider,
+        content=reply.answer,
+        claims=reply.claims,
+        confidence=fmean(claim.confidence for claim in reply.claims) if reply.claims else 0.0,
+        sources=list(dict.fromkeys(source for claim in reply.claims for source in claim.sources)),
+        refused=refused,
+        form=reply.form,
+        meta={"no_evidence": True} if says_not_found and not refused else {},
+        **fields,
+    )
+
+
+def read_completion(
+    request: CompletionRequest, provider: str, completion: Any, headers: Mapping[str, str], latency_s: float
+) -> AgentResponse:
+    """Read the body of an HTTP 200, which may still be a refusal, a filtered or cut reply, or no completion at all."""
+    choices = _field(completion, "choices")
+    if not isinstance(choices, list):
+        raise ProviderError("unavailable", "the reply is not a chat completion", maybe_billed=True)
+    choice = choices[0] if choices else None
+    content = _field(choice, "message", "content")
+    finish = _field(choice, "finish_reason")
+    # LiteLLM reports the reasons that it does not know as "stop".
+    native_finish = str(_field(choice, "provider_specific_fields", "native_finish_reason")).lower()
+    stopped_early = finish in _STOPPED_EARLY or native_finish in _STOPPED_EARLY
+    reply = read_reply(content, cut=stopped_early, known_ids=request.context_ids)
+
+    objection = visible_text(_field(choice, "message", "refusal"))
+    if finish == "content_filter":
+        objection = "The reply was blocked by a content filter."
+    if objection:
+        reply = Reply(objection, [], "plain")
+
+    input_tokens, output_tokens = _billed_tokens(_field(completion, "usage"))
+    response = response_from(
+        request,
+        provider,
+        reply,
+        latency_s=latency_s,
+        tokens=_visible_tokens(completion, content, output_tokens),
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+    )
+    response.refused |= bool(objection)
+    if response.refused and not response.content:
+        response.content = "The model wrote no answer" + (" within max_tokens." if reply.form == "cut" else ".")
+    if limits := stated_limits(headers):
+        response.meta["limits"] = limits
+    return response
+
+
+def stated_limits(headers: Mapping[str, str]) -> dict[str, int]:
+    """The `rpm` and `tpm` that a reply's headers state."""
+    return {
+        limit: int(value)
+        for limit, names in _LIMIT_HEADERS.items()
+        for name in names
+        if (value := str(headers.get(name, ""))).isdecimal() and len(value) < 16 and int(value) > 0
+    }
+
+
+def _billed_tokens(usage: Any) -> tuple[int | None, int | None]:
+    read, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+    if not read:  # no prompt is empty: LiteLLM writes zeros where the provider reported nothing
+        return None, None
+    # Some endpoints bill reasoning, yet count it only in the total.
+    return read, max(written, _count(usage, "total_tokens") - read)
+
+
+def _visible_tokens(completion: Any, content: Any, output_tokens: int | None) -> int:
+    text = visible_text(content)
+    if not output_tokens or not text:
+        return estimate_tokens(text)
+    if hidden := _count(completion, "usage", "completion_tokens_details", "reasoning_tokens"):
+        return max(1, output_tokens - hidden)
+    message = completion["choices"][0]["message"]
+    reasoned = message.get("reasoning_content") or message.get("reasoning") or text != str(content).strip()
+    return min(output_tokens, estimate_tokens(text)) if reasoned else output_tokens
+
+
+def _field(value: Any, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _count(value: Any, *path: str) -> int:
+    count = _field(value, *path)
+    return count if isinstance(count, int) and count > 0 else 0

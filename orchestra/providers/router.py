@@ -1,0 +1,146 @@
+"""Failover between providers, in one process."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from orchestra.errors import InputError
+from orchestra.providers.base import Provider
+from orchestra.providers.chat import ChatProvider
+from orchestra.providers.config import ProviderConfig
+from orchestra.providers.detector import ThrottleDetector, event_for
+from orchestra.providers.failures import as_provider_error, failed_response, remedy
+from orchestra.providers.responses import estimate_tokens
+from orchestra.providers.routing import route
+from orchestra.scenario.model import CapabilityProfile
+from orchestra.schemas import AgentResponse, CallRecord, CompletionRequest, ThrottleEvent
+
+logger = logging.getLogger(__name__)
+
+_COOLDOWN_S = 30.0  # when the provider names no wait
+
+
+@dataclass
+class CallLog:
+    """The calls and throttle events of one run."""
+
+    round: int = 0
+    calls: list[CallRecord] = field(default_factory=list)
+    events: list[ThrottleEvent] = field(default_factory=list)
+
+
+class _Cooldown(NamedTuple):
+    until_time: float
+    until_call: int
+
+
+class Router:
+    """Sends each request to the best provider for its profile, and to the next when that one fails or refuses.
+
+    A provider that fails or degrades goes last for `cooldown_calls` calls, or until the wait that it asked for is over.
+    Nothing sleeps: when every provider is cooling, they are tried anyway.
+    """
+
+    def __init__(
+        self,
+        providers: list[Provider],
+        profiles: list[CapabilityProfile],
+        detector: ThrottleDetector | None = None,
+        cooldown_calls: int = 3,
+    ) -> None:
+        self.providers = {provider.name: provider for provider in providers}
+        if not providers or len(self.providers) < len(providers):
+            raise InputError("at least one provider is needed, and each must have a name of its own")
+        self.profiles = {profile.name: profile for profile in profiles}
+        self.detector = detector or ThrottleDetector()
+        self.cooldown_calls = cooldown_calls
+        self._cooldowns: dict[str, _Cooldown] = {}
+        self._load: Counter[str] = Counter()
+        self._ticks = 0
+
+    def call(self, request: CompletionRequest, profile_name: str, journal: CallLog | None = None) -> AgentResponse:
+        """The first usable reply, else the last refused one. A provider's exception never escapes."""
+        journal = journal or CallLog()
+        profile = self.profiles.get(profile_name) or CapabilityProfile(name="any", provider=next(iter(self.providers)))
+        for attempt, name in enumerate(route(profile, list(self.providers), self._cooling(), self._load)):
+            response = self._try(self.providers[name], request, attempt, journal)
+            if not response.refused:
+                break
+        self.tick()
+        return response
+
+    def tick(self) -> None:
+        """Advance every cooldown by one call."""
+        self._ticks += 1
+
+    def _try(self, provider: Provider, request: CompletionRequest, attempt: int, journal: CallLog) -> AgentResponse:
+        self._load[provider.name] += 1
+        try:
+            response = provider.complete(request)
+        except Exception as exc:  # a caller's own provider may raise anything
+            error = as_provider_error(exc)
+            logger.warning("%s failed on %s: %s", provider.name, request.subtask.id, error)
+            cause = error.kind if error is exc else type(exc).__name__
+            journal.events.append(ThrottleEvent(provider=provider.name, reasons=[f"error: {cause}"]))
+            if remedy(error.kind) != "fail":
+                self._cool(provider.name, error.retry_after_s)
+            response = failed_response(request, provider.name, str(error))
+            if error.maybe_billed:
+                journal.calls.append(_record(provider, request, response, journal.round, attempt, "lost"))
+            return response
+
+        logger.debug("%s answered %s in %.2f s", provider.name, request.subtask.id, response.latency_s)
+        outcome: Literal["discarded", "used"] = "discarded" if response.refused else "used"
+        journal.calls.append(_record(provider, request, response, journal.round, attempt, outcome))
+        if event := self.detector.observe(response):
+            logger.warning("%s has degraded: %s", provider.name, ", ".join(event.reasons))
+            journal.events.append(event)
+            self._cool(provider.name, None)
+        elif response.refused:
+            journal.events.append(event_for(response, ["refusal"]))
+        return response
+
+    def _cool(self, name: str, seconds: float | None) -> None:
+        until_time = time.monotonic() + (_COOLDOWN_S if seconds is None else seconds)
+        self._cooldowns[name] = _Cooldown(until_time, self._ticks + 1 + self.cooldown_calls)
+
+    def _cooling(self) -> dict[str, float]:
+        now = time.monotonic()
+        return {
+            name: cooldown.until_time - now
+            for name, cooldown in self._cooldowns.copy().items()
+            if self._ticks < cooldown.until_call
+        }
+
+
+def _record(
+    provider: Provider,
+    request: CompletionRequest,
+    response: AgentResponse,
+    round_number: int,
+    attempt: int,
+    outcome: Literal["used", "discarded", "lost"],
+) -> CallRecord:
+    record = CallRecord(
+        round=round_number,
+        step=request.subtask.id,
+        turn=request.turn,
+        attempt=attempt,
+        provider=provider.name,
+        outcome=outcome,
+        input_tokens=response.input_tokens or 0,
+        output_tokens=response.output_tokens or 0,
+        latency_s=response.latency_s,
+    )
+    config = getattr(provider, "config", None)
+    if isinstance(config, ProviderConfig):
+        if response.input_tokens is None:  # no usage was reported: book the worst case, not nothing
+            record.input_tokens = estimate_tokens(str(ChatProvider.build_messages(request)))
+            record.output_tokens = config.max_tokens
+        record.model = config.model
+        record.cost_usd = config.priced().cost_usd(record.input_tokens, record.output_tokens)
+    return record

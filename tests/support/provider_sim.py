@@ -1,0 +1,224 @@
+"""Simulated model providers behind a real HTTP server on loopback.
+
+In a test:
+
+    with ProviderSim() as sim:
+        entry = sim.config("a", rpm=600)        # an entry for a providers file
+        sim.set("a", latency_s=0.2, error="down", only_if="Kafka")
+        sim.calls                               # every call so far
+
+As a process, which prints its URL and ends after `--seconds`:
+
+    python -m tests.support.provider_sim --port 0 --seconds 600 '{"a": {"latency_s": 0.5}}'
+
+`GET /calls` lists the calls, and `POST /set` takes the same JSON as the command. The path picks the protocol:
+/NAME/v1/chat/completions is OpenAI's, /NAME/v1/messages Anthropic's and /NAME/models/M:generateContent Gemini's.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import re
+import socket
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+
+from tests.support.provider_shapes import completion_body, error_reply
+
+RECORD_LINE = re.compile(r"^\[([^\]\n]+)\] (.+)$", re.MULTILINE)
+
+
+def quote_records(prompt, count=2):
+    """The default reply: the first records of the prompt, cited."""
+    records = RECORD_LINE.findall(prompt)[:count]
+    claims = [{"text": text[:240], "confidence": 0.9, "sources": [record_id]} for record_id, text in records]
+    return {"answer": " ".join(claim["text"] for claim in claims) or "The records do not say.", "claims": claims}
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    latency_s: float = 0.0  # the median
+    sigma: float = 0.0  # log-normal spread of the latency
+    rpm: float = 0.0  # enforced with a second's worth of burst; 0 is no limit
+    error: str | None = None  # a name from provider_shapes.ERRORS, "hang" or "drop"
+    only_if: str = ""  # `error` hits only prompts that hold this text
+    retry_after_s: float | None = None  # the wait that an error asks for
+    shape: str | None = None  # word errors as "openai", "anthropic" or "gemini" does; by default as the path's vendor
+    reply: Callable = quote_records  # prompt -> the content: a dict (sent as JSON), text, a list of parts or None
+    finish_reason: str = "stop"  # or "length", "content_filter"
+    usage: bool = True
+    headers: dict = field(default_factory=dict)
+    rejects: str | None = None  # a request parameter that gets a 400
+    raw: tuple | None = None  # (status, body) to send as it is
+    keep_prompts: bool = True
+
+
+@dataclass
+class Call:
+    """One request. Fields can also be read as `call["start"]`."""
+
+    provider: str
+    start: float  # Unix time
+    prompt: str
+    end: float | None = None  # None while in flight
+    status: int | None = None  # None while in flight, and for "hang" and "drop"
+    input_tokens: int = 0
+    output_tokens: int = 0
+    tokens: int = 0
+    body: dict = field(default_factory=dict)
+    headers: dict = field(default_factory=dict)
+
+    def __getitem__(self, name):
+        return getattr(self, name)
+
+
+class ProviderSim:
+    def __init__(self, port=0):
+        self.calls = []
+        self.in_flight = 0
+        self.peak_in_flight = 0
+        self._behaviours = defaultdict(Behaviour)
+        self._next_free = defaultdict(float)
+        self._random = random.Random(0)
+        self._socket = socket.create_server(("127.0.0.1", port), backlog=4096)
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._stop = asyncio.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._loop.call_soon_threadsafe(self._stop.set)
+        self._thread.join(10)
+
+    def config(self, name, **fields):
+        """An entry for a providers file. A `model` of anthropic/... or gemini/... is served in that protocol."""
+        entry = {"name": name, "model": f"openai/sim-{name}", "input_usd_per_mtok": 1.0, "output_usd_per_mtok": 4.0}
+        own_protocol = fields.get("model", "").startswith(("anthropic/", "gemini/"))
+        return entry | {"api_base": f"{self.url}/{name}" + ("" if own_protocol else "/v1")} | fields
+
+    def set(self, name, **changes):
+        """Change the given fields of a provider's Behaviour; the others stay."""
+        self._behaviours[name] = replace(self._behaviours[name], **changes)
+
+    def _run(self):
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve())
+
+    async def _serve(self):
+        server = await asyncio.start_server(self._converse, sock=self._socket, backlog=4096)
+        await self._stop.wait()
+        server.close()
+
+    async def _converse(self, reader, writer):
+        try:
+            while True:
+                request_line, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").strip().split("\r\n")
+                headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+                body = json.loads(await reader.readexactly(int(headers.get("content-length", 0))) or "{}")
+                reply = await self._dispatch(request_line.split()[1], headers, body, reader)
+                if reply is None:
+                    break
+                writer.write(_http(*reply))
+        except (asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
+            pass  # the client left, or the server is stopping
+        finally:
+            writer.close()
+
+    async def _dispatch(self, path, headers, body, reader):
+        if path == "/calls":
+            return 200, {}, [asdict(call) for call in self.calls]
+        if path == "/set":
+            for name, changes in body.items():
+                self.set(name, **changes)
+            return 200, {}, {}
+        name = path.split("/")[1]
+        protocol = "anthropic" if path.endswith("/messages") else "gemini" if ":generate" in path else "openai"
+        behaviour, prompt = self._behaviours[name], _prompt_of(body)
+        call = Call(name, time.time(), "")
+        if behaviour.keep_prompts:
+            call.prompt, call.body, call.headers = prompt, body, headers
+        self.calls.append(call)
+        self.in_flight += 1
+        self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
+        try:
+            reply = await self._answer(call, behaviour, protocol, prompt, body, reader)
+        finally:
+            self.in_flight -= 1
+            call.end = time.time()
+        call.status = reply and reply[0]
+        return reply
+
+    async def _answer(self, call, behaviour, protocol, prompt, body, reader):
+        error = behaviour.error if behaviour.only_if in prompt else None
+        shape = behaviour.shape or protocol
+        if error == "hang":
+            await reader.read()
+        if error in ("hang", "drop"):
+            return None
+        if error:
+            return error_reply(shape, error, behaviour.retry_after_s)
+        if behaviour.raw:
+            return behaviour.raw[0], behaviour.headers, behaviour.raw[1]
+        if behaviour.rejects in body or behaviour.rejects in body.get("generationConfig", ()):
+            return error_reply(shape, "bad_request", None)
+        if behaviour.rpm and not self._admit(call.provider, behaviour.rpm):
+            return error_reply(shape, "rate_limited", behaviour.retry_after_s or 1)
+
+        content = behaviour.reply(prompt)
+        if isinstance(content, dict):
+            content = json.dumps(content)
+        limit = body.get("max_tokens") or body.get("max_completion_tokens") or 4096
+        call.input_tokens, call.output_tokens = len(prompt) // 4 + 1, min(limit, len(str(content or "")) // 4)
+        call.tokens = call.input_tokens + call.output_tokens
+        await asyncio.sleep(behaviour.latency_s * self._random.lognormvariate(0, behaviour.sigma))
+        usage = (call.input_tokens, call.output_tokens) if behaviour.usage else None
+        return 200, behaviour.headers, completion_body(protocol, content, behaviour.finish_reason, usage)
+
+    def _admit(self, name, rpm):
+        now, gap = time.monotonic(), 60 / rpm
+        due = max(now, self._next_free[name])
+        if due - now > max(0.0, 1 - gap):
+            return False
+        self._next_free[name] = due + gap
+        return True
+
+
+def _prompt_of(value):
+    """All the text of a request's messages, in any of the three protocols."""
+    if isinstance(value, dict):
+        fields = ("system", "system_instruction", "messages", "contents", "content", "parts", "text")
+        value = [value[name] for name in fields if name in value]
+    return "\n".join(map(_prompt_of, value)) if isinstance(value, list) else value or ""
+
+
+def _http(status, headers, body):
+    payload = (body if isinstance(body, str) else json.dumps(body)).encode()
+    headers = {"content-type": "application/json", "content-length": len(payload)} | headers
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return f"HTTP/1.1 {status} Simulated\r\n{head}\r\n".encode() + payload
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Simulated model providers on loopback.")
+    parser.add_argument("behaviours", nargs="?", default={}, type=json.loads, help='{"NAME": {"latency_s": 0.5}}')
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--seconds", type=float, default=600, help="how long to serve")
+    arguments = parser.parse_args()
+    sim = ProviderSim(arguments.port)
+    for name, changes in arguments.behaviours.items():
+        sim.set(name, **changes)
+    with sim:
+        print(sim.url, flush=True)
+        time.sleep(arguments.seconds)
+
+
+if __name__ == "__main__":
+    main()
