@@ -121,7 +121,7 @@ def _repeated_keys(value: Any, position: Position) -> Iterator[Problem]:
 
 
 def _parse_yaml(text: str) -> tuple[Any, dict[Position, int], list[Problem]]:
-    from orchestra.yaml_reader import YamlReader
+    from orchestra.yaml_text import YamlReader
 
     reader = YamlReader(text)
     data = reader.read()

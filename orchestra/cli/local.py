@@ -69,7 +69,7 @@ def evaluate_tasks(args: argparse.Namespace) -> int:
     if not scenario.tasks:
         raise InputError(f"{args.scenario} has no tasks to evaluate")
     report = _orchestrator(scenario, args).evaluate()
-    print(report.model_dump_json(indent=2) if args.json else report.explain())
+    print(report.to_json() if args.json else report.summary())
     return 0
 
 

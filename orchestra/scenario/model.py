@@ -216,9 +216,9 @@ class Scenario(_Strict):
     def to_text(self, format: FileFormat) -> str:
         if format == "json":
             return json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n"
-        import yaml
+        from orchestra.yaml_text import to_yaml
 
-        return yaml.safe_dump(self.to_dict(), sort_keys=False, allow_unicode=True, width=120)
+        return to_yaml(self.to_dict())
 
     def to_file(self, path: str | Path, format: FileFormat | None = None) -> Path:
         """Write JSON or YAML; the format follows the suffix unless given."""

@@ -1,4 +1,4 @@
-"""YAML read as it was typed, with the line of every value.
+"""YAML read as it was typed, with the line of every value, and written so that it reads back the same.
 
 PyYAML's own loaders turn `007` into 7, `no` into False and `2.10` into 2.1, and let a repeated key win in silence.
 """
@@ -13,7 +13,9 @@ import yaml
 
 MAX_NESTING = 50
 MAX_ALIASED_SIZE = 20_000_000  # values plus characters: a few nested aliases can stand for billions
-JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?(e[+-][0-9]+)?")
+JSON_SCALAR = re.compile(r"(true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[+-][0-9]+)?)\Z")
+LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
+NUMBER_AS_COMMENT = re.compile(r" +#[0-9]+")
 NULLS = ("", "~", "null")
 
 Position = tuple[str | int, ...]
@@ -24,6 +26,7 @@ class YamlReader:
         self.lines: dict[Position, int] = {}
         self.repeated: list[tuple[Position, int]] = []  # each repeated key, with the line of its earlier use
         self._events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self._text_lines = [*LINE_BREAK.split(text), ""]  # the parser ends the last line itself
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._size = 0
         self._aliased_size = 0
@@ -45,10 +48,13 @@ class YamlReader:
             raise ValueError(f"line {_line(event)} is nested more than {MAX_NESTING} deep")
         if isinstance(event, yaml.AliasEvent):
             return self._aliased(event)
+        if event.tag and event.tag.startswith("!"):
+            raise ValueError(f"line {_line(event)}: quote text that starts with !")
         size_before = self._size
         self._size += 1
         if isinstance(event, yaml.ScalarEvent):
             self._size += len(event.value)
+            self._refuse_cut_text(event)
             value = _scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self._sequence(position)
@@ -57,6 +63,12 @@ class YamlReader:
         if event.anchor:
             self._anchors[event.anchor] = value, self._size - size_before
         return value
+
+    def _refuse_cut_text(self, event: Any) -> None:
+        """YAML reads `text: see ticket #4411` as "see ticket" and a comment."""
+        end = event.end_mark
+        if not event.style and (cut := NUMBER_AS_COMMENT.match(self._text_lines[end.line], end.column)):
+            raise ValueError(f"line {end.line + 1}: {cut[0].strip()} starts a comment; quote the whole text")
 
     def _aliased(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
@@ -94,6 +106,23 @@ class YamlReader:
             elif value is not None or getattr(event, "value", ""):  # a key left blank is a key left out
                 own[key.value] = value
         return merged | own
+
+
+def to_yaml(data: Any) -> str:
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_data(self, data: Any) -> yaml.Node:
+        if isinstance(data, float):
+            return self.represent_scalar("tag:yaml.org,2002:float", json.dumps(data))
+        if isinstance(data, str) and LINE_BREAK.search(data):  # only escapes keep every kind of line break
+            return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
+        return super().represent_data(data)
+
+
+# PyYAML does not know `1e-07` as a number, so it would tag the number and leave the same text unquoted.
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", JSON_SCALAR, None)
 
 
 def _scalar(event: Any) -> Any:
