@@ -89,7 +89,7 @@ knowledge:
     parent: root
     meta: {domain: program}
   - id: unload_plan
-    text: Plan two weeks for recurring hamstring tightness. In week one, replace 400 m repeats with tempo runs at 70 percent; in week two, add 150 m build-ups if pain-free.
+    text: The plan for recurring hamstring tightness replaces 400 m repeats with tempo runs at 70 percent for two weeks, adding 150 m build-ups in the second week if pain-free.
     parent: program
   - id: weekly_layout
     text: A normal week has speed on Monday, tempo on Wednesday and speed endurance on Friday.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import html
 import re
 import sys
 from collections.abc import Callable
@@ -78,7 +79,10 @@ def inspect_memory(args: argparse.Namespace) -> int:
     out = args.out or Path(re.sub(r"[^\w-]", "_", scenario.name) + ".html")
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the name must end in .html")
-    scenario.build_memory().inspect(out, title=scenario.title or scenario.name)
+    # poincare-memory pastes the title in unescaped, expands __NAMES__ in it, and leaves "<!--" inside its script.
+    title = html.escape(scenario.title or scenario.name).replace("_", "&#95;")
+    page = scenario.build_memory().inspect(title=title)
+    out.write_text(page.replace("<!--", "\\u003c!--"), encoding="utf-8")
     print(f"wrote {out}", file=sys.stderr)
     return 0
 
