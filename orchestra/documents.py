@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError, from_json
@@ -42,7 +42,7 @@ class MissingFileError(InputError, FileNotFoundError):
     """A file named by the user does not exist."""
 
 
-class DocumentError(InputError, ValidationError):  # type: ignore[misc]
+class DocumentError(InputError, ValidationError):
     """A file does not fit its model. It prints as a report for the user; `errors()` lists the problems."""
 
     report: str
@@ -156,7 +156,7 @@ def _document_error(path: Path, problems: Sequence[Problem], lines: dict[Positio
         where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem.position)
         line = _line_of(problem.position, lines)
         report.append(f"  {where.lstrip('.') or 'top level'}{f' (line {line})' if line else ''}: {problem.message}")
-    error = cast(DocumentError, DocumentError.from_exception_data(str(path), [p.details() for p in problems]))
+    error = DocumentError.from_exception_data(str(path), [problem.details() for problem in problems])
     error.report = "\n".join(report)
     return error
 

@@ -101,9 +101,10 @@ class YamlReader:
             self.lines[inner] = key_lines[key.value] = _line(key)
             event = next(self._events)
             value = self._value(event, inner)
+            left_blank = value is None and isinstance(event, yaml.ScalarEvent) and not event.value
             if key.value == "<<" and not key.style:
                 merged = _merged(value, _line(key))
-            elif value is not None or getattr(event, "value", ""):  # a key left blank is a key left out
+            elif not left_blank:  # a key left blank takes its default
                 own[key.value] = value
         return merged | own
 
