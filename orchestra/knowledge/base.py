@@ -80,6 +80,10 @@ class KnowledgeBase:
         """The best `k` records and the runners-up. Words of `context` count too, for less than those of `query`."""
         return self._ranker().rank(query, context, branch_id, max(2 * k, SHORTLIST))
 
+    def shared_terms(self, query: str, ids: Iterable[str]) -> list[str]:
+        """The terms of a query that the records hold between them."""
+        return self._ranker().shared_terms(query, ids)
+
     def coverage(self, query: str, ids: Iterable[str]) -> float:
         """The share of a query's terms, weighted by rarity, that the records hold between them."""
         return self._ranker().coverage(query, ids)
@@ -87,7 +91,7 @@ class KnowledgeBase:
     def branch(self, id: str) -> str:
         """A record's ancestor one level below the root, or the record itself."""
         index = self._ranker().index
-        return index.ids[index.branches[index.position[id]]]
+        return index.ids[int(index.branches[index.position[id]])]
 
     def domain(self, id: str) -> str:
         """The label of a record's branch."""

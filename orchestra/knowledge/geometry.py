@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 from poincare_memory import PoincareBall
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.int32]
 
 DIMENSIONS = 128
@@ -40,7 +41,7 @@ def place(embeddings: NDArray[np.float32], parents: Ints, levels: Ints) -> None:
             embeddings[block] = _ball.geodesic(above, own, 1.0 - _INHERIT)
 
 
-def directions(points: NDArray[np.float32] | Floats) -> NDArray[np.int8]:
+def directions(points: Floats) -> NDArray[np.int8]:
     """A byte for each coordinate. Depth is dropped: distances are taken on one shell."""
     largest = np.maximum(np.abs(points).max(axis=1, keepdims=True), 1e-12)
     scaled: NDArray[np.int8] = np.rint(points * (127 / largest)).astype(np.int8)

@@ -21,7 +21,7 @@ Scores = NDArray[np.float32]
 
 SHORTLIST = 24
 _CONTEXT_WEIGHT = 0.4
-_CUTOFF = 0.2  # of the best score
+_CUTOFF = 0.15  # of the best score
 _GEOMETRY_WEIGHT = 0.15
 _AGE_WEIGHT = 0.15  # the most that age can cost a record
 _NAMED_LIFT = 0.3  # lifts are shares of the best score
@@ -47,9 +47,10 @@ class Ranking:
     required: frozenset[str]  # the best record for each of those names
 
     def top(self, k: int) -> list[Hit]:
-        """The best `k`, among them every required record: more than `k` only if more are required."""
-        optional = [hit.id for hit in self.hits if hit.id not in self.required]
-        chosen = self.required.union(optional[: max(k - len(self.required), 0)])
+        """The best `k`, with every required record. If many are required, they come on top of the best half."""
+        chosen = {*self.required, *(hit.id for hit in self.hits[: k // 2])}
+        optional = [hit.id for hit in self.hits if hit.id not in chosen]
+        chosen.update(optional[: max(k - len(chosen), 0)])
         return [hit for hit in self.hits if hit.id in chosen]
 
 
@@ -83,6 +84,7 @@ class Ranker:
 
         named = [[position for position in group if eligible[position]] for group in self._named(text, mentions)]
         required = {max(group, key=scores.item) for group in named if group}
+        required.update(at for mention in mentions if mention.proper for at in self._best_below(scores, mention))
         shortlist = sorted({*_best(scores, size), *required})
         if not shortlist and branch_id is None:  # only a heading matches, so it is all that there is to show
             scores = matches
@@ -96,17 +98,18 @@ class Ranker:
             required=frozenset(index.ids[position] for position in required),
         )
 
-    def coverage(self, query: str, ids: Iterable[str]) -> float:
-        """The share of a query's terms, weighted by rarity, that the records hold between them."""
+    def shared_terms(self, query: str, ids: Iterable[str]) -> list[str]:
         positions = np.array([self.index.position[id] for id in ids], dtype=np.int32)
-        total = held = 0.0
+        shared = []
         for term in dict.fromkeys(terms(query)):
-            rarity = self.index.rarity(term)
             holders = self.index.postings[self.index.span(term)]
-            total += rarity
             if holders.size and (holders.take(holders.searchsorted(positions), mode="clip") == positions).any():
-                held += rarity
-        return held / total if total else 0.0
+                shared.append(term)
+        return shared
+
+    def coverage(self, query: str, ids: Iterable[str]) -> float:
+        total = sum(map(self.index.rarity, dict.fromkeys(terms(query))))
+        return sum(map(self.index.rarity, self.shared_terms(query, ids))) / total if total else 0.0
 
     def _valid(self, position: int) -> bool:
         record, now = self._source.get(self.index.ids[position]), self._source.now
@@ -128,13 +131,21 @@ class Ranker:
         by_id = [[self.index.position[id]] for id in ids if id in self.index.position]
         return by_id + [mention.positions for mention in mentions]
 
+    def _best_below(self, scores: Scores, mention: Mention) -> list[int]:
+        """The record that stands for a named heading, which has nothing to say itself."""
+        headings = [start for start in mention.positions if self.index.bare[start]]
+        if len(headings) > _MAX_NAMESAKES:
+            return []
+        best = [start + int(scores[start : self.index.ends[start]].argmax()) for start in headings]
+        return sorted((position for position in best if scores[position] > 0), key=scores.item)[-1:]
+
     def _lift(self, scores: Scores, eligible: NDArray[np.bool_], mention: Mention, lift: float, ceiling: float) -> None:
         """Raise the best record under a name, and the others a little, so that a long section cannot fill the list."""
         rarity = sum(map(self.index.rarity, terms(mention.name))) / self.index.rarity("")
         lift *= min(rarity + 0.5 * mention.proper, 1.0) / max(len(mention.positions) / _MAX_NAMESAKES, 1.0)
         for start in sorted(mention.positions, key=scores.item, reverse=True)[:_MAX_NAMESAKES]:
             section = slice(start, self.index.ends.item(start))
-            raised = scores[section] + lift / 3
+            raised = (scores[section] + lift / 3) * eligible[section]
             raised[raised.argmax()] += 2 * lift / 3
             np.maximum(scores[section], np.minimum(raised, ceiling) * eligible[section], out=scores[section])
 

@@ -55,7 +55,7 @@ class MemorySource:
         self.decay = memory.decay
 
     def __iter__(self) -> Iterator[MemoryRecord]:
-        return iter(self.memory)
+        return map(self.memory.get, self.memory.ids)
 
     def get(self, id: str) -> MemoryRecord:
         return self.memory.get(id)

@@ -56,7 +56,7 @@ class InvestmentScheduler:
         for subtask in plan.subtasks:
             subtask.budget = budgets.get(subtask.id, 0.0)
             subtask.skipped = subtask.id not in budgets
-        logger.info("allocate: %s skipped=%s", budgets, [each.id for each in plan.subtasks if each.skipped])
+        logger.info("allocate: kept=%s skipped=%s", list(budgets), [each.id for each in plan.subtasks if each.skipped])
         return budgets
 
     @staticmethod
@@ -88,10 +88,8 @@ class InvestmentScheduler:
                 done.add(ready.id)
         rate = max(available, 0.0) / sum(map(_value, kept)) if kept else 0.0
         # Shares are rounded well down, so that their sum stays within the total in floating point too.
-        return {
-            each.id: round(self._price(each) + max(math.ceil(100 * rate * _value(each)) - 1, 0) / 100, 6)
-            for each in kept
-        }
+        shares = {each.id: max(math.ceil(100 * rate * _value(each)) - 1, 0) / 100 for each in kept}
+        return {each.id: self._price(each) + shares[each.id] for each in kept}
 
     def _price(self, subtask: SubTask) -> float:
         return min(max(subtask.cost, self.policy.min_budget), self.policy.total_budget)

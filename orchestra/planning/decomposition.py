@@ -21,6 +21,7 @@ _MIN_COVERAGE = 0.4  # of the question's terms: with less in the evidence, one c
 _CLAUSE_COVERAGE = 0.5  # of a clause's terms, in its best record
 _FACET_SCORE = 0.5  # of the best hit's score
 _FACET_NOVELTY = 0.05  # of the question's terms, beyond those in the evidence so far
+_MIN_SHARED_TERMS = 2  # one shared word is chance
 _MAX_CLAUSES = 8
 
 
@@ -101,8 +102,9 @@ class _Drafts:
             if clause == self._query:
                 continue
             hits = self._knowledge.rank(clause, self._k, context=self._query).top(self._k)
-            best = [hit.id for hit in hits[:1] if hit.id not in self._sent]
-            if best and self._knowledge.coverage(clause, best) >= _CLAUSE_COVERAGE:
+            if not hits or not self._is_news(clause, hits[0]):
+                continue
+            if self._knowledge.coverage(clause, [hits[0].id]) >= _CLAUSE_COVERAGE:
                 yield self._draft(clause, hits)
 
     def _facets(self) -> Iterator[SubTask]:
@@ -114,7 +116,7 @@ class _Drafts:
             if hit.score < _FACET_SCORE * hits[0].score or covered > 1 - _FACET_NOVELTY:
                 return
             branch = knowledge.branch(hit.id)
-            if hit.id in self._sent or branch in taken:
+            if branch in taken or not self._is_news(self._query, hit):
                 continue
             if knowledge.coverage(self._query, [*self._sent, hit.id]) - covered < _FACET_NOVELTY:
                 continue
@@ -128,6 +130,9 @@ class _Drafts:
             subtask.question = f"{self._query} (focus: {subtask.domains[0]})"
             covered = knowledge.coverage(self._query, self._sent)
             yield subtask
+
+    def _is_news(self, text: str, hit: Hit) -> bool:
+        return hit.id not in self._sent and len(self._knowledge.shared_terms(text, [hit.id])) >= _MIN_SHARED_TERMS
 
     def _draft(self, question: str, hits: Sequence[Hit]) -> SubTask:
         evidence = [hit.id for hit in hits]
