@@ -38,7 +38,7 @@ class Orchestrator:
         detector: ThrottleDetector | None = None,
     ) -> None:
         if providers is None:
-            providers = [MockProvider(name) for name in dict.fromkeys(p.provider for p in scenario.profiles)]
+            providers = [MockProvider(name) for name in scenario.provider_names]
         self.scenario = scenario
         self.router = Router(providers, scenario.profiles, detector)
         self._pipeline = Pipeline(scenario, clock() if clock else datetime.now(UTC), policy=policy, memory=memory)

@@ -95,15 +95,12 @@ class Pipeline:
         log.info("run: %s", question)
         plan = plan_question(question, self.knowledge, self.scenario.roles, self.scenario.profiles, self.policy)
         steps = [self._step(task, "answer") for task in plan.subtasks if not task.skipped]
-        progress = Progress(question=question, steps=steps, plan=plan)
         shares = ", ".join(f"{task.id}={'skipped' if task.skipped else f'{task.budget:.2f}'}" for task in plan.subtasks)
-        _note(
-            progress,
-            f"analyse: intent={plan.intent} complexity={plan.complexity:.2f} domains={plan.domains} "
-            f"entities={plan.entities}",
-        )
-        _note(progress, f"decompose: {len(plan.subtasks)} sub-task(s)")
-        _note(progress, f"allocate: {shares or 'nothing, as no record is relevant'}")
+        trace = [
+            f"analyse: intent={plan.intent} complexity={plan.complexity:.2f} domains={plan.domains}",
+            f"allocate: {shares or 'nothing, as no record is relevant'}",
+        ]
+        progress = Progress(question=question, steps=steps, plan=plan, trace=trace)
         return progress if steps else _finish(progress, self._score(progress, {}))
 
     def answer(

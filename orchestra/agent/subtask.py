@@ -46,7 +46,7 @@ def build_request(
         context_ids=ids,
         context_weights=[record.weight for record in records],
         context_dates=[record.date for record in records],
-        findings=[reply.content + " (cut off)" * (reply.form == "cut") for reply in earlier],
+        findings=[reply.content for reply in earlier],
         instruction=instruction,
         budget=subtask.budget,
         response_schema=response_schema(ids),

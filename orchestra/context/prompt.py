@@ -27,8 +27,8 @@ def build_messages(request: CompletionRequest) -> list[Message]:
     question = request.question or request.subtask.question
     task = [f"Earlier answer: {_one_line(finding)}" for finding in request.findings]
     task.append(f"Question: {question}")
-    if request.subtask.question != question:
-        task.append(f"Answer only this part of it: {request.subtask.question}")
+    if part := request.subtask.question.removeprefix(question).strip():
+        task.append(f"Answer only this part of it: {part}")
     if request.instruction:
         task.append(request.instruction)
     user = ["<records>", *_record_lines(request), "</records>", _without_record_lines("\n".join(task))]

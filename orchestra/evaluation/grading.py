@@ -57,10 +57,12 @@ def grade_answer(predicted: str, expected: str, tolerance: float = _DEFAULT_TOLE
         return said[:1] == wanted and said[1:2] != ["or"]
     wanted = [term for term in wanted if term not in _ARTICLES] or wanted
     said = [term for term in said if term not in _ARTICLES]
+    # "Paris or Lyon" is a hedge. In a longer sentence, "or" mostly joins a list or another name for the same thing.
+    short = len(said) <= 2 * len(wanted) + 4
     for start in range(len(said) - len(wanted) + 1):
         if all(_same(said[start + at], term, tolerance) for at, term in enumerate(wanted)):
             before, end = said[start - 1] if start else "", start + len(wanted)
-            if before not in NEGATIONS and "or" not in (before, *said[end : end + 1]):
+            if before not in NEGATIONS and not (short and "or" in (before, *said[end : end + 1])):
                 return True
     return False
 

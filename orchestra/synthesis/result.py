@@ -57,7 +57,7 @@ def compose_answer(plan: Plan, claims: list[Claim], responses: list[AgentRespons
         new = "".join(sentence for sentence in sentences if sentence.strip() not in said).strip()
         said.update(sentence.strip() for sentence in sentences if len(sentence) >= _MIN_SENTENCE)
         if new:
-            parts.setdefault((searched.get(reply.subtask_id), new), new + " [cut off]" * (reply.form == "cut"))
+            parts.setdefault((searched.get(reply.subtask_id), new), new)
     return "\n".join(parts.values()) or " ".join(claim.text for claim in claims)
 
 
@@ -68,9 +68,7 @@ def _status(plan: Plan, responses: Sequence[AgentResponse]) -> RowStatus:
     whole = all(map(is_settled, responses)) and all(task.skipped or task.id in replied for task in plan.subtasks)
     if any(map(has_answer, responses)):
         return "answered" if whole else "partial"
-    if plan.subtasks and not responses and whole:
-        return "over_budget"  # there is evidence, but the policy's budget paid for no sub-task
-    return "not_found" if whole else "failed"
+    return "not_found" if whole and (responses or not plan.subtasks) else "failed"
 
 
 def _source_problems(claims: Sequence[Claim], responses: Sequence[AgentResponse]) -> Iterator[str]:

@@ -1,0 +1,58 @@
+"""A small scenario, and a provider whose replies a test writes."""
+
+from orchestra.scenario.model import Scenario
+from orchestra.schemas import AgentResponse, Claim
+
+SIMPLE = "What is the API rate limit?"
+CHAINED = "Name the supplier of the turbine, then say where it is based."
+
+
+def small_scenario(**policy):
+    knowledge = [
+        {"id": "root", "text": "Handbook"},
+        {"id": "api", "text": "Service", "parent": "root"},
+        {"id": "old", "text": "The API rate limit is 100 requests per second.", "parent": "api", "days_ago": 200},
+        {"id": "new", "text": "The API rate limit is 250 requests per second.", "parent": "api", "days_ago": 20},
+        {"id": "plant", "text": "Plant", "parent": "root"},
+        {"id": "turbine", "text": "The supplier of the turbine is kept in the vault.", "parent": "plant"},
+        {"id": "firms", "text": "Firms", "parent": "root"},
+        {"id": "zephyr", "text": "Zephyrion has its head office in Lyon.", "parent": "firms"},
+    ]
+    return Scenario(
+        name="small",
+        knowledge=knowledge,
+        profiles=[{"name": "general", "provider": "a"}],
+        roles=[{"name": "clerk", "system_prompt": "You look things up.", "profile": "general"}],
+        tasks=[{"question": SIMPLE, "expected_facets": ["250", "PER SECOND", "burst"]}],
+        policy=policy,
+    )
+
+
+def reply(content, *sources, id="q1", confidence=0.9, **fields):
+    """A reply whose one claim is its content; without sources, a reply with no claims."""
+    claims = [Claim(text=content, confidence=confidence, sources=list(sources))] if sources else []
+    fields = {"tokens": 40, "claims": claims, "sources": list(sources)} | fields
+    return AgentResponse(subtask_id=id, role="clerk", provider="a", content=content, **fields)
+
+
+class Scripted:
+    """Gives its replies in turn, then repeats the last. It is both a provider and a pipeline's caller."""
+
+    def __init__(self, *replies, name="a"):
+        self.name = name
+        self.replies = replies
+        self.requests = []
+
+    @property
+    def prompts(self):
+        return ["\n".join(message["content"] for message in request.messages) for request in self.requests]
+
+    def complete(self, request):
+        scripted = self.replies[min(len(self.requests), len(self.replies) - 1)]
+        self.requests.append(request)
+        if isinstance(scripted, Exception):
+            raise scripted
+        return scripted.model_copy(update={"provider": self.name}, deep=True)
+
+    def call(self, request, profile_name):
+        return self.complete(request)
