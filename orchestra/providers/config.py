@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from orchestra.documents import read_document
 from orchestra.errors import InputError
 from orchestra.providers.prices import listed_prices
 
@@ -93,8 +94,6 @@ def load_providers(
     path: str | Path | None, models: Sequence[str] = (), timeout_s: float | None = None
 ) -> list[ProviderConfig]:
     """The providers of a file and of `NAME=MODEL` flags; a flag replaces the file's entry of that name."""
-    from orchestra.documents import read_document
-
     listed = read_document(Path(path), _ProvidersFile).providers if path else []
     configs = {config.name: config for config in listed}
     for flag in models:

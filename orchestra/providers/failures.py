@@ -100,8 +100,7 @@ def as_provider_error(exc: Exception) -> ProviderError:
     """Any exception from a provider as a ProviderError. A foreign message may hold a key, so it is left out."""
     if isinstance(exc, ProviderError):
         return exc
-    # Each client has its own copy of these classes, and importing one is slow: go by name.
-    names = {cls.__name__ for cause in causes(exc) for cls in type(cause).__mro__}
+    names = {name for cause in _causes(exc) for name in _class_names(cause)}
     if names & {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "ConnectionRefusedError"}:
         return ProviderError("unavailable", "could not connect")
     if names & {"TimeoutException", "APITimeoutError", "TimeoutError"}:
@@ -111,18 +110,10 @@ def as_provider_error(exc: Exception) -> ProviderError:
     return ProviderError("unavailable", type(exc).__name__)
 
 
-def causes(exc: BaseException) -> list[BaseException]:
-    """An exception, then each one that it was raised from."""
-    chain = [exc]
-    while (cause := chain[-1].__cause__ or chain[-1].__context__) is not None and cause not in chain:
-        chain.append(cause)
-    return chain
-
-
 def client_error(exc: Exception, key: str) -> ProviderError:
     """A client library's exception, judged by the HTTP reply beneath it: LiteLLM's wrappers rewrite statuses."""
-    for cause in reversed(causes(exc)):
-        if type(cause).__name__ == "HTTPStatusError":
+    for cause in _causes(exc):
+        if "HTTPStatusError" in _class_names(cause):
             reply = cause.response  # type: ignore[attr-defined]
             return http_error(reply.status_code, reply.headers, reply.text, now=time.time(), key=key)
     return as_provider_error(exc)
@@ -137,6 +128,21 @@ def failed_response(request: CompletionRequest, provider: str, reason: str) -> A
         content=f"provider error: {reason}",
         refused=True,
     )
+
+
+def _causes(exc: BaseException) -> list[BaseException]:
+    """An exception, then each one that it was raised from, as far back as an earlier call's failure."""
+    chain = [exc]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        if isinstance(cause, ProviderError):
+            break
+        chain.append(cause)
+    return chain
+
+
+def _class_names(exc: BaseException) -> set[str]:
+    """Each client has its own copy of the HTTP exceptions, and importing one is slow, so they are known by name."""
+    return {cls.__name__ for cls in type(exc).__mro__}
 
 
 def _kind_of(status: int, text: str) -> ErrorKind:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from functools import cache
 from typing import Any
 
@@ -34,6 +35,7 @@ class LiteLLMProvider(ChatProvider):
         )
         self.model = model
         self._arguments = {"temperature": temperature, "max_retries": 0, "drop_params": True} | kwargs
+        self._idle_clients: list[Any] = []
 
     def load(self) -> None:
         """Import LiteLLM now, not during the first call, and check that it knows the model's vendor."""
@@ -48,25 +50,42 @@ class LiteLLMProvider(ChatProvider):
 
     def _send(self, messages: list[Message], options: dict[str, Any]) -> Exchange:
         arguments = {"max_tokens": self.config.max_tokens, "timeout": self.config.timeout_s} | options | self._arguments
+        client = self._take_client()
         try:
             # LiteLLM edits messages in place for some vendors.
-            reply = _litellm().completion(model=self.model, messages=[dict(m) for m in messages], **arguments)
+            reply = _litellm().completion(
+                model=self.model, messages=[dict(m) for m in messages], **{"client": client} | arguments
+            )
         except Exception as error:  # its exceptions share no base
             raise self._failure(error) from None
+        finally:
+            if client is not None:
+                self._idle_clients.append(client)
         headers = reply._hidden_params.get("additional_headers") or {}
         return reply.model_dump(), {name.removeprefix("llm_provider-"): value for name, value in headers.items()}
+
+    def _take_client(self) -> Any:
+        """LiteLLM's shared client holds 100 calls at once. Where it accepts ours, each call in flight has its own."""
+        if not self.model.startswith(("anthropic/", "gemini/")):
+            return None
+        try:
+            return self._idle_clients.pop()
+        except IndexError:
+            handler = _litellm().llms.custom_httpx.http_handler.HTTPHandler
+            return handler(timeout=self.config.timeout_s, ssl_verify=self._arguments.get("ssl_verify"))
 
     def _failure(self, error: Exception) -> ProviderError:
         failure = client_error(error, self._arguments.get("api_key") or "")
         if failure.detail != type(error).__name__:
             return failure
-        # Neither a reply nor the network: LiteLLM stopped the call itself.
+        # Neither an error reply nor the network: LiteLLM stopped the call itself.
         litellm = _litellm()
         if isinstance(error, litellm.AuthenticationError):
             return ProviderError("bad_key", "none is set")
-        if isinstance(error, litellm.BadRequestError):
-            kind = "unknown_model" if "Provider NOT provided" in str(error) else "bad_request"
-            return ProviderError(kind, failure.detail)
+        if isinstance(error, litellm.UnsupportedParamsError):
+            return ProviderError("bad_request", failure.detail)
+        if "Provider NOT provided" in str(error):
+            return ProviderError("unknown_model", "write it as VENDOR/MODEL")
         return failure
 
 
@@ -76,6 +95,8 @@ def _litellm() -> Any:
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+    # Its own types make pydantic warn on the first call to some vendors.
+    warnings.filterwarnings("ignore", message=".*`ReadOnly` qualifier")
     import litellm
 
     litellm.suppress_debug_info = True  # else errors print to stdout

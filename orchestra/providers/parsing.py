@@ -16,7 +16,8 @@ CUT_MARK = "[…]"
 _REPAIR_CHARS = 8000
 
 _REASONING_START = re.compile(r"\s*<(?:think|thinking|reasoning)>", re.IGNORECASE)
-_REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
+# Some chat templates open the reasoning themselves, so only its end is in the reply.
+_REASONING = re.compile(r"\A.*?</(think|thinking|reasoning)>(?:\s*+<\1>.*?</\1>)*+", re.IGNORECASE | re.DOTALL)
 _OBJECT_START = re.compile(r"""\{\s*+(?:["'“]|\w++\s*+:|\Z)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}]', re.DOTALL)
 _REPLY_KEY = re.compile(r"""\b(?:answer|claims)["'”]?\s*+:""", re.IGNORECASE)
@@ -52,7 +53,7 @@ def read_reply(content: object, *, cut: bool = False, known_ids: Collection[str]
         # Only an empty list of claims says "not in the records"; a missing or garbled one says nothing.
         structured = bool(claims) or ("claims" in fields and not fields["claims"])
         answer = answer or " ".join(claim.text for claim in claims)
-    if not whole or (cut and fields is None):
+    if cut or not whole:
         return Reply(f"{answer} {CUT_MARK}" if answer else "", claims, "cut")
     return Reply(answer, claims, "json" if structured else "plain")
 
@@ -67,8 +68,8 @@ def visible_text(content: object) -> str:
     text = _encodable(content).strip()
     if _decoded(text) is not None:
         return text
-    # Some chat templates open the reasoning themselves, so only its end is in the reply.
-    text = _REASONING_END.split(text)[-1]
+    if reasoning := _REASONING.match(text):
+        text = text[reasoning.end() :]
     return "" if _REASONING_START.match(text) else text.strip()
 
 

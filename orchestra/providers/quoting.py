@@ -42,8 +42,9 @@ def best_quotes(question: str, records: Iterable[tuple[str, str]]) -> list[Quote
     ]
     shared_terms = [terms for _, sentences in passages for _, terms in sentences]
     spread = Counter(term for terms in shared_terms for term in terms)
-    # One word in common with a long question is chance.
-    if len(spread) < (2 if len(asked) > 3 else 1):
+    # One word in common with a long question is chance. Character pairs overlap, so two make a word.
+    length = sum(0.5 if re.match(f"[{_UNSPACED}]", term) else 1 for term in asked)
+    if len(spread) < (2 if length > 3 else 1):
         return []
 
     def weight(terms: set[str]) -> float:

@@ -54,6 +54,7 @@ class Behaviour:
     headers: dict = field(default_factory=dict)
     rejects: str | None = None  # a request parameter that gets a 400
     raw: tuple | None = None  # (status, body) to send as it is
+    gather: int = 0  # hold every reply until this many calls have been in flight at once
     keep_prompts: bool = True
 
 
@@ -178,6 +179,8 @@ class ProviderSim:
         limit = body.get("max_tokens") or body.get("max_completion_tokens") or 4096
         call.input_tokens, call.output_tokens = len(prompt) // 4 + 1, min(limit, len(str(content or "")) // 4)
         call.tokens = call.input_tokens + call.output_tokens
+        while self.peak_in_flight < behaviour.gather:
+            await asyncio.sleep(0.25)
         await asyncio.sleep(behaviour.latency_s * self._random.lognormvariate(0, behaviour.sigma))
         usage = (call.input_tokens, call.output_tokens) if behaviour.usage else None
         return 200, behaviour.headers, completion_body(protocol, content, behaviour.finish_reason, usage)

@@ -1,0 +1,248 @@
+"""One contract for the OpenAI SDK and LiteLLM, over real HTTP."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import traceback
+
+import pytest
+
+from orchestra.context.prompt import response_schema
+from orchestra.errors import InputError
+from orchestra.providers.config import ProviderConfig
+from orchestra.providers.factory import build_provider
+from orchestra.providers.failures import ProviderError
+from orchestra.providers.litellm_provider import LiteLLMProvider
+from tests.support.provider_requests import RECORDS, make_request
+from tests.support.provider_shapes import ERRORS, completion_body
+from tests.support.provider_sim import ProviderSim
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*`ReadOnly` qualifier")
+
+KEY = "hunter2-secret"
+MODELS = {
+    "sdk": "openai/sim",
+    "litellm-openai": "openai/gpt-4o-mini",
+    "litellm-anthropic": "anthropic/claude-haiku-5-5",
+    "litellm-gemini": "gemini/gemini-2.5-flash",
+}
+KINDS = [kind for kind in ERRORS if kind != "down"]
+SCHEMA = response_schema(list(RECORDS))
+
+
+@pytest.fixture
+def sim(monkeypatch):
+    monkeypatch.setenv("SIM_KEY", KEY)
+    with ProviderSim() as sim:
+        yield sim
+
+
+@pytest.fixture(params=MODELS)
+def client(request):
+    return request.param
+
+
+@pytest.fixture
+def connect(sim, client):
+    def connect(**fields):
+        config = ProviderConfig(**sim.config("a", model=MODELS[client], api_key_env="SIM_KEY", **fields))
+        if client == "litellm-openai":
+            return LiteLLMProvider("a", config.model, timeout_s=config.timeout_s, api_base=config.api_base, api_key=KEY)
+        return build_provider(config)
+
+    return connect
+
+
+def sdk(sim, **fields):
+    return build_provider(ProviderConfig(**sim.config("a", **fields)))
+
+
+def failure_of(provider, request=None):
+    with pytest.raises(ProviderError) as caught:
+        provider.complete(request or make_request())
+    return caught.value
+
+
+def test_a_reply_carries_its_answer_sources_and_bill(sim, connect):
+    response = connect().complete(make_request())
+    (call,) = sim.calls
+    assert "[limit] The API allows 250" in call.prompt
+    assert KEY in str(call.headers)
+    assert (response.subtask_id, response.role, response.provider) == ("q1", "support", "a")
+    assert response.content.startswith("The API allows 250")
+    assert (response.sources, response.form, response.refused, response.meta) == (list(RECORDS), "json", False, {})
+    assert (response.input_tokens, response.output_tokens) == (call.input_tokens, call.output_tokens)
+    assert response.tokens == call.output_tokens
+
+
+def test_prepared_messages_are_sent_as_they_are(sim, connect):
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Ça va ?"}]
+    request = make_request(messages=messages)
+    connect().complete(request)
+    assert sim.calls[0].prompt == "Be brief.\nÇa va ?"
+    assert request.messages == messages
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_error_has_its_kind_and_is_not_retried(sim, connect, kind):
+    sim.set("a", error=kind)
+    error = failure_of(connect())
+    assert (error.kind, error.maybe_billed, len(sim.calls)) == (kind, kind == "timeout", 1)
+
+
+@pytest.mark.parametrize("shape", ["anthropic", "gemini"])
+def test_a_compatible_endpoint_may_word_errors_as_its_vendor_does(sim, shape):
+    provider = sdk(sim)
+    for kind in KINDS:
+        sim.set("a", error=kind, shape=shape, retry_after_s=7)
+        assert failure_of(provider).kind == kind
+
+
+def test_a_long_retry_after_is_reported_and_not_slept(sim, connect):
+    sim.set("a", error="rate_limited", retry_after_s=120.5)
+    assert failure_of(connect()).retry_after_s == 120.5
+
+
+@pytest.mark.parametrize(("fault", "kind"), [("hang", "timeout"), ("drop", "unavailable")])
+def test_a_call_lost_after_sending_may_be_billed(sim, connect, fault, kind):
+    sim.set("a", error=fault)
+    error = failure_of(connect(timeout_s=0.2 if fault == "hang" else 30))
+    assert (error.kind, error.maybe_billed) == (kind, True)
+    assert len(sim.calls) <= 1
+
+
+def test_a_refused_connection_is_not_billed(connect):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        error = failure_of(connect(api_base=f"http://127.0.0.1:{not_listening.getsockname()[1]}/v1"))
+    assert (error.kind, error.maybe_billed) == ("unavailable", False)
+
+
+@pytest.mark.parametrize("status", [400, 401, 500])
+def test_an_echoed_key_stays_out_of_the_error(sim, connect, status):
+    sim.set("a", raw=(status, {"error": {"message": f"We got {KEY}"}}))
+    error = failure_of(connect())
+    assert KEY not in repr(error) + "".join(traceback.format_exception(error))
+
+
+def test_a_page_that_is_no_completion_is_an_error(sim, connect):
+    sim.set("a", raw=(200, "<html>Welcome</html>"))
+    assert failure_of(connect()).kind == "unavailable"
+
+
+@pytest.mark.parametrize(
+    ("content", "finish_reason", "form", "refused"),
+    [
+        ("It allows 250.", "stop", "plain", False),
+        ("It allows 2", "length", "cut", False),
+        ('{"answer": "It allows 2', "length", "cut", False),
+        ('{"answer": "The records do not say.", "claims": []}', "stop", "json", False),
+        (None, "stop", "plain", True),
+        (None, "length", "cut", True),
+        ("It allows", "content_filter", "plain", True),
+        ("I'm sorry, but I can't help with that.", "stop", "plain", True),
+    ],
+)
+def test_a_200_is_not_always_an_answer(sim, connect, content, finish_reason, form, refused):
+    sim.set("a", reply=lambda _: content, finish_reason=finish_reason)
+    response = connect().complete(make_request())
+    assert (response.form, response.refused) == (form, refused)
+    assert response.input_tokens == sim.calls[0].input_tokens
+
+
+def test_missing_usage_is_unknown_not_zero(sim, connect):
+    sim.set("a", usage=False)
+    response = connect().complete(make_request())
+    assert (response.input_tokens, response.output_tokens) == (None, None)
+    assert response.tokens > 0
+
+
+def test_limits_are_read_from_headers(sim, connect, client):
+    names = ("x-ratelimit-limit-requests", "x-ratelimit-limit-tokens")
+    if client == "litellm-anthropic":
+        names = ("anthropic-ratelimit-requests-limit", "anthropic-ratelimit-tokens-limit")
+    sim.set("a", headers=dict(zip(names, (500, 90000), strict=True)))
+    expected = None if client == "litellm-gemini" else {"rpm": 500, "tpm": 90000}  # Gemini has no such headers
+    assert connect().complete(make_request()).meta.get("limits") == expected
+
+
+def test_a_rejected_schema_is_dropped_for_good(sim, connect, client):
+    parameter = {"litellm-anthropic": "output_format", "litellm-gemini": "response_json_schema"}
+    sim.set("a", rejects=parameter.get(client, "response_format"))
+    provider = connect()
+    for _ in range(2):
+        assert provider.complete(make_request(response_schema=SCHEMA)).sources
+    assert [(call.status, '"enum"' in json.dumps(call.body)) for call in sim.calls] == [
+        (400, True),
+        (200, False),
+        (200, False),
+    ]
+
+
+def test_one_bad_request_does_not_cost_the_others_their_schema(sim, connect):
+    sim.set("a", error="bad_request", only_if="poison")
+    provider = connect()
+    assert failure_of(provider, make_request("poison", response_schema=SCHEMA)).kind == "bad_request"
+    provider.complete(make_request(response_schema=SCHEMA))
+    assert '"enum"' in json.dumps(sim.calls[-1].body)
+
+
+def test_a_local_endpoint_needs_no_key_and_is_not_given_openais(sim, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert sdk(sim).complete(make_request()).sources
+    assert KEY not in str(sim.calls[0].headers)
+    assert sim.calls[0].body.keys() == {"model", "messages", "max_tokens"}
+
+
+def test_an_endpoint_may_insist_on_max_completion_tokens(sim):
+    provider = sdk(sim)
+    sim.set("a", raw=(400, {"error": {"message": "'max_tokens' is not supported. Use 'max_completion_tokens'."}}))
+    failure_of(provider)
+    assert [call.body.get("max_completion_tokens") for call in sim.calls] == [None, 600]
+
+
+def test_an_error_inside_a_200_has_its_kind(sim):
+    sim.set("a", raw=(200, {"error": {"code": 402, "message": "Add funds"}}))
+    assert failure_of(sdk(sim)).kind == "no_credit"
+
+
+def test_reasoning_is_billed_but_not_counted_as_length(sim):
+    body = completion_body("openai", [{"type": "text", "text": "250"}], "stop", (50, 400))
+    body["usage"]["completion_tokens_details"] = {"reasoning_tokens": 397}
+    sim.set("a", raw=(200, body))
+    response = sdk(sim).complete(make_request())
+    assert (response.content, response.tokens, response.output_tokens) == ("250", 3, 400)
+
+
+def test_a_model_without_a_vendor_is_refused_before_any_call():
+    with pytest.raises(InputError, match="VENDOR/MODEL"):
+        build_provider(ProviderConfig(name="a", model="no-such-thing"))
+
+
+def test_a_vendor_key_that_is_not_set_parks_the_provider(sim, monkeypatch):
+    for variable in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.delenv(variable, raising=False)
+    assert failure_of(sdk(sim, model=MODELS["litellm-anthropic"])).kind == "bad_key"
+
+
+GEVENT_CALLS = """
+from gevent import monkey; monkey.patch_all()
+import gevent, sys
+from orchestra.providers.config import ProviderConfig
+from orchestra.providers.factory import build_provider
+from tests.support.provider_requests import make_request
+provider = build_provider(ProviderConfig.model_validate_json(sys.argv[1]))
+calls = [gevent.spawn(provider.complete, make_request()) for _ in range(500)]
+print(sum(bool(call.get().sources) for call in calls), "litellm" in sys.modules)
+"""
+
+
+def test_the_sdk_holds_500_calls_at_once_under_gevent(sim):
+    sim.set("a", gather=500)
+    command = [sys.executable, "-c", GEVENT_CALLS, json.dumps(sim.config("a"))]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=environment)
+    assert done.stdout.split() == ["500", "False"], done.stderr[-2000:]
+    assert sim.peak_in_flight == 500

@@ -1,0 +1,40 @@
+import pytest
+
+from orchestra.providers.mock import MockProvider
+from tests.support.provider_requests import make_request
+
+
+def ask(*args):
+    return MockProvider("a", latency_s=0).complete(make_request(*args))
+
+
+def test_it_quotes_and_cites_the_sentence_that_answers():
+    response = ask("How long can a burst last?")
+    assert (response.content, response.sources) == ("Bursts may last ten seconds.", ["limit"])
+    assert response == ask("How long can a burst last?")
+
+
+@pytest.mark.parametrize(
+    "question", ["What is the founder's favourite colour?", "Which poet named the API mascot?", "?"]
+)
+def test_it_claims_nothing_when_no_record_bears_on_the_question(question):
+    response = ask(question)
+    assert (response.claims, response.form, response.refused) == ([], "json", False)
+
+
+@pytest.mark.parametrize(
+    ("question", "text", "answer"),
+    [
+        ("长城有多长？", "故宫在北京。长城全长两万公里。", "长城全长两万公里。"),
+        ("Where is the cafe?", "It rains. The café is on St. John Street.", "The café is on St. John Street."),
+    ],
+)
+def test_it_finds_sentences_across_scripts_and_abbreviations(question, text, answer):
+    assert ask(question, {"r": text}).content == answer
+
+
+def test_it_fails_after_the_given_calls():
+    mock = MockProvider("a", latency_s=0, fail_after=1)
+    assert mock.complete(make_request()).claims
+    with pytest.raises(RuntimeError):
+        mock.complete(make_request())

@@ -1,0 +1,19 @@
+"""A small completion request for the providers' tests."""
+
+from orchestra.schemas import CompletionRequest, SubTask
+
+RECORDS = {
+    "limit": "The API allows 250 requests a second. Bursts may last ten seconds.",
+    "tokens": "Bearer tokens expire after 60 minutes.",
+}
+
+
+def make_request(question="How many requests does the API allow?", records=RECORDS, **fields):
+    return CompletionRequest(
+        subtask=SubTask(id="q1", question=question),
+        role_name="support",
+        context=list(records.values()),
+        context_ids=list(records),
+        context_weights=[1.0] * len(records),
+        **fields,
+    )
