@@ -34,7 +34,7 @@ class LiteLLMProvider(ChatProvider):
             ProviderConfig.model_validate({"name": name, "model": model, "max_tokens": max_tokens} | timeout)
         )
         self.model = model
-        self._arguments = {"temperature": temperature, "max_retries": 0, "drop_params": True} | kwargs
+        self._arguments: dict[str, Any] = {"temperature": temperature, "max_retries": 0, "drop_params": True} | kwargs
         self._idle_clients: list[Any] = []
 
     def load(self) -> None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 
 @cache
 def listed_prices(model: str) -> tuple[float, float] | None:
     """Dollars for a million input and output tokens of a LiteLLM model string; None if it is not listed."""
-    path = distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")
+    path = Path(str(distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")))
     listing = json.loads(path.read_text(encoding="utf-8"))
     entry = listing.get(model)
     if entry is None:
