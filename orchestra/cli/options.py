@@ -42,3 +42,22 @@ def count(text: str) -> int:
     if int(text) < 0:
         raise argparse.ArgumentTypeError(f"expected 0 or more, not {text!r}")
     return int(text)
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected 1 or more, not {text!r}")
+    return int(text)
+
+
+def dollars(text: str) -> float:
+    amount = float(text.strip().removeprefix("$"))
+    if not 0 <= amount < math.inf:
+        raise argparse.ArgumentTypeError(f"expected an amount in dollars, such as 20 or 0.50, not {text!r}")
+    return amount
+
+
+def port(text: str) -> int:
+    if not 0 < int(text) < 65536:
+        raise argparse.ArgumentTypeError(f"expected a port from 1 to 65535, not {text!r}")
+    return int(text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,33 +16,26 @@ MAX_QUESTION_LENGTH = 20_000
 MAX_PROBLEMS = 100
 
 
-class QuestionFile:
-    """Construction raises an InputError that names each bad line. `columns` lists the file's columns in order."""
+class Questions:
+    """Construction raises an InputError that names each bad line. `columns` lists the user's columns in order."""
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
-        if not self.path.exists():
-            raise MissingFileError(f"{path}: no such file")
-        if self.path.suffix.lower() not in READERS or not self.path.is_file():
-            raise InputError(f"{path}: expected a file whose name ends in one of {', '.join(READERS)}")
-        self._read = READERS[self.path.suffix.lower()]
-        self._stamp = _stamp(self.path)
+    def __init__(self, name: str, read: Callable[[], Iterable[RawRow]]) -> None:
+        self._name = name
+        self._read = read
         self._length, self.columns = self._check()
 
     def __len__(self) -> int:
         return self._length
 
     def __iter__(self) -> Iterator[Question]:
-        if _stamp(self.path) != self._stamp:
-            raise InputError(f"{self.path} changed after it was checked; run the command again")
-        for number, row in enumerate(self._read(self.path), start=1):
+        for number, row in enumerate(self._read(), start=1):
             yield _question(row, number)
 
     def _check(self) -> tuple[int, list[str]]:
         lines_by_id: dict[str, int] = {}
         columns: dict[str, None] = {}
         problems: list[str] = []
-        for number, row in enumerate(self._read(self.path), start=1):
+        for number, row in enumerate(self._read(), start=1):
             if len(problems) == MAX_PROBLEMS:
                 problems.append(f"line {row.line} and later lines were not checked")
                 break
@@ -54,10 +47,35 @@ class QuestionFile:
             except InputError as problem:
                 problems.append(f"line {row.line}: {problem}")
         if problems:
-            raise InputError("\n  ".join([f"{self.path} cannot be used:", *problems]))
+            raise InputError("\n  ".join([f"{self._name} cannot be used:", *problems]))
         if not lines_by_id:
-            raise InputError(f"{self.path} holds no questions")
+            raise InputError(f"{self._name} holds no questions")
         return len(lines_by_id), list(columns)
+
+
+class QuestionFile(Questions):
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        if not self.path.exists():
+            raise MissingFileError(f"{path}: no such file")
+        if self.path.suffix.lower() not in READERS or not self.path.is_file():
+            raise InputError(f"{path}: expected a file whose name ends in one of {', '.join(READERS)}")
+        self._stamp = _stamp(self.path)
+        super().__init__(str(path), self._read_unchanged)
+
+    def _read_unchanged(self) -> Iterable[RawRow]:
+        if _stamp(self.path) != self._stamp:
+            raise InputError(f"{self.path} changed after it was checked; run the command again")
+        return READERS[self.path.suffix.lower()](self.path)
+
+
+def as_questions(source: str | Path | Iterable[str | Mapping[str, Any]]) -> Questions:
+    """The questions of a file, or of strings or rows in memory."""
+    if isinstance(source, str | Path):
+        return QuestionFile(source)
+    cells = ({"question": item} if isinstance(item, str) else dict(item) for item in source)
+    rows = [RawRow(number, row) for number, row in enumerate(cells, start=1)]
+    return Questions("the list of questions", lambda: rows)
 
 
 def question_problem(question: str) -> str | None:

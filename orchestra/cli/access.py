@@ -1,0 +1,114 @@
+"""Which cluster a command talks to."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestra.cli.options import positive
+from orchestra.errors import ClusterError
+
+if TYPE_CHECKING:
+    from orchestra.cluster.launch import ProcessSettings
+    from orchestra.cluster.local_stack import LocalStack
+    from orchestra.cluster.store import Store
+    from orchestra.providers.config import ProviderConfig
+
+    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+
+NO_CLUSTER = "no cluster is named: pass --redis URL or set ORCHESTRA_REDIS_URL, or run `orchestra up` in this folder"
+DEFAULT_CONCURRENCY = 64
+
+
+def add_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], int], help: str
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=help, description=help)
+    parser.add_argument("--redis", metavar="URL", help="the cluster's Redis (default: $ORCHESTRA_REDIS_URL)")
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_concurrency_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--concurrency",
+        type=positive,
+        default=DEFAULT_CONCURRENCY,
+        metavar="N",
+        help="calls at once for each worker (default: %(default)s)",
+    )
+
+
+def add_stack_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--workers", type=positive, default=1, metavar="N", help="worker processes of a private cluster (default: 1)"
+    )
+    add_concurrency_option(parser)
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def named_url(args: argparse.Namespace) -> str | None:
+    return args.redis or os.environ.get("ORCHESTRA_REDIS_URL") or None
+
+
+def live_url(args: argparse.Namespace) -> str:
+    """The cluster that is named, or else the private one running in this folder."""
+    if url := named_url(args):
+        return url
+    from orchestra.cluster.local_stack import running_url
+
+    if url := running_url():
+        return url
+    raise ClusterError(NO_CLUSTER)
+
+
+def process_settings(
+    args: argparse.Namespace, url: str, providers: list[ProviderConfig] | None = None
+) -> ProcessSettings:
+    from orchestra.cluster.launch import ProcessSettings
+
+    return ProcessSettings(url, [config.model_dump() for config in providers or ()], args.verbose)
+
+
+def input_paths(args: argparse.Namespace) -> list[Path]:
+    """The files that a command reads, which its output must not replace."""
+    named = [getattr(args, option, None) for option in ("scenario", "questions", "providers")]
+    return [Path(name) for name in (*named, os.environ.get("ORCHESTRA_PROVIDERS")) if name]
+
+
+@contextmanager
+def private_cluster(*, lasting: bool = False) -> Iterator[LocalStack]:
+    from orchestra.cluster.local_stack import LocalStack
+    from orchestra.cluster.store import plain_errors
+
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
+    with LocalStack(lasting=lasting) as stack, plain_errors():
+        yield stack
+
+
+@contextmanager
+def open_cluster(args: argparse.Namespace, *, for_new_batch: bool = False) -> Iterator[tuple[Store, LocalStack | None]]:
+    """A live cluster; or else this folder's private Redis, started for the block, with the stack that owns it."""
+    from orchestra.cluster.store import Store, plain_errors
+
+    if not (url := named_url(args)):
+        from orchestra.cluster.local_stack import has_stored_batches, running_url
+
+        if not (url := running_url(lasting=for_new_batch)):
+            if not (for_new_batch or has_stored_batches()):
+                raise ClusterError(NO_CLUSTER)
+            with private_cluster() as stack:
+                yield stack.store, stack
+            return
+    with plain_errors():
+        yield Store(url), None

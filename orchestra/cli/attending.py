@@ -1,0 +1,45 @@
+"""Sees a batch through from the command line, looking after the private cluster if it runs on one."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from orchestra.cli.access import process_settings, say
+from orchestra.cli.progress import follow
+from orchestra.cluster.batch import Batch, RowFeed
+from orchestra.cluster.journal import Journal
+from orchestra.cluster.local_stack import LocalStack
+from orchestra.cluster.store import Store
+from orchestra.providers.config import ProviderConfig
+
+
+def start_services(stack: LocalStack, args: argparse.Namespace, providers: list[ProviderConfig]) -> None:
+    stack.pause_all()
+    stack.start_services(process_settings(args, stack.store.url, providers), args.workers, args.concurrency)
+
+
+def attend(store: Store, batch_id: str, stack: LocalStack | None, journal: Journal | None = None) -> dict[str, Any]:
+    """Returns the batch's final status."""
+    batch, feed = Batch(store, batch_id), RowFeed(store, batch_id)
+
+    def keep(status: dict[str, Any]) -> None:
+        if journal:
+            journal.record(feed, (status["cost_usd"] or 0) + status["held_usd"])
+
+    def look_after(status: dict[str, Any]) -> None:
+        keep(status)
+        if stack:
+            stack.keep_alive()
+
+    try:
+        return follow(batch, look_after, starting=stack is not None)
+    except KeyboardInterrupt:
+        if stack is None:
+            say(f"Batch {batch_id} goes on. The same command follows it, and `orchestra cancel` stops it.")
+            raise
+        batch.pause()
+        say("Stopping once the calls in flight end (Ctrl-C again to stop now). Run the same command to continue.")
+        stack.drain()
+        keep(batch.status())
+        raise

@@ -1,0 +1,53 @@
+"""Shows a batch's progress on stderr: a bar on a terminal, a line now and then in a log."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from tqdm import tqdm
+
+from orchestra.cli.status import money, pace
+from orchestra.cluster.batch import Batch
+
+LOG_EVERY_S = 10
+STALLED_AFTER_S = 2
+STARTING_S = 20  # that a private cluster may take to come up unremarked
+STALLS = ("no_controller", "no_worker", "misconfigured", "cooldown")
+Status = dict[str, Any]
+
+
+def follow(
+    batch: Batch, on_status: Callable[[Status], None] = lambda status: None, *, starting: bool = False
+) -> Status:
+    """Wait for a batch, saying so whenever nothing can happen. Returns its final status."""
+    status = batch.status()
+    started = logged = changed = time.monotonic()
+    stall, said = "", ""
+    shape = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {desc}"
+    with tqdm(total=status["total"], bar_format=shape, disable=None, leave=False, dynamic_ncols=True) as bar:
+        for status in batch.watch():
+            on_status(status)
+            now, figures = time.monotonic(), f"{pace(status)}, {money(status)}"
+            bar.n = status["done"]
+            bar.set_description_str(figures)
+            if bar.disable and now - logged > LOG_EVERY_S:
+                logged = now
+                print(f"{status['done']}/{status['total']} rows, {figures}", file=sys.stderr)
+            name, detail = _stall(status)
+            if name != stall:
+                stall, changed = name, now
+            is_excused = starting and stall in ("no_controller", "no_worker") and now - started < STARTING_S
+            if stall and detail != said and now - changed > STALLED_AFTER_S and not is_excused:
+                said = detail
+                bar.write(f"waiting: {detail}", file=sys.stderr)
+    return status
+
+
+def _stall(status: Status) -> tuple[str, str]:
+    if status["state"] == "paused":
+        return "paused", f"the batch is paused: `orchestra resume {status['id']}`"
+    bottleneck = status["bottleneck"]
+    return (bottleneck["name"], bottleneck["detail"]) if bottleneck and bottleneck["name"] in STALLS else ("", "")

@@ -1,0 +1,115 @@
+"""The commands that run a part of the cluster: controller, worker, flower and up."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import threading
+import time
+from typing import TYPE_CHECKING, NoReturn
+
+from orchestra.cli.access import (
+    add_command,
+    add_concurrency_option,
+    add_stack_options,
+    live_url,
+    private_cluster,
+    process_settings,
+    say,
+)
+from orchestra.cli.options import MOCK_NOTICE, add_provider_options, port, providers_from
+from orchestra.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestra.cli.access import Commands
+    from orchestra.cluster.launch import ProcessSettings
+
+FLOWER_PORT = 5555
+
+
+def register(commands: Commands) -> None:
+    add_command(commands, "controller", run_controller, "run a controller, which plans and recovers work")
+
+    worker = add_command(commands, "worker", run_worker, "run one worker process")
+    worker.add_argument(
+        "--provider", action="append", default=[], metavar="NAME", help="serve only this one (repeatable)"
+    )
+    add_concurrency_option(worker)
+
+    flower = add_command(commands, "flower", run_flower, "run the Flower dashboard")
+
+    help = "run Redis, a controller, workers and Flower on this machine, until Ctrl-C"
+    up = commands.add_parser("up", help=help, description=help)
+    up.set_defaults(run=run_everything)
+    add_stack_options(up)
+    for parser in (worker, up):
+        add_provider_options(parser)
+    for parser in (flower, up):
+        parser.add_argument("--port", type=port, default=FLOWER_PORT, help="Flower's port (default: %(default)s)")
+
+
+def run_controller(args: argparse.Namespace) -> int:
+    from orchestra.cluster.controller import Controller
+    from orchestra.cluster.store import Store
+
+    store = Store(live_url(args))
+    process_settings(args, store.url).configure_logging()
+    for warning in store.warnings():
+        say(f"warning: {warning}")
+    stop = threading.Event()
+
+    def finish_tick(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, finish_tick)
+    say(f"controller is ready on {store.address}")
+    Controller(store).run(stop)
+    return 0
+
+
+def run_worker(args: argparse.Namespace) -> int:
+    from orchestra.cluster.launch import worker_command
+
+    providers = providers_from(args)
+    names = [config.name for config in providers]
+    if unknown := [name for name in args.provider if name not in names]:
+        raise InputError(
+            f"no provider is named {', '.join(unknown)}; --providers and --model give {', '.join(names) or 'none'}"
+        )
+    if not providers:
+        say(MOCK_NOTICE)
+    served = [config for config in providers if config.name in (args.provider or names)]
+    _become(worker_command(args.concurrency), process_settings(args, live_url(args), served))
+
+
+def run_flower(args: argparse.Namespace) -> int:
+    from orchestra.cluster.launch import flower_command
+
+    _become(flower_command("127.0.0.1", args.port), process_settings(args, live_url(args)))
+
+
+def run_everything(args: argparse.Namespace) -> int:
+    providers = providers_from(args)
+    if not providers:
+        say(MOCK_NOTICE)
+    with private_cluster(lasting=True) as stack:
+        settings = process_settings(args, stack.store.url, providers)
+        stack.start_services(settings, args.workers, args.concurrency)
+        stack.start_flower(settings, args.port)
+        say(f"Flower: http://127.0.0.1:{args.port}\nCommands run in this folder use this cluster. Ctrl-C stops it.")
+        if not stack.is_durable:
+            say("Neither redis-server nor valkey-server is on PATH, so batches will not outlast this command.")
+        try:
+            while True:
+                stack.keep_alive()
+                time.sleep(0.5)
+        except KeyboardInterrupt:
+            stack.drain()
+    return 0
+
+
+def _become(command: list[str], settings: ProcessSettings) -> NoReturn:
+    os.execve(command[0], command, settings.environment())

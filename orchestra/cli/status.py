@@ -1,0 +1,95 @@
+"""The `status` command, and how a batch's figures are put into words."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from orchestra.cli.access import add_command, open_cluster
+
+if TYPE_CHECKING:
+    from orchestra.cli.access import Commands
+
+WATCH_EVERY_S = 1
+CLEAR_SCREEN = "\x1b[H\x1b[J"
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "status", show_status, "show the batches, providers and workers, or one batch")
+    parser.add_argument("batch", metavar="BATCH", nargs="?")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--watch", action="store_true", help="refresh every second, until the batch ends or Ctrl-C")
+
+
+def show_status(args: argparse.Namespace) -> int:
+    from orchestra.cluster.status import batch_status, cluster_status, read_batch
+
+    with open_cluster(args) as (store, stopped_stack):
+        while True:
+            status = batch_status(*read_batch(store, args.batch)) if args.batch else cluster_status(store)
+            if args.json:
+                print(json.dumps(status, indent=None if args.watch else 2), flush=True)
+            else:
+                text = "\n".join(_batch_lines(status) if args.batch else _cluster_lines(status))
+                print(CLEAR_SCREEN * (args.watch and sys.stdout.isatty()) + text, flush=True)
+            if not args.watch or stopped_stack or status.get("state") == "finished":
+                return 0
+            time.sleep(WATCH_EVERY_S)
+
+
+def money(batch: dict[str, Any]) -> str:
+    if batch["cost_usd"] is None:
+        return "cost unknown (no price)"
+    cap = "" if batch["max_cost_usd"] is None else f" of ${batch['max_cost_usd']:g}"
+    return f"${batch['cost_usd']:.4f}{cap}"
+
+
+def pace(batch: dict[str, Any]) -> str:
+    left = "?" if batch["seconds_left"] is None else timedelta(seconds=batch["seconds_left"])
+    return f"{batch['rows_per_s']:.1f} rows/s, {left} left"
+
+
+def tally(batch: dict[str, Any]) -> str:
+    rows = ", ".join(f"{count} {status}" for status, count in batch["rows"].items() if count) or "no rows yet"
+    cached = f" and {batch['cached_calls']} from the cache" if batch["cached_calls"] else ""
+    return f"{rows}; {batch['calls']} calls{cached}; {money(batch)}"
+
+
+def _batch_lines(batch: dict[str, Any]) -> Iterator[str]:
+    speed = f", {pace(batch)}" if batch["state"] == "running" else ""
+    yield f"{batch['id']}  {batch['scenario']}  {batch['state']}  {batch['done']}/{batch['total']} rows{speed}"
+    yield f"  {tally(batch)}"
+    if batch["bottleneck"]:
+        yield f"  held back by: {batch['bottleneck']['detail']}"
+
+
+def _provider_lines(provider: dict[str, Any]) -> Iterator[str]:
+    limit = provider["learned_rpm"] or provider["rpm"]
+    rate = f"{provider['calls_per_minute']}{f' of {limit:g}' if limit else ''} calls/min"
+    yield (
+        f"{provider['name']} ({provider['model']})  {provider['state'].replace('_', ' ')}  "
+        f"{provider['in_flight']} in flight, {rate}, {provider['errors']} errors"
+    )
+    if provider["reason"]:
+        yield f"  {provider['reason']}; next probe from {provider['until']}"
+
+
+def _cluster_lines(status: dict[str, Any]) -> Iterator[str]:
+    sections = {
+        "Batches": [line for batch in status["batches"] for line in _batch_lines(batch)],
+        "Providers": [line for provider in status["providers"] for line in _provider_lines(provider)],
+        "Controllers": [controller["name"] for controller in status["controllers"]],
+        "Workers": [
+            f"{worker['name']}  {worker['slots']} slots for {', '.join(worker['providers']) or 'offline mocks'}"
+            for worker in status["workers"]
+        ],
+    }
+    for title, lines in sections.items():
+        yield f"{title}:{'' if lines else ' none'}"
+        yield from (f"  {line}" for line in lines)
+    yield from (f"warning: {warning}" for warning in status["warnings"])

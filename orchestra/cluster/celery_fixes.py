@@ -1,0 +1,66 @@
+"""Every reach into Celery's and kombu's internals. Each has a test that fails without it."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+import redis
+from celery import bootsteps
+from celery.backends.redis import RedisBackend
+from kombu.utils.scheduling import round_robin_cycle
+
+from orchestra.cluster.spec import SYNTHESIS_QUEUE
+from orchestra.cluster.store import patient_pool
+
+log = logging.getLogger(__name__)
+
+EVENT_FLUSH_S = 0.25
+
+
+class ChordBackend(RedisBackend):  # type: ignore[misc]
+    """A result backend that only counts chords: results are in the ledger."""
+
+    def on_task_call(self, producer: Any, task_id: str) -> None:
+        """Celery subscribes to the result of each task that it sends, even an ignored one, and never lets go."""
+
+    def add_pending_result(self, result: Any, weak: bool = False, start_drainer: bool = True) -> Any:
+        return result
+
+    def remove_pending_result(self, result: Any) -> Any:
+        return result
+
+    def _get_pool(self, **params: Any) -> redis.ConnectionPool:
+        # The default pool raises when full, which strands a chord.
+        return patient_pool(self.app.conf.broker_url)
+
+
+class SynthesisFirst(round_robin_cycle):  # type: ignore[misc]
+    """Provider queues take turns, and callbacks go before them all: each one ends a row and calls no model."""
+
+    def consume(self, n: int) -> list[str]:
+        return sorted(super().consume(n), key=lambda queue: queue != SYNTHESIS_QUEUE)
+
+
+class BufferedEvents(bootsteps.StartStopStep):  # type: ignore[misc]
+    """On gevent Celery publishes task events one by one, which doubles the cost of a task."""
+
+    requires = ("celery.worker.consumer.events:Events",)
+
+    def start(self, consumer: Any) -> None:
+        consumer.event_dispatcher.buffer_group = frozenset({"task"})
+        consumer.event_dispatcher.buffer_limit = float("inf")
+        self._timer = consumer.timer.call_repeatedly(EVENT_FLUSH_S, self._flush, (consumer,))
+
+    def stop(self, consumer: Any) -> None:
+        self._timer.cancel()
+        self._flush(consumer)
+
+    def _flush(self, consumer: Any) -> None:
+        if dispatcher := consumer.event_dispatcher:
+            try:
+                dispatcher.flush()
+            except Exception as error:
+                # Events only feed Flower. Kept through a long outage, they would fill the worker's memory.
+                log.debug("dropped task events: %s", error)
+                dispatcher._group_buffer.clear()

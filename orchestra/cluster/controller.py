@@ -1,0 +1,140 @@
+"""The controller: admits questions, plans them, sends their chords, and recovers lost work. It keeps no state."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+
+import redis
+from kombu.exceptions import OperationalError
+
+from orchestra.cluster.admission import Rooms
+from orchestra.cluster.canvas import Dispatcher, make_app
+from orchestra.cluster.catalogue import Catalogue
+from orchestra.cluster.diagnosis import provider_troubles
+from orchestra.cluster.ledger import Lease, Ledger
+from orchestra.cluster.membership import Heartbeat, member_name
+from orchestra.cluster.store import FULL, Store
+from orchestra.cluster.view import BatchView, ClusterView, Member
+from orchestra.errors import OrchestraError
+from orchestra.schemas import RowStatus, RunResult
+from orchestra.steps import unanswered
+
+log = logging.getLogger(__name__)
+
+CHUNK = 32  # questions planned between two looks at the cluster
+CLOSING_CHUNK = 200
+BUSY_TICK_S = 0.01
+IDLE_TICK_S = 0.1
+SWEEPS_PER_LEASE = 16
+FATAL_CRASHES = 2  # of workers on which the question was the only suspect
+REDIS_ERRORS = (redis.RedisError, OperationalError)
+
+
+class Controller:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._ledger = Ledger(store, member_name("controller"))
+        self._catalogue = Catalogue(store)
+        self._dispatcher = Dispatcher(make_app(store.url), self._ledger)
+        self._next_sweep = 0.0
+        self._prefer_new = False
+
+    def run(self, stop: threading.Event) -> None:
+        heartbeat = Heartbeat(self._ledger, lambda: Member(self._ledger.holder, "controller"))
+        heartbeat.start()
+        pause = 0.0
+        while not stop.wait(pause):
+            try:
+                pause = self.tick()
+            except REDIS_ERRORS as error:
+                log.warning("%s", FULL if isinstance(error, redis.OutOfMemoryError) else f"Redis failed: {error}")
+                pause = 1.0
+        heartbeat.stop()
+
+    def tick(self) -> float:
+        """Do the most urgent work. Returns the seconds to wait before looking again."""
+        view = ClusterView.read(self._store)
+        if time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + self._ledger.lease_ms / 1000 / SWEEPS_PER_LEASE
+            if lost := self._ledger.sweep([queue for member in view.members for queue in member.queues]):
+                log.warning("recovering %d lost step(s)", lost)
+        # Batches of equal priority take turns.
+        batches = sorted(
+            view.batches.values(), key=lambda batch: (-batch.number("priority"), batch.number("admitted_at"))
+        )
+        closed = sum(self._close_hopeless(view, batch) for batch in batches)
+        for batch in batches:
+            if batch.state == "running" and (admitted := self._admit(view, batch)):
+                return 0 if closed or admitted == CHUNK else BUSY_TICK_S
+        if closed:
+            return 0
+        return BUSY_TICK_S if any(batch.state == "running" for batch in batches) and view.queues else IDLE_TICK_S
+
+    def _admit(self, view: ClusterView, batch: BatchView) -> int:
+        rooms = Rooms(view, batch.spec.pins)
+        lanes = [lane.name for lane in batch.lanes if lane.due and rooms.total(batch.pins_of(lane))]
+        count = min(rooms.total(batch.spec.pins), CHUNK)
+        if not count or not (lanes or batch.count("todo")):
+            return 0
+        # Parked questions go first. But if probes were always parked questions, a few that fail wherever they go
+        # could keep a healthy provider cooling for ever.
+        self._prefer_new = not self._prefer_new and not any(map(view.is_up, batch.spec.pins))
+        leases = self._ledger.take(batch, lanes, "first" if self._prefer_new else "last", count)
+        with self._ledger.renewing(*leases):
+            for lease in leases:
+                self._start(lease, batch, rooms)
+        return len(leases)
+
+    def _start(self, lease: Lease, batch: BatchView, rooms: Rooms) -> None:
+        if lease.count("crashes_alone") >= FATAL_CRASHES:
+            self._abandon(lease, batch, "failed", "this question kept killing its worker")
+            return
+        try:
+            job = self._catalogue.job(batch.id)
+            planned = lease.progress or job.pipeline.plan(lease.question.question)
+            if isinstance(planned, RunResult):
+                self._ledger.finish(lease, batch.spec, planned)
+            else:
+                self._dispatcher.dispatch(lease, job, planned, rooms, needs_room=True)
+        except REDIS_ERRORS:
+            raise
+        except Exception as error:
+            log.error("could not plan %s: %s", lease.ref, error, exc_info=not isinstance(error, OrchestraError))
+            self._ledger.finish(
+                lease, batch.spec, unanswered(lease.question.question, "failed", f"planning failed: {error}")
+            )
+
+    def _close_hopeless(self, view: ClusterView, batch: BatchView) -> int:
+        """End the rows of a cancelled batch, and those whose providers have been down past the batch's patience."""
+        status: RowStatus
+        if batch.state == "cancelling":
+            status, reason, lanes, everything = "cancelled", "the batch was cancelled", batch.lanes, True
+        elif batch.state == "running":
+            patience = batch.number("patience_s")
+            lanes = [lane for lane in batch.lanes if view.down_for(batch, batch.pins_of(lane)) > patience * 1000]
+            everything = view.down_for(batch, batch.spec.pins) > patience * 1000
+            if not (lanes or everything):
+                return 0
+            status, reason = "failed", f"no provider for {patience:g} s: {provider_troubles(view, batch.spec.pins)}"
+        else:
+            return 0
+        leases = self._ledger.take(
+            batch, [lane.name for lane in lanes], "last" if everything else "none", CLOSING_CHUNK
+        )
+        with self._ledger.renewing(*leases):
+            for lease in leases:
+                self._abandon(lease, batch, status, reason)
+        return len(leases)
+
+    def _abandon(self, lease: Lease, batch: BatchView, status: RowStatus, reason: str) -> None:
+        run = unanswered(lease.question.question, status, reason)
+        try:
+            if progress := lease.progress:
+                run = self._catalogue.job(batch.id).pipeline.abandon(progress, lease.outcomes(progress), status, reason)
+        except REDIS_ERRORS:
+            raise
+        except Exception:
+            log.exception("could not keep the answered part of %s", lease.ref)
+        self._ledger.finish(lease, batch.spec, run)

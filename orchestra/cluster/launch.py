@@ -1,0 +1,52 @@
+"""How workers and Flower are started. Settings travel in the environment, where `ps` shows no password."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import sys
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+SETTINGS_VARIABLE = "ORCHESTRA_PROCESS"
+# -P keeps the user's folder off the module path, where a `workers.py` of theirs would be taken for ours.
+PYTHON = (sys.executable, "-P", "-m")
+
+
+@dataclass(frozen=True)
+class ProcessSettings:
+    redis_url: str = field(repr=False)
+    providers: list[dict[str, Any]] = field(default_factory=list)
+    verbosity: int = 0
+
+    @classmethod
+    def from_environment(cls) -> ProcessSettings:
+        return cls(**json.loads(os.environ[SETTINGS_VARIABLE]))
+
+    def environment(self) -> dict[str, str]:
+        return os.environ | {SETTINGS_VARIABLE: json.dumps(asdict(self)), "ORCHESTRA_REDIS_URL": self.redis_url}
+
+    def configure_logging(self) -> None:
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+        logging.getLogger("orchestra").setLevel((logging.WARNING, logging.INFO, logging.DEBUG)[min(self.verbosity, 2)])
+
+
+def controller_command() -> list[str]:
+    return [*PYTHON, "orchestra", "controller"]
+
+
+def worker_command(concurrency: int) -> list[str]:
+    return [
+        *PYTHON,
+        "workers",
+        "worker",
+        "--pool=gevent",
+        f"--concurrency={concurrency}",
+        "--without-gossip",
+        "--without-mingle",
+    ]
+
+
+def flower_command(address: str, port: int) -> list[str]:
+    return [*PYTHON, "workers", "flower", f"--address={address}", f"--port={port}"]

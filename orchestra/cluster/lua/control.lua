@@ -1,0 +1,103 @@
+-- Changes a batch as a whole.
+-- args: batch, action, and settings (fields of the batch to set with it). The actions:
+--   "load"     questions from index `first` on, in ARGV[2] onwards; todo (those to answer), keep_ms (unless it starts)
+--   "start"    after its questions are loaded. ARGV[2]: the scenario
+--   "restore"  rows from a journal, before the start: rows ([[index, status], ...]), with the rows in ARGV[2] onwards
+--   "pause", "resume", "cancel", "delete"
+--   "retry"    indexes: finished rows to answer again
+-- Returns the state that the batch was in, or nil if there is no such batch.
+local batch = key('batch', args.batch)
+local state = redis.call('HGET', batch, 'state')
+if not state then return nil end
+local scenario = redis.call('HGET', batch, 'scenario')
+local actions = {}
+
+local function run()
+  redis.call('HSET', batch, 'state', 'running', 'started_at', now)
+  redis.call('HDEL', batch, 'finished_at')
+  redis.call('SADD', key('unfinished'), args.batch)
+  redis.call('ZREM', key('expiring'), args.batch)
+  redis.call('PERSIST', key('scenario', scenario))
+  for _, name in ipairs(batch_keys(args.batch)) do redis.call('PERSIST', name) end
+  -- Whoever starts work may have mended a key or added credit: probe at once.
+  for _, name in ipairs(words(redis.call('HGET', batch, 'providers'))) do
+    local provider = key('provider', name)
+    if redis.call('HGET', provider, 'state') == 'parked' then redis.call('HSET', provider, 'state', 'cooling', 'until', now) end
+  end
+  end_batch_if_complete(args.batch)
+end
+
+function actions.load()
+  if redis.call('HEXISTS', batch .. ':questions', args.first) == 1 then return end
+  for at = 2, #ARGV do redis.call('HSET', batch .. ':questions', args.first + at - 2, ARGV[at]) end
+  if #args.todo > 0 then redis.call('RPUSH', batch .. ':todo', unpack(args.todo)) end
+  for _, name in ipairs(batch_keys(args.batch)) do redis.call('PEXPIRE', name, args.keep_ms) end
+end
+
+function actions.start()
+  if state ~= 'loading' then return end
+  redis.call('SET', key('scenario', scenario), ARGV[2])
+  redis.call('ZADD', key('batches'), now, args.batch)
+  redis.call('HSET', batch, 'submitted_at', now)
+  run()
+end
+
+function actions.restore()
+  for at, row in ipairs(args.rows) do
+    if redis.call('HEXISTS', batch .. ':statuses', row[1]) == 0 then store_row(args.batch, row[1], row[2], ARGV[at + 1]) end
+  end
+end
+
+function actions.pause()
+  proceed_when_full()
+  if state == 'running' then redis.call('HSET', batch, 'state', 'paused') end
+end
+
+function actions.resume()
+  if state == 'paused' or state == 'running' then run() end
+end
+
+function actions.cancel()
+  proceed_when_full()
+  if state == 'running' or state == 'paused' then redis.call('HSET', batch, 'state', 'cancelling') end
+end
+
+function actions.retry()
+  if state == 'cancelling' then return end
+  refuse_when_full()
+  for _, index in ipairs(args.indexes) do
+    local status = redis.call('HGET', batch .. ':statuses', index)
+    if status then
+      -- The old row stays until it is replaced: the new one inherits its calls.
+      redis.call('HDEL', batch .. ':statuses', index)
+      redis.call('ZREM', batch .. ':finished', index)
+      redis.call('HINCRBY', batch, 'done', -1)
+      redis.call('HINCRBY', batch, 'rows:' .. status, -1)
+      redis.call('RPUSH', batch .. ':todo', index)
+    end
+  end
+  run()
+end
+
+function actions.delete()
+  proceed_when_full()
+  for _, index in ipairs(redis.call('SMEMBERS', batch .. ':open')) do
+    local question = question_at(args.batch .. ':' .. index)
+    for _, step in ipairs(steps_of(question)) do release_step(question, step) end
+    unpark(question)
+    redis.call('DEL', question.key)
+  end
+  redis.call('UNLINK', batch .. ':open', unpack(batch_keys(args.batch)))
+  redis.call('SREM', key('unfinished'), args.batch)
+  redis.call('ZREM', key('batches'), args.batch)
+  redis.call('ZREM', key('expiring'), args.batch)
+  if not is_scenario_used(scenario, redis.call('ZRANGE', key('batches'), 0, -1)) then
+    redis.call('UNLINK', key('scenario', scenario), key('index', scenario))
+  elseif not is_scenario_used(scenario, redis.call('SMEMBERS', key('unfinished'))) then
+    redis.call('PEXPIRE', key('scenario', scenario), RETENTION)
+  end
+end
+
+for field, value in pairs(args.settings) do redis.call('HSET', batch, field, value) end
+actions[args.action]()
+return state

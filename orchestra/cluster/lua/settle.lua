@@ -1,0 +1,142 @@
+-- Ends a call: settles its hold, journals it, and tells every worker what it showed about the provider.
+-- args: ref, step, call, result, cost (absent: the hold stands), tokens_in, tokens_out, tokens_counted, latency_ms, event, and
+--   result "usable" or "unusable": sample, history_bytes, stated_rpm, stated_tpm; digest and cache_ms to cache it
+--   result "rejected" (a fault of this request), "rate_limited", "outage" or "broken": reason, retry_after_ms, billed
+-- ARGV[2]: the reply, or the failure as a reply.
+-- Returns {whether this step is done with the provider, the provider's samples}, or nil if the hold is gone.
+local PARKED_FOR = 30000
+local LONGEST_BACKOFF = 15000
+local OUTAGE_AFTER = 3  -- failures in a row, of different questions
+local STRIKES = 6  -- failures of one step, while others succeed, before the fault is taken to be its own
+local EPISODES_WITHIN = 120000  -- two rounds of 429s this close measure a limit
+local LATENCY_BOUNDS = {100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000}
+
+proceed_when_full()
+local question, step = question_at(args.ref), args.step
+if args.digest then redis.call('SET', key('cache', args.digest), ARGV[2], 'PX', args.cache_ms) end
+local stored = redis.call('HGET', key('holds'), question.ref .. ':' .. step)
+if not stored or cjson.decode(stored).call ~= args.call then return nil end
+local hold = close_hold(question, step)
+local provider = key('provider', hold.provider)
+local health = hash(provider)
+local is_open = redis.call('EXISTS', question.key) == 1
+
+local function count(field, amount)
+  if amount ~= 0 then redis.call('HINCRBY', provider, field, amount) end
+end
+
+local function book(outcome)
+  local cost = args.cost or hold.cost
+  journal(question, step, hold.turn, hold.provider, outcome, cost, args.tokens_in, args.tokens_out, args.latency_ms)
+  count('spent', math.max(cost, 0))
+end
+
+local function cool(state, wait)
+  if health.state and not hold.probe then
+    -- This call began before the cooldown did, so it is no news, unless it asks for longer.
+    if not args.retry_after_ms and state ~= 'parked' then return end
+    if health.state == 'parked' then state = 'parked' end
+  else
+    count('cooldowns', 1)
+    count('backoffs', 1)
+  end
+  wait = wait or math.min(1000 * 2 ^ number(health.backoffs), LONGEST_BACKOFF)
+  redis.call('HSET', provider, 'state', state, 'reason', args.reason, 'until', math.max(now + wait, number(health['until'])))
+  redis.call('HSETNX', provider, 'down_since', now)
+end
+
+-- The provider's bucket was empty at both rounds of 429s, so what it accepted between them is its rate.
+local function learn_limit()
+  local accepted, limited_at = number(health.accepted) - 1, number(health.limited_at)
+  if health.period_from and limited_at - number(health.learned_at) < EPISODES_WITHIN and accepted > 0 then
+    local rpm = 0.95 * 60000 * accepted / math.max(limited_at - number(health.period_from), 1)
+    if number(health.rpm) > 0 then rpm = math.min(rpm, 0.95 * number(health.rpm)) end
+    redis.call('HSET', provider, 'learned_rpm', rpm)
+  else
+    redis.call('HDEL', provider, 'learned_rpm')
+  end
+  -- The probe's own time is left out: nothing else was sent during it.
+  redis.call('HSET', provider, 'period_from', limited_at + now - hold.started, 'learned_at', now, 'accepted', 1)
+  redis.call('HDEL', provider, 'limited_at')
+end
+
+local function note_responsive()
+  redis.call('HSET', provider, 'replied_at', now, 'failing', '')
+  if not hold.probe or number(health['until']) > now then return end
+  redis.call('HDEL', provider, 'state', 'reason', 'until', 'down_since', 'backoffs')
+  if health.limited_at then learn_limit() end
+end
+
+local function note_reply()
+  book(args.result == 'usable' and 'used' or 'discarded')
+  count('calls', 1)
+  count('tokens', args.tokens_in + args.tokens_out)
+  count('latency_ms', args.latency_ms)
+  for _, bound in ipairs(LATENCY_BOUNDS) do
+    if args.latency_ms <= bound then count('latency:' .. bound, 1) break end
+  end
+  local window = math.floor(now / 10000)
+  if number(health.window) ~= window then
+    local last = number(health.window) == window - 1 and number(health.in_window) or 0
+    redis.call('HSET', provider, 'window', window, 'in_last_window', last, 'in_window', 0)
+  end
+  count('in_window', 1)
+  if args.stated_rpm then redis.call('HSET', provider, 'stated_rpm', args.stated_rpm) end
+  if args.stated_tpm then redis.call('HSET', provider, 'stated_tpm', args.stated_tpm) end
+  if number(health.tpm) > 0 and args.tokens_counted then
+    local correction = 60000 * (args.tokens_counted - hold.tokens) / number(health.tpm)
+    redis.call('HSET', provider, 'next_tokens', number(health.next_tokens) + correction)
+  end
+  local samples = string.sub((redis.call('GET', provider .. ':samples') or '') .. args.sample, -args.history_bytes)
+  redis.call('SET', provider .. ':samples', samples, 'PX', RETENTION)
+  return samples
+end
+
+-- A 5xx or a timeout is the provider's fault, or this question's. Returns true once it is surely the question's.
+local function note_outage()
+  local suffix = ':' .. step .. ':' .. hold.provider
+  redis.call('HINCRBY', question.key, 'setbacks:' .. step, 1)
+  redis.call('HSETNX', question.key, 'first_try' .. suffix, hold.started)
+  local failures = redis.call('HINCRBY', question.key, 'failures' .. suffix, 1)
+  local others_succeed = number(health.replied_at) >= number(redis.call('HGET', question.key, 'first_try' .. suffix))
+  local failing = health.failing or ''
+  if (failures == 1 or not others_succeed) and not health.state
+    and not string.find(failing, ' ' .. question.ref .. ' ', 1, true) then
+    failing = failing .. ' ' .. question.ref .. ' '
+    redis.call('HSET', provider, 'failing', failing)
+  end
+  if health.state or args.retry_after_ms or #words(failing) >= OUTAGE_AFTER
+    or (failures >= OUTAGE_AFTER and not others_succeed) then
+    cool('cooling', args.retry_after_ms)
+    return false
+  end
+  -- A timeout is slow and may be billed, so fewer are allowed.
+  return others_succeed and redis.call('HINCRBY', question.key, 'strikes' .. suffix, args.billed and 3 or 1) >= STRIKES
+end
+
+local samples, exhausted = '', args.result == 'unusable' or args.result == 'rejected'
+if args.result == 'usable' or args.result == 'unusable' then
+  note_responsive()
+  samples = note_reply()
+else
+  count('errors', 1)
+  if args.billed then book('lost') end
+  if args.result == 'rejected' then
+    note_responsive()
+  elseif args.result == 'broken' then
+    cool('parked', PARKED_FOR)
+  elseif args.result == 'rate_limited' then
+    count('accepted', -1)
+    redis.call('HSETNX', provider, 'limited_at', now)
+    cool('cooling', args.retry_after_ms)
+  elseif is_open then
+    exhausted = note_outage()
+  end
+end
+if is_open and args.event then redis.call('HSET', question.key, 'event:' .. hold.provider, args.event) end
+if is_open and args.result == 'usable' then
+  redis.call('HSET', question.key, 'reply:' .. step .. ':' .. hold.turn, ARGV[2])
+elseif is_open and exhausted then
+  redis.call('HSET', question.key, 'tried:' .. step .. ':' .. hold.turn .. ':' .. hold.provider, ARGV[2])
+end
+return {exhausted and 1 or 0, samples}

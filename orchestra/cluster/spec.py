@@ -1,0 +1,83 @@
+"""What is fixed about a batch when it is submitted."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import re
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from orchestra.providers.config import ProviderConfig
+
+MOCK = "mock"
+SYNTHESIS_QUEUE = "orchestra.synthesis"
+ANY_MOCK_QUEUE = "orchestra.mock"  # served by workers that were given no providers
+NANO = 10**9  # the ledger counts billionths of a dollar, so that sums are exact
+UNPRICED = -1
+
+
+@dataclass(frozen=True)
+class Pin:
+    """What the cluster may know of a provider: no endpoint and no key."""
+
+    name: str
+    model: str = MOCK
+    rpm: float | None = None
+    tpm: float | None = None
+    max_concurrency: int | None = None
+    max_tokens: int = 600
+    input_usd_per_mtok: float | None = None
+    output_usd_per_mtok: float | None = None
+
+    @classmethod
+    def of(cls, config: ProviderConfig) -> Pin:
+        priced = config.priced()
+        return cls(**{field.name: getattr(priced, field.name) for field in fields(cls)})
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Pin:
+        return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
+
+    @cached_property
+    def key(self) -> str:
+        """Names the provider in Redis. It changes with the model, so that a worker serves only what matches."""
+        digest = hashlib.sha256(json.dumps([self.name, self.model]).encode()).hexdigest()
+        return f"{re.sub(r'[^A-Za-z0-9_-]', '_', self.name)[:40]}.{digest[:12]}"
+
+    @property
+    def queue(self) -> str:
+        return f"orchestra.{self.key}"
+
+    def cost(self, input_tokens: int, output_tokens: int) -> int:
+        """In billionths of a dollar, or UNPRICED."""
+        if self.model == MOCK:
+            return 0
+        if self.input_usd_per_mtok is None or self.output_usd_per_mtok is None:
+            return UNPRICED
+        return math.ceil(
+            round(1000 * (input_tokens * self.input_usd_per_mtok + output_tokens * self.output_usd_per_mtok), 3)
+        )
+
+
+@dataclass(frozen=True)
+class BatchSpec:
+    scenario: str  # the content hash of its snapshot
+    title: str
+    clock: str  # ISO time from which records' ages count
+    pins: tuple[Pin, ...]
+    columns: tuple[str, ...]
+    use_cache: bool
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def from_json(text: str | bytes) -> BatchSpec:
+        stored = json.loads(text)
+        stored |= {"pins": tuple(map(Pin.from_dict, stored["pins"])), "columns": tuple(stored["columns"])}
+        return BatchSpec(**stored)

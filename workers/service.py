@@ -1,0 +1,63 @@
+"""Makes a Celery worker a member of the cluster: its queues, tasks and heartbeat."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from typing import Any
+
+import gevent
+from celery import Celery, signals
+from celery.worker import state
+
+from orchestra.cluster.caller import HeldProviders
+from orchestra.cluster.canvas import ANSWER_TASK, SYNTHESISE_TASK, Dispatcher
+from orchestra.cluster.catalogue import Catalogue
+from orchestra.cluster.celery_fixes import BufferedEvents
+from orchestra.cluster.launch import ProcessSettings
+from orchestra.cluster.ledger import Ledger
+from orchestra.cluster.membership import Heartbeat, member_name
+from orchestra.cluster.spec import ANY_MOCK_QUEUE, SYNTHESIS_QUEUE
+from orchestra.cluster.store import Store
+from orchestra.cluster.view import Member
+from orchestra.providers.config import ProviderConfig
+from workers.tasks import Tasks
+
+
+def install_worker(app: Celery, settings: ProcessSettings) -> list[str]:
+    """Returns the options that `celery worker` needs."""
+    ledger = Ledger(Store(settings.redis_url), member_name("worker"))
+    providers = HeldProviders([ProviderConfig(**config) for config in settings.providers])
+    catalogue = Catalogue(ledger.store, aside=gevent.get_hub().threadpool.apply)
+    tasks = Tasks(ledger, catalogue, providers, Dispatcher(app, ledger))
+    queues = (SYNTHESIS_QUEUE, *([pin.queue for pin in providers.pins] or [ANY_MOCK_QUEUE]))
+    slots = 0
+
+    @app.task(name=ANSWER_TASK)  # type: ignore[untyped-decorator]
+    def answer(ref: str, step: str, epoch: int) -> str:
+        return tasks.answer(ref, step, epoch)
+
+    @app.task(name=SYNTHESISE_TASK)  # type: ignore[untyped-decorator]
+    def synthesise(ref: str, step: str, epoch: int) -> str:
+        return tasks.synthesise(ref, step, epoch)
+
+    def describe() -> Member:
+        return Member(ledger.holder, "worker", slots, providers.pins, queues, draining=state.should_stop is not None)
+
+    def received() -> list[list[object]]:
+        return [request.args for request in list(state.reserved_requests) if request not in state.active_requests]
+
+    heartbeat = Heartbeat(ledger, describe, received)
+
+    def join(sender: Any, **_: Any) -> None:
+        nonlocal slots
+        slots = sender.pool.limit
+        gc.freeze()
+        heartbeat.start()
+        served = ", ".join(pin.name for pin in providers.pins) or "offline mocks"
+        print(f"{ledger.holder} is ready: {slots} slots for {served}, on {ledger.store.address}", file=sys.stderr)
+
+    signals.worker_ready.connect(join, weak=False)
+    signals.worker_shutdown.connect(lambda **_: heartbeat.stop(), weak=False)
+    app.steps["consumer"].add(BufferedEvents)
+    return [f"--hostname={ledger.holder}", f"--queues={','.join(queues)}"]

@@ -1,0 +1,81 @@
+"""The two tasks. Each claims its step, works, and saves. Neither raises: a raise would lose the chord's callback."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+
+from orchestra.cluster.admission import Rooms
+from orchestra.cluster.caller import GatedCaller, HeldProviders, Paused
+from orchestra.cluster.canvas import Dispatcher
+from orchestra.cluster.catalogue import Catalogue, Job
+from orchestra.cluster.controller import REDIS_ERRORS
+from orchestra.cluster.ledger import Lease, Ledger, step_name
+from orchestra.cluster.view import ClusterView
+from orchestra.schemas import AgentResponse, RunResult
+from orchestra.steps import Progress, unanswered
+
+log = logging.getLogger(__name__)
+
+
+class Tasks:
+    """What each returns is only for Flower to show."""
+
+    def __init__(self, ledger: Ledger, catalogue: Catalogue, providers: HeldProviders, dispatcher: Dispatcher) -> None:
+        self._ledger = ledger
+        self._catalogue = catalogue
+        self._providers = providers
+        self._dispatcher = dispatcher
+
+    def answer(self, ref: str, step: str, epoch: int) -> str:
+        return self._claimed(self._answer, ref, step, epoch)
+
+    def synthesise(self, ref: str, step: str, epoch: int) -> str:
+        return self._claimed(self._synthesise, ref, step, epoch)
+
+    def _claimed(self, work: Callable[[Lease, Job, Progress], str], ref: str, step: str, epoch: int) -> str:
+        try:
+            lease = self._ledger.claim(ref, step, epoch)
+            if lease is None or lease.progress is None:
+                return "skipped"
+            with self._ledger.renewing(lease):
+                return work(lease, self._catalogue.job(lease.batch), lease.progress)
+        except Exception as error:
+            log.warning(
+                "left %s:%s to be recovered: %s", ref, step, error, exc_info=not isinstance(error, REDIS_ERRORS)
+            )
+            return "left to be recovered"
+
+    def _answer(self, lease: Lease, job: Job, progress: Progress) -> str:
+        step = next(step for step in progress.steps if step_name(progress, step) == lease.step)
+        caller = GatedCaller(self._ledger.store, self._providers, job, lease)
+        try:
+            outcome = job.pipeline.answer(progress, step, lease.outcomes(progress), caller)
+        except Paused as paused:
+            self._ledger.park(lease, paused.wanted, paused.delay_s)
+            return "parked"
+        except REDIS_ERRORS:
+            raise
+        except Exception as error:
+            log.exception("step %s:%s failed", lease.ref, lease.step)
+            task = step.subtask
+            content = f"internal error: {type(error).__name__}"
+            outcome = AgentResponse(subtask_id=task.id, role=task.role, provider="", content=content, refused=True)
+        if not self._ledger.complete(lease, outcome):
+            return "superseded"
+        return outcome.content if outcome.refused else f"answered by {outcome.provider or 'no model'}"
+
+    def _synthesise(self, lease: Lease, job: Job, progress: Progress) -> str:
+        try:
+            result = job.pipeline.synthesise(progress, lease.outcomes(progress))
+        except REDIS_ERRORS:
+            raise
+        except Exception as error:
+            log.exception("synthesis of %s failed", lease.ref)
+            result = unanswered(progress.question, "failed", f"synthesis failed: {type(error).__name__}")
+        if isinstance(result, RunResult):
+            row = self._ledger.finish(lease, job.spec, result)
+            return row.status if row else "superseded"
+        rooms = Rooms(ClusterView.read(self._ledger.store), job.spec.pins)
+        self._dispatcher.dispatch(lease, job, result, rooms, needs_room=False)
+        return f"started round {result.round}"
