@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import gc
 import sys
+import warnings
 from typing import Any
 
 import gevent
 from celery import Celery, signals
+from celery.exceptions import SecurityWarning
 from celery.worker import state
 
 from orchestra.cluster.caller import HeldProviders
@@ -59,5 +61,7 @@ def install_worker(app: Celery, settings: ProcessSettings) -> list[str]:
 
     signals.worker_ready.connect(join, weak=False)
     signals.worker_shutdown.connect(lambda **_: heartbeat.stop(), weak=False)
+    # Celery's warning about root is for pickled messages, and ours are JSON.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     app.steps["consumer"].add(BufferedEvents)
     return [f"--hostname={ledger.holder}", f"--queues={','.join(queues)}"]
