@@ -68,7 +68,9 @@ class Site:
 
     def __init__(self, folder):
         self.folder = folder
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith("ORCHESTRA_")}
+        # Without cached bytecode, each of the many processes would compile the package anew.
+        unwanted = ("ORCHESTRA_", "PYTHONDONTWRITEBYTECODE")
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
         self.env |= {"ORCHESTRA_LEASE_S": str(LEASE_S), "NO_PROXY": "127.0.0.1", "OPENBLAS_NUM_THREADS": "1"}
         self.processes = []
 
