@@ -15,7 +15,7 @@ from orchestra.providers.mock import MockProvider
 from orchestra.providers.router import CallLog, Router
 from orchestra.scenario.model import ControllerPolicy, Scenario
 from orchestra.schemas import AgentResponse, CompletionRequest, RunResult
-from orchestra.steps import Pipeline, Progress
+from orchestra.steps import Pipeline
 
 if TYPE_CHECKING:
     from poincare_memory import Memory
@@ -49,17 +49,14 @@ class Orchestrator:
         if not question.strip():
             raise InputError("The question is empty.")
         journal = CallLog(round=0, calls=[], events=[])
-        caller = _JournalledRouter(self.router, journal)
-        state = self._pipeline.plan(question)
-        while isinstance(state, Progress):
-            journal.round = state.round
-            done: dict[str, AgentResponse] = {}
-            for chain in state.chains():
-                for step in chain:
-                    done[step.subtask.id] = self._pipeline.answer(state, step, done, caller)
-            state = self._pipeline.synthesise(state, done)
-        state.calls, state.throttle_events = journal.calls, journal.events
-        return state
+
+        def caller_for(round_number: int) -> _JournalledRouter:
+            journal.round = round_number
+            return _JournalledRouter(self.router, journal)
+
+        result = self._pipeline.run(question, caller_for)
+        result.calls, result.throttle_events = journal.calls, journal.events
+        return result
 
     def evaluate(self) -> EvalReport:
         """Run the scenario's tasks, and measure how many of their expected facets the replies hold."""

@@ -22,6 +22,7 @@ from orchestra.planning.planner import plan_question
 from orchestra.scenario.model import ControllerPolicy, Scenario
 from orchestra.schemas import (
     AgentResponse,
+    Claim,
     CompletionRequest,
     Plan,
     Question,
@@ -89,6 +90,18 @@ class Pipeline:
         self.policy = policy or scenario.policy
         self.knowledge = KnowledgeBase(scenario, now, policy=self.policy, memory=memory, shared_index=shared_index)
         self._roles = {role.name: role for role in scenario.roles}
+
+    def run(self, question: str, caller_for: Callable[[int], Caller]) -> RunResult:
+        """All the steps, one after another. `caller_for` gives the caller of each round."""
+        state = self.plan(question)
+        while isinstance(state, Progress):
+            caller = caller_for(state.round)
+            done: dict[str, AgentResponse] = {}
+            for chain in state.chains():
+                for step in chain:
+                    done[step.subtask.id] = self.answer(state, step, done, caller)
+            state = self.synthesise(state, done)
+        return state
 
     def plan(self, question: str) -> Progress | RunResult:
         """The first round, or the result if no call is needed."""
@@ -213,6 +226,18 @@ class Pipeline:
         self, replies: Mapping[str, AgentResponse], ids_of: Callable[[AgentResponse], list[str]]
     ) -> dict[str, float]:
         return {id_: self.knowledge.record(id_).weight for reply in replies.values() for id_ in ids_of(reply)}
+
+
+def stand_in_reply(request: CompletionRequest) -> AgentResponse:
+    """Takes a model's place in a rehearsal, so that later prompts can be built: it cites the first record."""
+    claims = [
+        Claim(text=text[:200], sources=[id_])
+        for id_, text in zip(request.context_ids[:1], request.context, strict=False)
+    ]
+    content = f"(the answer to {request.subtask.id})"
+    return AgentResponse(
+        subtask_id=request.subtask.id, role=request.role_name, provider="rehearsal", content=content, claims=claims
+    )
 
 
 def unanswered(question: str, status: RowStatus, reason: str) -> RunResult:

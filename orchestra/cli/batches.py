@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from orchestra.cli.access import add_command, add_stack_options, input_paths, live_url, open_cluster, say
+from orchestra.cli.access import add_command, add_stack_options, input_paths, live_url, named_url, open_cluster, say
 from orchestra.cli.options import MOCK_NOTICE, add_provider_options, dollars, providers_from, seconds
 from orchestra.cli.status import tally
+from orchestra.errors import InputError
 
 if TYPE_CHECKING:
     from orchestra.cli.access import Commands
@@ -25,6 +27,9 @@ def register(commands: Commands) -> None:
         add_provider_options(parser)
         parser.add_argument("--max-cost", type=dollars, metavar="USD", help="the most that the batch may spend")
         parser.add_argument("--priority", type=int, metavar="N", help="higher goes first (default: 0)")
+        parser.add_argument(
+            "--dry-run", action="store_true", help="print calls, tokens, dollars and time; call nothing"
+        )
         parser.add_argument("--no-cache", action="store_true", help="neither use nor keep cached replies")
         parser.add_argument(
             "--patience",
@@ -39,7 +44,7 @@ def register(commands: Commands) -> None:
     results.add_argument("--wait", action="store_true", help="wait until the batch has finished")
     for parser in (batch, results):
         parser.add_argument(
-            "-o", "--out", type=Path, required=True, help="the result file; its suffix picks the format"
+            "-o", "--out", type=Path, required=parser is results, help="the result file; its suffix picks the format"
         )
 
 
@@ -57,24 +62,39 @@ class _Inputs:
         self.terms = Terms(args.max_cost, args.priority, args.patience)
         self._use_cache = not args.no_cache
 
-    def submission(self, store: Store) -> Submission:
+    def submission(self, store: Store | None) -> Submission:
         from orchestra.cluster.spec import MOCK
         from orchestra.cluster.submission import Submission, pin_providers
         from orchestra.cluster.view import ClusterView
 
-        for warning in store.warnings():
+        for warning in store.warnings() if store else ():
             say(f"warning: {warning}")
-        pins = pin_providers(self.scenario, self.providers, ClusterView.read(store))
+        pins = pin_providers(self.scenario, self.providers, ClusterView.read(store) if store else None)
         if not self.providers and all(pin.model == MOCK for pin in pins):
             say(MOCK_NOTICE)
         self.terms.settings(pins)
         return Submission(self.scenario, self.questions, pins, use_cache=self._use_cache)
 
 
+def dry_run(args: argparse.Namespace) -> int:
+    from orchestra.cluster.estimate import Estimate
+    from orchestra.cluster.local_stack import has_stored_batches, running_url
+
+    inputs = _Inputs(args)
+    has_cluster = named_url(args) or running_url() or has_stored_batches()
+    with open_cluster(args) if has_cluster else nullcontext((None, None)) as (store, _):
+        estimate = Estimate(inputs.scenario, inputs.submission(store).spec.pins, None if args.no_cache else store)
+        estimate.rehearse(inputs.questions)
+    print(*estimate.lines(args.max_cost), sep="\n")
+    return 0
+
+
 def submit_batch(args: argparse.Namespace) -> int:
     from orchestra.cluster.batch import Batch
     from orchestra.cluster.store import Store, plain_errors
 
+    if args.dry_run:
+        return dry_run(args)
     inputs = _Inputs(args)
     with plain_errors():
         store = Store(live_url(args))
@@ -92,7 +112,12 @@ def run_batch(args: argparse.Namespace) -> int:
     from orchestra.cluster.view import ClusterView
     from orchestra.sheets.results import check_output
 
-    check_output(args.out, input_paths(args))
+    if args.out:
+        check_output(args.out, input_paths(args))
+    if args.dry_run:
+        return dry_run(args)
+    if not args.out:
+        raise InputError("name the result file with -o")
     inputs = _Inputs(args)
     with open_cluster(args, for_new_batch=True) as (store, stack):
         submission = inputs.submission(store)

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from orchestra.cluster.status import GOOD_STATUSES, batch_status, read_batch
+from orchestra.cluster.status import GOOD_STATUSES, batch_status, read_batch, unknown_batch
 from orchestra.cluster.store import Store, key, plain_errors
-from orchestra.errors import ClusterError, InputError
+from orchestra.errors import ClusterError
 
 if TYPE_CHECKING:
     from orchestra.schemas import Row
@@ -114,8 +114,10 @@ class Batch:
 
 def control(store: Store, batch_id: str, action: str, settings: dict[str, str] | None = None, **args: Any) -> None:
     with plain_errors():
-        if store.run("control", batch=batch_id, action=action, settings=settings or {}, **args) is None:
-            raise InputError(f"batch {batch_id} has been deleted, or has expired")
+        if not batch_id.isalnum() or not store.run(
+            "control", batch=batch_id, action=action, settings=settings or {}, **args
+        ):
+            raise unknown_batch(store, batch_id)
 
 
 def read_rows(store: Store, batch_id: str, indexes: Iterable[int]) -> list[tuple[int, Row]]:

@@ -22,10 +22,14 @@ def _time(ms: float) -> str | None:
     return datetime.fromtimestamp(ms / 1000, UTC).isoformat(timespec="seconds") if ms else None
 
 
+def unknown_batch(store: Store, batch_id: str) -> InputError:
+    return InputError(f"no batch {batch_id!r} at {store.address}; `orchestra status` lists the batches")
+
+
 def read_batch(store: Store, batch_id: str) -> tuple[ClusterView, BatchView]:
     view = ClusterView.read(store, [batch_id] if batch_id.isalnum() else [])
     if batch_id not in view.batches:
-        raise InputError(f"no batch {batch_id!r} at {store.address}; `orchestra status` lists the batches")
+        raise unknown_batch(store, batch_id)
     return view, view.batches[batch_id]
 
 

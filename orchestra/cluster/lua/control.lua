@@ -54,7 +54,10 @@ function actions.pause()
 end
 
 function actions.resume()
-  if state == 'paused' or state == 'running' then run() end
+  if state == 'paused' or state == 'running' then
+    proceed_when_full()
+    run()
+  end
 end
 
 function actions.cancel()

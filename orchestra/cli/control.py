@@ -1,0 +1,123 @@
+"""The commands that steer a batch: pause, resume, cancel, retry and delete."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestra.cli.access import add_command, add_stack_options, input_paths, open_cluster, say
+from orchestra.cli.batches import write_rows_of
+from orchestra.cli.options import add_provider_options, dollars, providers_from
+from orchestra.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestra.cli.access import Commands
+    from orchestra.cluster.batch import Batch
+    from orchestra.cluster.spec import Pin
+    from orchestra.providers.config import ProviderConfig
+
+
+def register(commands: Commands) -> None:
+    def add(name: str, run: Callable[[argparse.Namespace], int], help: str) -> argparse.ArgumentParser:
+        parser = add_command(commands, name, run, help)
+        parser.add_argument("batch", metavar="BATCH")
+        return parser
+
+    add("pause", pause_batch, "start no more calls until the batch is resumed")
+    resume = add("resume", resume_batch, "continue a paused batch")
+    add("cancel", cancel_batch, "stop spending; finished rows stay")
+    retry = add("retry", retry_batch, "rerun the rows that are neither answered nor not_found")
+    retry.add_argument("--max-cost", type=dollars, metavar="USD", help="the new cap, counting what is spent")
+    add("delete", delete_batch, "remove a batch and its rows")
+    for parser in (resume, retry):
+        parser.add_argument("-o", "--out", type=Path, help="wait for the batch, and write its rows here")
+        add_provider_options(parser)
+        add_stack_options(parser)
+
+
+def pause_batch(args: argparse.Namespace) -> int:
+    from orchestra.cluster.batch import Batch
+
+    with open_cluster(args) as (store, _):
+        batch = Batch(store, args.batch)
+        batch.pause()
+        _say_state(batch)
+    return 0
+
+
+def cancel_batch(args: argparse.Namespace) -> int:
+    from orchestra.cluster.batch import Batch
+
+    with open_cluster(args) as (store, stack):
+        batch = Batch(store, args.batch)
+        batch.cancel()
+        if stack:
+            from orchestra.cli.access import process_settings
+            from orchestra.cli.attending import attend
+
+            # A controller writes the cancelled rows. With no worker, no other batch spends meanwhile.
+            stack.pause_all()
+            stack.start_services(process_settings(args, store.url), workers=0, concurrency=0)
+            attend(store, batch.id, stack)
+        _say_state(batch)
+    return 0
+
+
+def delete_batch(args: argparse.Namespace) -> int:
+    from orchestra.cluster.batch import Batch
+
+    with open_cluster(args) as (store, _):
+        Batch(store, args.batch).delete()
+    say(f"Batch {args.batch} is deleted.")
+    return 0
+
+
+def resume_batch(args: argparse.Namespace) -> int:
+    return _set_going(args, lambda batch: batch.resume())
+
+
+def retry_batch(args: argparse.Namespace) -> int:
+    return _set_going(args, lambda batch: say(f"Rerunning {batch.retry(args.max_cost)} rows."))
+
+
+def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
+    """A private cluster lasts only as long as this command, so there the batch is seen through."""
+    from orchestra.cluster.batch import Batch
+    from orchestra.cluster.status import read_batch
+
+    if args.out:
+        from orchestra.sheets.results import check_output
+
+        check_output(args.out, input_paths(args))
+    with open_cluster(args) as (store, stack):
+        batch = Batch(store, args.batch)
+        if not (stack or args.out):
+            start(batch)
+            _say_state(batch)
+            return 0
+        from orchestra.cli.attending import attend, start_services
+
+        if stack:
+            start_services(stack, args, _providers_for(args, read_batch(store, batch.id)[1].spec.pins))
+        start(batch)
+        return write_rows_of(store, attend(store, batch.id, stack), args.out)
+
+
+def _providers_for(args: argparse.Namespace, pins: tuple[Pin, ...]) -> list[ProviderConfig]:
+    """Endpoints and keys are never stored, so they must be given again."""
+    from orchestra.cluster.spec import MOCK
+
+    if all(pin.model == MOCK for pin in pins):
+        return []
+    pinned = {(pin.name, pin.model) for pin in pins}
+    if not (providers := [config for config in providers_from(args) if (config.name, config.model) in pinned]):
+        needed = " and ".join(f"{name}={model}" for name, model in sorted(pinned))
+        raise InputError(f"the batch runs on {needed}: pass the --providers or --model that it was started with")
+    return providers
+
+
+def _say_state(batch: Batch) -> None:
+    status = batch.status()
+    say(f"Batch {batch.id} is {status['state']}, with {status['done']} of {status['total']} rows.")

@@ -1,0 +1,103 @@
+"""What a batch would take, found by building its prompts and sending none."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from orchestra.cluster.gate import BYTES_PER_TOKEN, cache_digest, sent_bytes
+from orchestra.cluster.spec import NANO, UNPRICED, Pin
+from orchestra.cluster.store import Store, key
+from orchestra.providers.routing import route
+from orchestra.scenario.model import Scenario
+from orchestra.schemas import AgentResponse, CompletionRequest, Question
+from orchestra.steps import Pipeline, stand_in_reply
+
+# Outside these dollars a million tokens, a price was probably typed in another unit.
+PLAUSIBLE_PRICES = (0.001, 1000)
+
+
+@dataclass
+class Estimate:
+    """Also the `Caller` of the rehearsal. Each call is put down to its preferred provider."""
+
+    scenario: Scenario
+    pins: tuple[Pin, ...]
+    cache: Store | None
+    questions: int = 0
+    cached: int = 0
+    calls: Counter[Pin] = field(default_factory=Counter)
+    input_tokens: Counter[Pin] = field(default_factory=Counter)
+    # The tokens of each call, by the providers that could make it.
+    _demand: dict[frozenset[Pin], list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    def rehearse(self, questions: Iterable[Question]) -> None:
+        pipeline = Pipeline(self.scenario, datetime.now(UTC))
+        for question in questions:
+            self.questions += 1
+            pipeline.run(question.question, lambda _: self)
+
+    def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
+        profile = next(profile for profile in self.scenario.profiles if profile.name == profile_name)
+        by_name = {pin.name: pin for pin in self.pins}
+        eligible = [by_name[name] for name in route(profile, list(by_name), {}, {})]
+        sent = sent_bytes(request)
+        if self.cache:
+            for reply in filter(None, self.cache.redis.mget(key("cache", cache_digest(pin, sent)) for pin in eligible)):
+                self.cached += 1
+                return AgentResponse.model_validate_json(reply)
+        tokens = len(sent) // BYTES_PER_TOKEN
+        self.calls[eligible[0]] += 1
+        self.input_tokens[eligible[0]] += tokens
+        self._demand[frozenset(eligible)].append(tokens)
+        return stand_in_reply(request)
+
+    def least_seconds(self) -> float:
+        """At the declared rpm and tpm, with work spilling wherever it may. Zero if they set no bound."""
+        slowest = 0.0
+        for pins in self._demand:
+            sizes = [size for others, sizes in self._demand.items() if others <= pins for size in sizes]
+            mean_tokens = max(sum(sizes) / len(sizes), 1)
+            per_minute = sum(min(pin.rpm or math.inf, (pin.tpm or math.inf) / mean_tokens) for pin in pins)
+            slowest = max(slowest, 60 * len(sizes) / per_minute)
+        return slowest
+
+    def lines(self, max_cost: float | None) -> Iterator[str]:
+        longest = {pin: calls * pin.max_tokens for pin, calls in self.calls.items()}
+        yield f"Questions: {self.questions:,}"
+        yield f"Calls: {self.calls.total():,} to pay for, and {self.cached:,} from the cache, before any refinement"
+        yield f"Tokens: about {self.input_tokens.total():,} in, and at most {sum(longest.values()):,} out"
+        if any(pin.cost(1, 1) == UNPRICED for pin in self.calls):
+            yield "Dollars: unknown, as a model has no price"
+        else:
+            least = sum(pin.cost(tokens, 0) for pin, tokens in self.input_tokens.items()) / NANO
+            most = least + sum(pin.cost(0, tokens) for pin, tokens in longest.items()) / NANO
+            yield f"Dollars: about ${_plain(least)} for the prompts, and ${_plain(most)} with the longest replies"
+            if max_cost is not None and max_cost < most:
+                yield f"  the cap of ${max_cost:g} {'will' if max_cost < least else 'may'} leave rows over_budget"
+        minutes, seconds = divmod(math.ceil(self.least_seconds()), 60)
+        bound = (
+            f"{minutes} min {seconds} s at the declared limits"
+            if minutes or seconds
+            else "not bound by a declared limit"
+        )
+        yield f"Least time: {bound}"
+        for pin in self.pins:
+            yield f"{pin.name} ({pin.model}): {self.calls[pin]:,} calls, {_prices(pin)}"
+
+
+def _plain(dollars: float) -> str:
+    return f"{dollars:,.2f}" if dollars >= 1 or not dollars else f"{dollars:.9f}".rstrip("0").ljust(4, "0")
+
+
+def _prices(pin: Pin) -> str:
+    read, written = pin.input_usd_per_mtok, pin.output_usd_per_mtok
+    if read is None or written is None:
+        return "unpriced" if pin.cost(1, 1) == UNPRICED else "free"
+    low, high = PLAUSIBLE_PRICES
+    is_odd = any(price and not low <= price <= high for price in (read, written))
+    doubt = "; warning: that is far from any usual price. Prices are per million tokens, not per token" * is_odd
+    return f"${_plain(read)} in and ${_plain(written)} out per million tokens{doubt}"
