@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 import warnings
 from typing import Any
@@ -15,9 +16,11 @@ from celery.worker import state
 from orchestra.cluster.caller import HeldProviders
 from orchestra.cluster.canvas import ANSWER_TASK, SYNTHESISE_TASK, Dispatcher
 from orchestra.cluster.catalogue import Catalogue
-from orchestra.cluster.celery_fixes import BufferedEvents
+from orchestra.cluster.celery_fixes import BufferedEvents, PromptReconnection
+from orchestra.cluster.journal import JournalledStore
 from orchestra.cluster.launch import ProcessSettings
 from orchestra.cluster.ledger import Ledger
+from orchestra.cluster.local_stack import JOURNAL_VARIABLE
 from orchestra.cluster.membership import Heartbeat, member_name
 from orchestra.cluster.spec import ANY_MOCK_QUEUE, SYNTHESIS_QUEUE
 from orchestra.cluster.store import Store
@@ -28,7 +31,8 @@ from workers.tasks import Tasks
 
 def install_worker(app: Celery, settings: ProcessSettings) -> list[str]:
     """Returns the options that `celery worker` needs."""
-    ledger = Ledger(Store(settings.redis_url), member_name("worker"))
+    store = (JournalledStore if JOURNAL_VARIABLE in os.environ else Store)(settings.redis_url)
+    ledger = Ledger(store, member_name("worker"))
     providers = HeldProviders([ProviderConfig(**config) for config in settings.providers])
     catalogue = Catalogue(ledger.store, aside=gevent.get_hub().threadpool.apply)
     tasks = Tasks(ledger, catalogue, providers, Dispatcher(app, ledger))
@@ -44,9 +48,12 @@ def install_worker(app: Celery, settings: ProcessSettings) -> list[str]:
         return tasks.synthesise(ref, step, epoch)
 
     def describe() -> Member:
-        return Member(ledger.holder, "worker", slots, providers.pins, queues, draining=state.should_stop is not None)
+        offered = 0 if ledger.holds_trial else slots
+        return Member(ledger.holder, "worker", offered, providers.pins, queues, draining=state.should_stop is not None)
 
     def received() -> list[list[object]]:
+        if state.should_stop is not None:  # they will get no slot here, so let them be sent again
+            return []
         return [request.args for request in list(state.reserved_requests) if request not in state.active_requests]
 
     heartbeat = Heartbeat(ledger, describe, received)
@@ -63,5 +70,5 @@ def install_worker(app: Celery, settings: ProcessSettings) -> list[str]:
     signals.worker_shutdown.connect(lambda **_: heartbeat.stop(), weak=False)
     # Celery's warning about root is for pickled messages, and ours are JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    app.steps["consumer"].add(BufferedEvents)
+    app.steps["consumer"].update((BufferedEvents, PromptReconnection))
     return [f"--hostname={ledger.holder}", f"--queues={','.join(queues)}"]

@@ -39,6 +39,8 @@ class Tasks:
             if lease is None or lease.progress is None:
                 return "skipped"
             with self._ledger.renewing(lease):
+                if lease.count("on_trial"):
+                    self._ledger.await_solitude(lease)
                 return work(lease, self._catalogue.job(lease.batch), lease.progress)
         except Exception as error:
             log.warning(

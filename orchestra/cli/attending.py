@@ -7,8 +7,7 @@ from typing import Any
 
 from orchestra.cli.access import process_settings, say
 from orchestra.cli.progress import follow
-from orchestra.cluster.batch import Batch, RowFeed
-from orchestra.cluster.journal import Journal
+from orchestra.cluster.batch import Batch
 from orchestra.cluster.local_stack import LocalStack
 from orchestra.cluster.store import Store
 from orchestra.providers.config import ProviderConfig
@@ -19,16 +18,11 @@ def start_services(stack: LocalStack, args: argparse.Namespace, providers: list[
     stack.start_services(process_settings(args, stack.store.url, providers), args.workers, args.concurrency)
 
 
-def attend(store: Store, batch_id: str, stack: LocalStack | None, journal: Journal | None = None) -> dict[str, Any]:
+def attend(store: Store, batch_id: str, stack: LocalStack | None) -> dict[str, Any]:
     """Returns the batch's final status."""
-    batch, feed = Batch(store, batch_id), RowFeed(store, batch_id)
+    batch = Batch(store, batch_id)
 
-    def keep(status: dict[str, Any]) -> None:
-        if journal:
-            journal.record(feed, (status["cost_usd"] or 0) + status["held_usd"])
-
-    def look_after(status: dict[str, Any]) -> None:
-        keep(status)
+    def look_after(_: dict[str, Any]) -> None:
         if stack:
             stack.keep_alive()
 
@@ -40,6 +34,5 @@ def attend(store: Store, batch_id: str, stack: LocalStack | None, journal: Journ
             raise
         batch.pause()
         say("Stopping once the calls in flight end (Ctrl-C again to stop now). Run the same command to continue.")
-        stack.drain()
-        keep(batch.status())
+        stack.await_idle()
         raise

@@ -131,7 +131,7 @@ def run_batch(args: argparse.Namespace) -> int:
             batch_id = submission.submit(store, inputs.terms, journal.finished(), journal.spent_usd)
         else:
             batch_id = submission.submit(store, inputs.terms)
-        status = attend(store, batch_id, stack, journal)
+        status = attend(store, batch_id, stack)
         exit_status = write_rows_of(store, status, args.out)
         if journal and exit_status == 0:
             journal.discard()

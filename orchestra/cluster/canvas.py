@@ -11,7 +11,7 @@ from celery.canvas import Signature
 
 from orchestra.cluster.admission import Rooms
 from orchestra.cluster.catalogue import Job
-from orchestra.cluster.celery_fixes import ChordBackend, SynthesisFirst
+from orchestra.cluster.celery_fixes import RECONNECTING, ChordBackend, SynthesisFirst
 from orchestra.cluster.ledger import OWN_STEP, Lease, Ledger, step_name
 from orchestra.cluster.spec import SYNTHESIS_QUEUE, Pin
 from orchestra.steps import Progress, Step
@@ -34,6 +34,7 @@ def make_app(url: str) -> Celery:
         broker_transport_options={
             # The ledger recovers lost messages, so the broker need not keep a copy of each one that is out.
             "ack_emulation": False,
+            **RECONNECTING,
             "max_connections": 10_000,
             "priority_steps": [0],
             "queue_order_strategy": f"{SynthesisFirst.__module__}:{SynthesisFirst.__name__}",
@@ -46,6 +47,8 @@ def make_app(url: str) -> Celery:
         result_expires=3600,  # the counters of chords that were given up
         task_default_queue=SYNTHESIS_QUEUE,
         task_ignore_result=True,
+        worker_cancel_long_running_tasks_on_connection_loss=True,  # cancels none, as acks are early; else it warns
+        worker_enable_prefetch_count_reduction=False,
         worker_hijack_root_logger=False,
         worker_prefetch_multiplier=4,
         worker_send_task_events=True,

@@ -8,6 +8,7 @@ from typing import Any
 import redis
 from celery import bootsteps
 from celery.backends.redis import RedisBackend
+from celery.worker.state import maybe_shutdown
 from kombu.utils.scheduling import round_robin_cycle
 
 from orchestra.cluster.spec import SYNTHESIS_QUEUE
@@ -16,6 +17,7 @@ from orchestra.cluster.store import patient_pool
 log = logging.getLogger(__name__)
 
 EVENT_FLUSH_S = 0.25
+RECONNECTING = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
 
 
 class ChordBackend(RedisBackend):  # type: ignore[misc]
@@ -40,6 +42,13 @@ class SynthesisFirst(round_robin_cycle):  # type: ignore[misc]
 
     def consume(self, n: int) -> list[str]:
         return sorted(super().consume(n), key=lambda queue: queue != SYNTHESIS_QUEUE)
+
+
+class PromptReconnection(bootsteps.Step):  # type: ignore[misc]
+    """Celery waits ever longer between attempts, so a worker could idle for half a minute after Redis is back."""
+
+    def __init__(self, consumer: Any, **_: Any) -> None:
+        consumer.ensure_connected = lambda link: link.ensure_connection(callback=maybe_shutdown, **RECONNECTING)
 
 
 class BufferedEvents(bootsteps.StartStopStep):  # type: ignore[misc]

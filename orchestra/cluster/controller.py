@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import time
+from collections.abc import Callable
 
 import redis
 from kombu.exceptions import OperationalError
@@ -28,8 +29,19 @@ CLOSING_CHUNK = 200
 BUSY_TICK_S = 0.01
 IDLE_TICK_S = 0.1
 SWEEPS_PER_LEASE = 16
-FATAL_CRASHES = 2  # of workers on which the question was the only suspect
 REDIS_ERRORS = (redis.RedisError, OperationalError)
+
+
+def _repeat(work: Callable[[], float], stop: threading.Event) -> None:
+    pause, quiet_until = 0.0, 0.0
+    while not stop.wait(pause):
+        try:
+            pause = work()
+        except REDIS_ERRORS as error:
+            if time.monotonic() > quiet_until:
+                quiet_until = time.monotonic() + 60
+                log.warning("%s", FULL if isinstance(error, redis.OutOfMemoryError) else f"Redis failed: {error}")
+            pause = 1.0
 
 
 class Controller:
@@ -38,28 +50,26 @@ class Controller:
         self._ledger = Ledger(store, member_name("controller"))
         self._catalogue = Catalogue(store)
         self._dispatcher = Dispatcher(make_app(store.url), self._ledger)
-        self._next_sweep = 0.0
         self._prefer_new = False
 
     def run(self, stop: threading.Event) -> None:
         heartbeat = Heartbeat(self._ledger, lambda: Member(self._ledger.holder, "controller"))
         heartbeat.start()
-        pause = 0.0
-        while not stop.wait(pause):
-            try:
-                pause = self.tick()
-            except REDIS_ERRORS as error:
-                log.warning("%s", FULL if isinstance(error, redis.OutOfMemoryError) else f"Redis failed: {error}")
-                pause = 1.0
+        # On a thread of its own, so that slow planning does not put recovery off.
+        threading.Thread(target=_repeat, args=(self.sweep, stop), name="sweep", daemon=True).start()
+        _repeat(self.tick, stop)
         heartbeat.stop()
+
+    def sweep(self) -> float:
+        """Recover lost work. Returns the seconds to wait before looking again."""
+        members = ClusterView.read(self._store).members
+        if lost := self._ledger.sweep([queue for member in members for queue in member.queues]):
+            log.warning("recovering %d lost step(s)", lost)
+        return self._ledger.lease_ms / 1000 / SWEEPS_PER_LEASE
 
     def tick(self) -> float:
         """Do the most urgent work. Returns the seconds to wait before looking again."""
         view = ClusterView.read(self._store)
-        if time.monotonic() >= self._next_sweep:
-            self._next_sweep = time.monotonic() + self._ledger.lease_ms / 1000 / SWEEPS_PER_LEASE
-            if lost := self._ledger.sweep([queue for member in view.members for queue in member.queues]):
-                log.warning("recovering %d lost step(s)", lost)
         # Batches of equal priority take turns.
         batches = sorted(
             view.batches.values(), key=lambda batch: (-batch.number("priority"), batch.number("admitted_at"))
@@ -88,7 +98,7 @@ class Controller:
         return len(leases)
 
     def _start(self, lease: Lease, batch: BatchView, rooms: Rooms) -> None:
-        if lease.count("crashes_alone") >= FATAL_CRASHES:
+        if lease.count("convicted"):
             self._abandon(lease, batch, "failed", "this question kept killing its worker")
             return
         try:

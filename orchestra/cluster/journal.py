@@ -3,51 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from orchestra.cluster.batch import RowFeed
+from orchestra.cluster.ledger import unpack_row
 from orchestra.cluster.local_stack import STATE
+from orchestra.cluster.spec import NANO
 from orchestra.cluster.status import GOOD_STATUSES
+from orchestra.cluster.store import Store, key
 from orchestra.schemas import Row
 
 
 class Entry(BaseModel):
-    """One line: a finished row, or the most that had been spent by then."""
+    """One line: what had been spent and held at a time, and perhaps a finished row."""
 
     format_version: Literal[1] = 1
     index: int | None = None
     row: Row | None = None
-    spent_usd: float | None = None
+    at: float = 0
+    spent_usd: float = 0
 
 
 class Journal:
+    """What earlier runs of one command left."""
+
     def __init__(self, fingerprint: str) -> None:
         self._path = STATE / "journal" / f"{fingerprint}.jsonl"
-        self._path.parent.mkdir(exist_ok=True)
-        self._known: set[int] = set()
-        self.spent_usd = 0.0
-        for entry in self._entries():
-            if entry.spent_usd is not None:
-                self.spent_usd = entry.spent_usd
+
+    @property
+    def spent_usd(self) -> float:
+        """With the holds of calls that were in flight, since they may have been billed."""
+        return max(self._entries(), key=lambda entry: entry.at, default=Entry()).spent_usd
 
     def finished(self) -> Iterator[tuple[int, Row]]:
-        for entry in self._entries():
-            if entry.row and entry.index is not None:
-                self._known.add(entry.index)
-                yield entry.index, entry.row
+        return ((entry.index, entry.row) for entry in self._entries() if entry.row and entry.index is not None)
 
-    def record(self, feed: RowFeed, spent_usd: float) -> None:
-        """Add the rows that need no second run."""
-        with self._path.open("a", encoding="utf-8") as file:
-            # Each entry starts its own line, so one that a kill cut short spoils no other.
-            if spent_usd != self.spent_usd:
-                self.spent_usd = spent_usd
-                file.write("\n" + Entry(spent_usd=spent_usd).model_dump_json())
-            for index, row in feed.new_rows():
-                if row.status in GOOD_STATUSES and index not in self._known:
-                    file.write("\n" + Entry(index=index, row=row).model_dump_json())
+    def add(self, entry: Entry) -> None:
+        self._path.parent.mkdir(exist_ok=True)
+        # One write, as workers share the file. It starts its own line, so one that a kill cut short spoils no other.
+        with self._path.open("ab", buffering=0) as file:
+            file.write(f"\n{entry.model_dump_json()}".encode())
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)
@@ -61,3 +57,24 @@ class Journal:
                     yield Entry.model_validate_json(line)
                 except ValidationError:
                     continue
+
+
+class JournalledStore(Store):
+    """A worker's store. A hold is on disk before its call is made, and a row before Redis calls it finished."""
+
+    def run(self, script: str, *payloads: Any, **args: Any) -> Any:
+        if script == "finish" and args["status"] in GOOD_STATUSES:
+            batch, _, index = args["ref"].partition(":")
+            journal, spend = self._read(batch)
+            journal.add(spend.model_copy(update={"index": int(index), "row": unpack_row(payloads[0])}))
+        result = super().run(script, *payloads, **args)
+        if script == "settle" or (script == "gate" and result[0] == b"go"):
+            journal, spend = self._read(args["ref"].partition(":")[0])
+            journal.add(spend)
+        return result
+
+    def _read(self, batch: str) -> tuple[Journal, Entry]:
+        reads = self.redis.pipeline().time().hmget(key("batch", batch), "fingerprint", "spent", "held")
+        (seconds, microseconds), (fingerprint, spent, held) = reads.execute()
+        spend = Entry(at=seconds + microseconds / 1e6, spent_usd=(int(spent or 0) + int(held or 0)) / NANO)
+        return Journal((fingerprint or b"deleted").decode()), spend

@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 import os
 import secrets
+import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -182,6 +183,16 @@ class Ledger:
             "claim", ref=ref, step=step, epoch=epoch, token=token, holder=self.holder, lease_ms=self.lease_ms
         )
         return Lease.parse(ref, step, token, flat) if flat else None
+
+    @property
+    def holds_trial(self) -> bool:
+        return any(lease.count("on_trial") for lease in list(self._held.values()))
+
+    def await_solitude(self, lease: Lease) -> None:
+        """Let this worker's other steps end, so that if it dies now, it is this question's doing."""
+        while not all(held.count("on_trial") for held in list(self._held.values())):
+            time.sleep(0.05)
+        self.store.run("claim", ref=lease.ref, step=lease.step, token=lease.token, holder=self.holder, emptied=True)
 
     def complete(self, lease: Lease, outcome: AgentResponse) -> bool:
         return bool(

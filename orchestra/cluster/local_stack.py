@@ -21,6 +21,7 @@ from orchestra.cluster.view import ClusterView
 from orchestra.errors import ClusterError
 
 STATE = Path(".orchestra")
+JOURNAL_VARIABLE = "ORCHESTRA_JOURNAL"  # set for workers that must keep one
 START_S = 60
 DRAIN_S = 20
 _LOCK = STATE / "lock"
@@ -119,6 +120,12 @@ class LocalStack:
         for child in filter(None, (self._redis, *self._workers, *self._others)):
             child.keep_alive()
 
+    def await_idle(self) -> None:
+        """After a pause: wait until the calls in flight have ended, and their rows are stored."""
+        while any(queue.load for queue in ClusterView.read(self.store).queues.values()):
+            self.keep_alive()
+            time.sleep(0.1)
+
     def drain(self) -> None:
         """Let the calls in flight end, so that none is paid for twice. Another Ctrl-C cuts that short."""
         with suppress(KeyboardInterrupt):
@@ -129,7 +136,8 @@ class LocalStack:
                 worker.wait(deadline)
 
     def _child(self, name: str, command: list[str], settings: ProcessSettings) -> Child:
-        return Child(name, command, settings.environment(), STATE / "logs" / f"{name}.log")
+        journalling = {} if self.is_durable or self._lasting else {JOURNAL_VARIABLE: "1"}
+        return Child(name, command, settings.environment() | journalling, STATE / "logs" / f"{name}.log")
 
     def _start_redis(self) -> None:
         if program := redis_program():
@@ -148,8 +156,9 @@ class LocalStack:
             )
         self._redis = Child("Redis", command, os.environ, STATE / "logs" / "redis.log")
         self.store = self._connect(self._redis, url)
-        # Whoever is listed ended with the last run.
-        self.store.redis.delete(key("members"), key("member_expiry"))
+        # Whoever is listed ended with the last run, so their leases need not be waited out.
+        self.store.redis.delete(key("members"), key("member_expiry"), key("sweep"))
+        self.store.redis.zunionstore(key("leases"), {key("leases"): 0})
         _write_private(_ADDRESS, json.dumps({"url": url, "lasting": self._lasting}))
 
     def _connect(self, server: Child, url: str) -> Store:

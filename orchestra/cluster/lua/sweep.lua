@@ -17,11 +17,12 @@ if now < number(sweep.resume_at) then return 0 end
 local found = 0
 local function recover(ref)
   local question, step = question_at(ref), string.match(ref, '[^:]+$')
-  local fields = redis.call('HMGET', question.key, 'holder:' .. step, 'alone:' .. step, 'crashed', 'progress')
-  if fields[1] and fields[4] and fields[1] ~= fields[3] and not is_alive(fields[1]) then
-    redis.call('HSET', question.key, 'crashed', fields[1])
+  local fields = redis.call('HMGET', question.key, 'holder:' .. step, 'alone:' .. step, 'crashed', 'progress', 'emptied')
+  local holder = fields[1]
+  if holder and fields[4] and holder ~= fields[3] and not is_alive(holder) then
+    redis.call('HSET', question.key, 'crashed', holder)
     redis.call('HINCRBY', question.key, 'crashes', 1)
-    if fields[2] then redis.call('HINCRBY', question.key, 'crashes_alone', 1) end
+    if fields[2] then redis.call('HSET', question.key, fields[5] == holder and 'convicted' or 'on_trial', 1) end
   end
   release_step(question, step)
   park(question, '', now)
