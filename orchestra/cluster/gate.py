@@ -112,6 +112,7 @@ class Gate:
             reason=str(error),
             retry_after_ms=round(min(wait_s, LONGEST_RETRY_AFTER_S) * 1000) if wait_s else None,
             billed=error.maybe_billed,
+            says_down=error.says_down,
             event=ThrottleEvent(provider=pin.name, reasons=[f"error: {error.kind}"]).model_dump_json(),
         )
         return bool(exhausted)

@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass, fields
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
+from orchestra.providers.prices import call_cost_usd
+
 if TYPE_CHECKING:
     from orchestra.providers.config import ProviderConfig
 
@@ -54,13 +56,9 @@ class Pin:
 
     def cost(self, input_tokens: int, output_tokens: int) -> int:
         """In billionths of a dollar, or UNPRICED."""
-        if self.model == MOCK:
-            return 0
-        if self.input_usd_per_mtok is None or self.output_usd_per_mtok is None:
-            return UNPRICED
-        return math.ceil(
-            round(1000 * (input_tokens * self.input_usd_per_mtok + output_tokens * self.output_usd_per_mtok), 3)
-        )
+        prices = (self.input_usd_per_mtok, self.output_usd_per_mtok)
+        dollars = call_cost_usd(self.model, prices, (input_tokens, output_tokens))
+        return UNPRICED if dollars is None else math.ceil(round(dollars * NANO, 3))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from orchestra.documents import read_document
 from orchestra.errors import InputError
-from orchestra.providers.prices import listed_prices
+from orchestra.providers.prices import call_cost_usd, listed_prices
 
 
 class ProviderConfig(BaseModel):
@@ -63,10 +63,9 @@ class ProviderConfig(BaseModel):
         return self.model == "mock"
 
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
-        """What a call costs; None when the model is unpriced, which is not the same as free."""
-        if self.input_usd_per_mtok is None or self.output_usd_per_mtok is None:
-            return 0.0 if self.is_mock else None
-        return (input_tokens * self.input_usd_per_mtok + output_tokens * self.output_usd_per_mtok) / 1e6
+        """What a call costs; None when the model is unpriced."""
+        prices = (self.input_usd_per_mtok, self.output_usd_per_mtok)
+        return call_cost_usd(self.model, prices, (input_tokens, output_tokens))
 
     def priced(self) -> ProviderConfig:
         """This provider, with the prices that it omits taken from LiteLLM's list."""

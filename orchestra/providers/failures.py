@@ -58,16 +58,28 @@ _KEY_LIKE = re.compile(r"\bsk-\S+|(?<=key=)\S+|(?<=Bearer )\S+|[A-Za-z0-9_-]{32,
 
 
 class ProviderError(OrchestraError):
-    """A call failed. `maybe_billed` is set when the provider may have done the work all the same."""
+    """A call failed.
+
+    `maybe_billed` is set when the provider may have done the work all the same, and `says_down` when the error speaks
+    of the provider as a whole, as a 503 does and a 500 does not.
+    """
 
     def __init__(
-        self, kind: ErrorKind, detail: str = "", *, retry_after_s: float | None = None, maybe_billed: bool = False
+        self,
+        kind: ErrorKind,
+        detail: str = "",
+        *,
+        retry_after_s: float | None = None,
+        maybe_billed: bool = False,
+        says_down: bool = False,
     ) -> None:
         super().__init__(kind, detail)
         self.kind = kind
-        self.detail = _KEY_LIKE.sub("***", " ".join(detail[:_BODY_CHARS].split()))[:_DETAIL_CHARS]
+        printable = "".join(char if char.isprintable() else " " for char in detail[:_BODY_CHARS])
+        self.detail = _KEY_LIKE.sub("***", " ".join(printable.split()))[:_DETAIL_CHARS]
         self.retry_after_s = retry_after_s
         self.maybe_billed = maybe_billed
+        self.says_down = says_down
         self.args = (kind, self.detail)
 
     def __str__(self) -> str:
@@ -93,6 +105,7 @@ def http_error(status: int, headers: Mapping[str, str], body: str, *, now: float
         f"HTTP {status}: {said}" if said else f"HTTP {status}",
         retry_after_s=_wait_asked({name.lower(): value for name, value in headers.items()}, text, now),
         maybe_billed=kind == "timeout",
+        says_down=status in (502, 503, 529),
     )
 
 
@@ -102,7 +115,7 @@ def as_provider_error(exc: Exception) -> ProviderError:
         return exc
     names = {name for cause in _causes(exc) for name in _class_names(cause)}
     if names & {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "ConnectionRefusedError"}:
-        return ProviderError("unavailable", "could not connect")
+        return ProviderError("unavailable", "could not connect", says_down=True)
     if names & {"TimeoutException", "APITimeoutError", "TimeoutError"}:
         return ProviderError("timeout", maybe_billed=True)
     if names & {"ReadError", "RemoteProtocolError", "ConnectionError"}:

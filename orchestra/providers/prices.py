@@ -23,3 +23,13 @@ def listed_prices(model: str) -> tuple[float, float] | None:
     if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
         return None
     return round(entry["input_cost_per_token"] * 1e6, 9), round(entry["output_cost_per_token"] * 1e6, 9)
+
+
+def call_cost_usd(model: str, prices: tuple[float | None, float | None], tokens: tuple[int, int]) -> float | None:
+    """What (input, output) tokens cost at prices for a million. None when unpriced, which is not the same as free."""
+    if model == "mock":
+        return 0.0
+    input_price, output_price = prices
+    if input_price is None or output_price is None:
+        return None
+    return (tokens[0] * input_price + tokens[1] * output_price) / 1e6

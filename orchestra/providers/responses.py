@@ -15,6 +15,7 @@ _LIMIT_HEADERS = {
     "rpm": ("x-ratelimit-limit-requests", "anthropic-ratelimit-requests-limit"),
     "tpm": ("x-ratelimit-limit-tokens", "anthropic-ratelimit-tokens-limit"),
 }
+_MOST_TOKENS = 10**8  # a larger count is a fault, and would overflow the ledger's sums
 _STOPPED_EARLY = ("length", "error", "malformed_response", "malformed_function_call", "model_context_window_exceeded")
 
 
@@ -93,10 +94,12 @@ def stated_limits(headers: Mapping[str, str]) -> dict[str, int]:
 
 def _billed_tokens(usage: Any) -> tuple[int | None, int | None]:
     read, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
-    if not read:  # no prompt is empty: LiteLLM writes zeros where the provider reported nothing
-        return None, None
     # Some endpoints bill reasoning, yet count it only in the total.
-    return read, max(written, _count(usage, "total_tokens") - read)
+    written = max(written, _count(usage, "total_tokens") - read)
+    # No prompt is empty: LiteLLM writes zeros where the provider reported nothing.
+    if not read or (not written and _field(usage, "completion_tokens") != 0):
+        return None, None
+    return read, written
 
 
 def _visible_tokens(completion: Any, content: Any, output_tokens: int | None) -> int:
@@ -118,4 +121,4 @@ def _field(value: Any, *path: str) -> Any:
 
 def _count(value: Any, *path: str) -> int:
     count = _field(value, *path)
-    return count if isinstance(count, int) and count > 0 else 0
+    return count if isinstance(count, int) and 0 < count <= _MOST_TOKENS else 0

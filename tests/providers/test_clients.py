@@ -28,7 +28,7 @@ MODELS = {
     "litellm-anthropic": "anthropic/claude-haiku-5-5",
     "litellm-gemini": "gemini/gemini-2.5-flash",
 }
-KINDS = [kind for kind in ERRORS if kind != "down"]
+KINDS = [kind for kind in ERRORS if kind not in ("down", "internal")]
 SCHEMA = response_schema(list(RECORDS))
 
 
@@ -90,6 +90,19 @@ def test_each_error_has_its_kind_and_is_not_retried(sim, connect, kind):
     sim.set("a", error=kind)
     error = failure_of(connect())
     assert (error.kind, error.maybe_billed, len(sim.calls)) == (kind, kind == "timeout", 1)
+
+
+@pytest.mark.parametrize(("fault", "says_down"), [("down", True), ("internal", False)])
+def test_a_500_does_not_say_that_the_provider_is_down(sim, connect, fault, says_down):
+    sim.set("a", error=fault)
+    error = failure_of(connect())
+    assert (error.kind, error.says_down) == ("unavailable", says_down)
+
+
+@pytest.mark.parametrize("wrap", [str, lambda text: {"answer": text, "claims": [{"text": text, "sources": [text]}]}])
+def test_a_lone_surrogate_or_nul_in_a_reply_can_be_stored(sim, connect, wrap):
+    sim.set("a", reply=lambda _: wrap("It allows \ud83d 250\x00."))
+    assert "250" in connect().complete(make_request()).model_dump_json()
 
 
 @pytest.mark.parametrize("shape", ["anthropic", "gemini"])

@@ -51,6 +51,11 @@ ERRORS = {
     },
 }
 ERRORS["down"] = ERRORS["unavailable"]
+ERRORS["internal"] = {
+    "openai": (500, "server_error", "The server had an error while processing your request."),
+    "anthropic": (500, "api_error", "Internal server error"),
+    "gemini": (500, "INTERNAL", "An internal error has occurred."),
+}
 
 
 def error_reply(vendor, error, retry_after_s):

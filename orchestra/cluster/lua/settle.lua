@@ -1,13 +1,15 @@
 -- Ends a call: settles its hold, journals it, and tells every worker what it showed about the provider.
 -- args: ref, step, call, result, cost (absent: the hold stands), tokens_in, tokens_out, tokens_counted, latency_ms, event, and
 --   result "usable" or "unusable": sample, history_bytes, stated_rpm, stated_tpm; digest and cache_ms to cache it
---   result "rejected" (a fault of this request), "rate_limited", "outage" or "broken": reason, retry_after_ms, billed
+--   result "rejected" (a fault of this request), "rate_limited", "outage" or "broken": reason, retry_after_ms, billed,
+--     says_down
 -- ARGV[2]: the reply, or the failure as a reply.
 -- Returns {whether this step is done with the provider, the provider's samples}, or nil if the hold is gone.
 local PARKED_FOR = 30000
 local LONGEST_BACKOFF = 15000
 local OUTAGE_AFTER = 3  -- failures in a row, of different questions
-local STRIKES = 6  -- failures of one step, while others succeed, before the fault is taken to be its own
+local STRIKES = 6  -- failures of one step on a provider that is not down, before it gives that provider up
+local BILLED_STRIKES = 2  -- a timeout is slow and may be billed, so it counts for more
 local EPISODES_WITHIN = 120000  -- two rounds of 429s this close measure a limit
 local LATENCY_BOUNDS = {100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000}
 
@@ -34,8 +36,7 @@ end
 local function cool(state, wait)
   if health.state and not hold.probe then
     -- This call began before the cooldown did, so it is no news, unless it asks for longer.
-    if not args.retry_after_ms and state ~= 'parked' then return end
-    if health.state == 'parked' then state = 'parked' end
+    if state ~= 'parked' and (health.state == 'parked' or not args.retry_after_ms) then return end
   else
     count('cooldowns', 1)
     count('backoffs', 1)
@@ -61,7 +62,7 @@ local function learn_limit()
 end
 
 local function note_responsive()
-  redis.call('HSET', provider, 'replied_at', now, 'failing', '')
+  redis.call('HSET', provider, 'answered_from', math.max(hold.started, number(health.answered_from)), 'failing', '')
   if not hold.probe or number(health['until']) > now then return end
   redis.call('HDEL', provider, 'state', 'reason', 'until', 'down_since', 'backoffs')
   if health.limited_at then learn_limit() end
@@ -92,26 +93,53 @@ local function note_reply()
   return samples
 end
 
--- A 5xx or a timeout is the provider's fault, or this question's. Returns true once it is surely the question's.
-local function note_outage()
-  local suffix = ':' .. step .. ':' .. hold.provider
-  redis.call('HINCRBY', question.key, 'setbacks:' .. step, 1)
-  redis.call('HSETNX', question.key, 'first_try' .. suffix, hold.started)
-  local failures = redis.call('HINCRBY', question.key, 'failures' .. suffix, 1)
-  local others_succeed = number(health.replied_at) >= number(redis.call('HGET', question.key, 'first_try' .. suffix))
-  local failing = health.failing or ''
-  if (failures == 1 or not others_succeed) and not health.state
-    and not string.find(failing, ' ' .. question.ref .. ' ', 1, true) then
-    failing = failing .. ' ' .. question.ref .. ' '
+-- Notes that one more question has failed since the provider's last reply. Returns how many have.
+local function count_failing()
+  local failing, entry = health.failing or '', ' ' .. question.ref .. ' '
+  if not health.state and not string.find(failing, entry, 1, true) then
+    failing = failing .. entry
     redis.call('HSET', provider, 'failing', failing)
   end
-  if health.state or args.retry_after_ms or #words(failing) >= OUTAGE_AFTER
-    or (failures >= OUTAGE_AFTER and not others_succeed) then
+  return #words(failing)
+end
+
+local function about_step(field) return field .. ':' .. step .. ':' .. hold.provider end
+
+local function has_answered_since(field)
+  return number(health.answered_from) > number(redis.call('HGET', question.key, about_step(field)) or hold.started)
+end
+
+local function strike()
+  return redis.call('HINCRBY', question.key, about_step('strikes'), args.billed and BILLED_STRIKES or 1) >= STRIKES
+end
+
+-- A provider that says it is down is believed, unless it answers others between this step's tries.
+local function note_down()
+  local others_succeed = has_answered_since('last_try')
+  redis.call('HSET', question.key, about_step('last_try'), hold.started)
+  if others_succeed then redis.call('HDEL', question.key, about_step('unanswered')) end
+  local unanswered = redis.call('HINCRBY', question.key, about_step('unanswered'), 1)
+  if health.state or args.retry_after_ms
+    or (not others_succeed and math.max(count_failing(), unanswered) >= OUTAGE_AFTER) then
     cool('cooling', args.retry_after_ms)
     return false
   end
-  -- A timeout is slow and may be billed, so fewer are allowed.
-  return others_succeed and redis.call('HINCRBY', question.key, 'strikes' .. suffix, args.billed and 3 or 1) >= STRIKES
+  return others_succeed and strike()
+end
+
+-- A 500 or a timeout may be the question's doing, so it takes several questions to cool the provider, and a question
+-- that has failed where others succeed is no witness.
+local function note_fault()
+  redis.call('HSETNX', question.key, about_step('first_try'), hold.started)
+  redis.call('HSETNX', question.key, 'first_fault:' .. step, hold.provider)
+  local first = redis.call('HGET', question.key, 'first_fault:' .. step)
+  local is_suspect = has_answered_since('first_try')
+    or (first ~= hold.provider and redis.call('HEXISTS', key('provider', first), 'state') == 0)
+  if args.retry_after_ms or (not is_suspect and (health.state or count_failing() >= OUTAGE_AFTER)) then
+    cool('cooling', args.retry_after_ms)
+    return is_suspect and strike()
+  end
+  return strike()
 end
 
 local samples, exhausted = '', args.result == 'unusable' or args.result == 'rejected'
@@ -130,7 +158,9 @@ else
     redis.call('HSETNX', provider, 'limited_at', now)
     cool('cooling', args.retry_after_ms)
   elseif is_open then
-    exhausted = note_outage()
+    if args.says_down then exhausted = note_down() else exhausted = note_fault() end
+    -- The step backs off by itself only where no cooldown does that for it.
+    if redis.call('HEXISTS', provider, 'state') == 0 then redis.call('HINCRBY', question.key, 'setbacks:' .. step, 1) end
   end
 end
 if is_open and args.event then redis.call('HSET', question.key, 'event:' .. hold.provider, args.event) end
