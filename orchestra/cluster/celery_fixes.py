@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from typing import Any
 
 import redis
@@ -12,7 +13,7 @@ from celery.worker.state import maybe_shutdown
 from kombu.utils.scheduling import round_robin_cycle
 
 from orchestra.cluster.spec import SYNTHESIS_QUEUE
-from orchestra.cluster.store import patient_pool
+from orchestra.cluster.store import key, patient_pool
 
 log = logging.getLogger(__name__)
 
@@ -45,16 +46,28 @@ class SynthesisFirst(round_robin_cycle):  # type: ignore[misc]
 
 
 class PromptReconnection(bootsteps.Step):  # type: ignore[misc]
-    """Celery waits ever longer between attempts, so a worker could idle for half a minute after Redis is back."""
+    """Tries every second. Celery waits up to half a minute on a Redis that is down, and spins on one that is full."""
 
     def __init__(self, consumer: Any, **_: Any) -> None:
-        consumer.ensure_connected = lambda link: link.ensure_connection(callback=maybe_shutdown, **RECONNECTING)
+        consumer.ensure_connected = self._connect
+
+    def _connect(self, link: Any) -> Any:
+        while True:
+            link.ensure_connection(callback=maybe_shutdown, **RECONNECTING)
+            try:
+                link.default_channel.client.set(key("nothing"), "", px=1)
+            except redis.OutOfMemoryError:
+                maybe_shutdown()
+                time.sleep(1)
+            else:
+                return link
 
 
 class BufferedEvents(bootsteps.StartStopStep):  # type: ignore[misc]
     """On gevent Celery publishes task events one by one, which doubles the cost of a task."""
 
     requires = ("celery.worker.consumer.events:Events",)
+    _timer: Any = None  # Celery also stops steps that it has not started
 
     def start(self, consumer: Any) -> None:
         consumer.event_dispatcher.buffer_group = frozenset({"task"})
@@ -62,7 +75,8 @@ class BufferedEvents(bootsteps.StartStopStep):  # type: ignore[misc]
         self._timer = consumer.timer.call_repeatedly(EVENT_FLUSH_S, self._flush, (consumer,))
 
     def stop(self, consumer: Any) -> None:
-        self._timer.cancel()
+        if self._timer:
+            self._timer.cancel()
         self._flush(consumer)
 
     def _flush(self, consumer: Any) -> None:

@@ -190,14 +190,17 @@ def test_a_full_redis_pauses_the_work_until_it_has_room(cluster, sim):
     cluster.redis.config_set("maxmemory", 1)
     wait_for(lambda: not cluster.redis.exists(key("holds"), key("leases"), key("queues")), "the work to stop")
     cluster.workers.append(cluster.add_worker())
-    cluster.await_members(workers=2)
+    refused = cluster.redis.info("commandstats")["cmdstat_set"]["rejected_calls"]
+    wait_for(lambda: cluster.redis.info("commandstats")["cmdstat_set"]["rejected_calls"] > refused + 6, "more tries")
 
     assert batch.status()["done"] < len(asked)
     assert "Redis is full" in cluster.store.warnings()[0]
     assert [process.poll() for process in (cluster.controller, *cluster.workers)] == [None] * 3
     cluster.redis.config_set("maxmemory", 0)
+    cluster.await_members(workers=2)
     assert_whole(cluster, sim, batch, asked)
     assert len(sim.calls) == len(asked)
+    assert "Traceback" not in cluster.workers[1].log.read_text()
 
 
 def deliver_again(cluster, app):
