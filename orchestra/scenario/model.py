@@ -141,6 +141,10 @@ class ControllerPolicy(_Strict):
     constraints: dict[Objective, Share] = Field(default={"coverage": 0.5, "density": 0.2})
     refine_rounds: int = Field(default=1, ge=0)
     decay: Text = "half_life:720"
+    embedder: FilledText | None = None  # a sentence-transformers model; needs the `neural` extra
+    reranker: FilledText | None = None  # a cross-encoder model; needs the `neural` extra
+    planner: Literal["rules", "model"] = "rules"
+    writer: Literal["rules", "model"] = "rules"  # who writes the answer when several sub-tasks gave one
 
     @field_validator("decay")
     @classmethod
