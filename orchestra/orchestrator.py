@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from orchestra.errors import InputError
-from orchestra.evaluation.report import EvalReport, build_report
+from orchestra.evaluation.report import Case, EvalReport, build_report, cases_of
 from orchestra.providers.base import Provider
 from orchestra.providers.detector import ThrottleDetector
 from orchestra.providers.mock import MockProvider
 from orchestra.providers.router import CallLog, Router
 from orchestra.scenario.model import ControllerPolicy, Scenario
-from orchestra.schemas import AgentResponse, CompletionRequest, RunResult
-from orchestra.steps import Pipeline
+from orchestra.schemas import AgentResponse, CompletionRequest, Question, RunResult
+from orchestra.sheets.questions import as_questions
+from orchestra.steps import Pipeline, make_row
 
 if TYPE_CHECKING:
     from poincare_memory import Memory
@@ -58,9 +60,15 @@ class Orchestrator:
         result.calls, result.throttle_events = journal.calls, journal.events
         return result
 
-    def evaluate(self) -> EvalReport:
-        """Run the scenario's tasks, and measure how many of their expected facets the replies hold."""
-        return build_report(self.scenario.name, [(task, self.run(task.question)) for task in self.scenario.tasks])
+    def evaluate(self, questions: str | Path | Iterable[Mapping[str, Any]] | None = None) -> EvalReport:
+        """Run and measure the scenario's tasks, or a question file or rows with `expected` and, optionally, `gold`."""
+        if questions is None:
+            tasks = enumerate(self.scenario.tasks, start=1)
+            cases = [Case(Question(id=str(n), question=task.question), task.expected_facets) for n, task in tasks]
+        else:
+            cases = cases_of(as_questions(questions), {item.id for item in self.scenario.knowledge})
+        rows = (make_row(case.question, self.run(case.question.question)) for case in cases)
+        return build_report(self.scenario.name, zip(cases, rows, strict=True))
 
 
 @dataclass

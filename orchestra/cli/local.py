@@ -30,7 +30,8 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
 
     run = add("run", run_question, "answer one question, and show each step")
     run.add_argument("question", metavar="QUESTION")
-    evaluate = add("eval", evaluate_tasks, "answer a scenario's tasks, and measure facet recall")
+    evaluate = add("eval", evaluate_tasks, "measure answers to a scenario's tasks, or to a question file")
+    evaluate.add_argument("questions", metavar="QUESTIONS", nargs="?", help="a file with `expected`, and maybe `gold`")
     for parser in (run, evaluate):
         add_provider_options(parser)
         parser.add_argument("--degrade-after", type=count, metavar="N", help="the first mock degrades after N calls")
@@ -67,9 +68,9 @@ def run_question(args: argparse.Namespace) -> int:
 
 def evaluate_tasks(args: argparse.Namespace) -> int:
     scenario = _load(args.scenario)
-    if not scenario.tasks:
-        raise InputError(f"{args.scenario} has no tasks to evaluate")
-    report = _orchestrator(scenario, args).evaluate()
+    if not (args.questions or scenario.tasks):
+        raise InputError(f"{args.scenario} has no tasks to evaluate: name a question file")
+    report = _orchestrator(scenario, args).evaluate(args.questions)
     print(report.to_json() if args.json else report.summary())
     return 0
 
