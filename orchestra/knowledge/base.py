@@ -14,7 +14,7 @@ from poincare_memory.temporal import to_utc
 from orchestra.knowledge.index import Index, build_index
 from orchestra.knowledge.names import leading_phrase
 from orchestra.knowledge.ranking import SHORTLIST, Hit, Ranker, Ranking
-from orchestra.knowledge.sources import MemorySource, ScenarioSource, Source, time_weights
+from orchestra.knowledge.sources import MemorySource, ScenarioSource, Source, heading, time_weights
 from orchestra.scenario.decay import parse_decay
 from orchestra.scenario.model import ControllerPolicy, Scenario
 
@@ -34,6 +34,7 @@ class Record:
     text: str
     date: str  # "20 days ago", or "" when undated
     weight: float  # its time weight
+    heading: str = ""  # "Storage > Backups": the titles above it, below the root
 
 
 class KnowledgeBase:
@@ -70,7 +71,8 @@ class KnowledgeBase:
 
     def record(self, id: str) -> Record:
         weight = time_weights(self._source, [id]).item()
-        return Record(id, self._source.get(id).text, _date(self._source.days_ago(id)), weight)
+        record = self._source.get(id)
+        return Record(id, record.text, _date(self._source.days_ago(id)), weight, heading(self._source, record))
 
     def search(self, query: str, k: int, *, branch_id: str | None = None) -> list[Hit]:
         """The best `k` relevant records, from below `branch_id` if it is given."""

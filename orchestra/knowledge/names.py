@@ -26,9 +26,10 @@ def leading_phrase(text: str) -> str:
 
 
 def title(record: MemoryRecord) -> str:
-    """The words that a parent passes down to the records below it."""
-    if len(record.text) <= _MAX_TITLE_CHARS and is_bare(record):
-        return record.text
+    """The words that a parent passes down to the records below it: its first line, unless that is prose."""
+    line = record.text.partition("\n")[0].lstrip("# ").rstrip()
+    if len(line) <= _MAX_TITLE_CHARS and (record.text == record.meta.get("domain") or not line.endswith((".", "。"))):
+        return line
     return leading_phrase(record.text)
 
 

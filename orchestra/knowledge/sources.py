@@ -9,7 +9,11 @@ from functools import cached_property
 from poincare_memory import DecayPolicy, Memory, MemoryRecord
 
 from orchestra.knowledge.geometry import Floats
+from orchestra.knowledge.names import title
 from orchestra.scenario.model import KnowledgeItem, Scenario
+
+_MAX_HEADING_LEVELS = 8
+_MAX_HEADING_CHARS = 200
 
 
 class ScenarioSource:
@@ -67,6 +71,19 @@ class MemorySource:
 
 
 Source = ScenarioSource | MemorySource
+
+
+def heading(source: Source, record: MemoryRecord) -> str:
+    """The titles above a record and below the root, as many of the nearest as fit; "" if its text opens with them."""
+    path, above = "", record.parent_id
+    for _ in range(_MAX_HEADING_LEVELS):
+        if above is None or (parent := source.get(above)).parent_id is None:
+            break
+        longer = " > ".join(filter(None, [" ".join(title(parent).split()), path]))
+        if len(longer) > _MAX_HEADING_CHARS:
+            break
+        path, above = longer, parent.parent_id
+    return "" if record.text.startswith(path) and not record.text[len(path) :][:1].isalnum() else path
 
 
 def time_weights(source: Source, ids: Iterable[str]) -> Floats:

@@ -148,3 +148,17 @@ def test_any_text_gives_distinct_hits_in_order(texts, query):
     assert len({hit.id for hit in hits}) == len(hits)
     assert all(hit.score > 0 for hit in hits)
     assert hits == sorted(hits, key=lambda hit: -hit.score)
+
+
+def test_a_record_gives_its_headings_without_an_index():
+    scenario = scenario_of(
+        item("fs", "File system"),
+        item("dir", "## Class: fs.Dir\n\nA directory stream.", "fs"),
+        item("close", "Closes the handle.", "dir"),
+        item("titled", "File system: an overview.", "fs"),
+        *(item(f"h{n}", f"Level {n} " + "long " * 12, f"h{n - 1}" if n else "root") for n in range(9)),
+    )
+    knowledge = KnowledgeBase(scenario, NOW, shared_index=lambda build: pytest.fail("indexed"))
+    headings = [knowledge.record(id).heading for id in ("close", "titled", "fs", "root")]
+    assert headings == ["File system > Class: fs.Dir", "", "", ""]
+    assert [title[:7] for title in knowledge.record("h8").heading.split(" > ")] == ["Level 6", "Level 7"]
