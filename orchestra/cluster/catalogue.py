@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import threading
+import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import Any
+
+from redis.exceptions import RedisError
+from redis.lock import Lock
 
 from orchestra.cluster.spec import BatchSpec, Pin
 from orchestra.cluster.store import RETENTION_S, Store, key
 from orchestra.errors import ClusterError
+from orchestra.knowledge.base import Aside, directly
 from orchestra.knowledge.index import FORMAT_VERSION
 from orchestra.providers.routing import route
 from orchestra.scenario.model import CapabilityProfile, Scenario
@@ -21,6 +26,8 @@ from orchestra.steps import Pipeline
 
 SCENARIOS_KEPT = 8
 BATCHES_KEPT = 32
+BUILD_LEASE_S = 10.0
+BUILD_POLL_S = 0.1
 
 
 def pack_scenario(scenario: Scenario) -> tuple[str, bytes]:
@@ -43,14 +50,10 @@ class Job:
         return [pins[name] for name in route(self.profiles[profile], list(pins), cooling, load)]
 
 
-def _directly(work: Callable[[], Any]) -> Any:
-    return work()
-
-
 class Catalogue:
     """`aside` runs long computations; a gevent worker passes a real thread, so that its heartbeat goes on."""
 
-    def __init__(self, store: Store, aside: Callable[[Callable[[], Any]], Any] = _directly) -> None:
+    def __init__(self, store: Store, aside: Aside = directly) -> None:
         self._store = store
         self._aside = aside
         self._lock = threading.Lock()
@@ -72,6 +75,7 @@ class Catalogue:
         pipeline = self._aside(
             lambda: Pipeline(scenario, datetime.fromisoformat(spec.clock), shared_index=shared_index)
         )
+        pipeline.knowledge.aside = self._aside
         return Job(spec, pipeline, {profile.name: profile for profile in scenario.profiles})
 
     def _load_scenario(self, digest: str) -> Scenario:
@@ -83,8 +87,34 @@ class Catalogue:
 
     def _shared_index(self, digest: str, build: Callable[[], bytes]) -> bytes:
         name = key("index", digest)
-        index: bytes | None = self._store.redis.hget(name, FORMAT_VERSION)
-        if index is None:
-            index = bytes(self._aside(build))
-            self._store.redis.pipeline().hset(name, FORMAT_VERSION, index).expire(name, RETENTION_S).execute()
-        return index
+        redis = self._store.redis
+        # Embedding can take minutes, so one process builds and the others wait, until it is done or dead.
+        lease = redis.lock(key("indexing", digest), timeout=BUILD_LEASE_S, thread_local=False)
+        while (index := redis.hget(name, FORMAT_VERSION)) is None:
+            if not lease.acquire(blocking=False):
+                time.sleep(BUILD_POLL_S)
+                continue
+            with _renewed(lease):
+                if not redis.hexists(name, FORMAT_VERSION):
+                    built = self._aside(build)
+                    redis.pipeline().hset(name, FORMAT_VERSION, built).expire(name, RETENTION_S).execute()
+        return bytes(index)
+
+
+@contextmanager
+def _renewed(lease: Lock) -> Iterator[None]:
+    """Keep a lease, then release it. Losing it costs only a second build."""
+    finished = threading.Event()
+
+    def renew() -> None:
+        while not finished.wait(BUILD_LEASE_S / 4):
+            with suppress(RedisError):
+                lease.reacquire()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+        with suppress(RedisError):
+            lease.release()

@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from poincare_memory import Memory
@@ -18,12 +20,17 @@ from orchestra.knowledge.sources import MemorySource, ScenarioSource, Source, he
 from orchestra.scenario.decay import parse_decay
 from orchestra.scenario.model import ControllerPolicy, Scenario
 
-__all__ = ["Hit", "KnowledgeBase", "Ranking", "Record", "SharedIndex"]
+__all__ = ["Aside", "Hit", "KnowledgeBase", "Ranking", "Record", "SharedIndex", "directly"]
 
 SharedIndex = Callable[[Callable[[], bytes]], bytes]
+Aside = Callable[[Callable[[], Any]], Any]
 
 _MAX_LABEL_CHARS = 60
-_memory_indexes: WeakKeyDictionary[Memory, tuple[object, Index]] = WeakKeyDictionary()
+_memory_indexes: WeakKeyDictionary[Memory, tuple[object, str | None, Index]] = WeakKeyDictionary()
+
+
+def directly(work: Callable[[], Any]) -> Any:
+    return work()
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class KnowledgeBase:
     """A scenario's records, or those of `memory`, at the moment `now`.
 
     The index is built by the first search. `shared_index` is given a function that builds it as bytes, and returns
-    those bytes or a copy that it kept.
+    those bytes or a copy that it kept. Set `aside` to run long computations elsewhere, such as on a real thread.
     """
 
     def __init__(
@@ -60,9 +67,13 @@ class KnowledgeBase:
             self._source = ScenarioSource(scenario, to_utc(now), parse_decay((policy or scenario.policy).decay))
         else:
             raise TypeError("KnowledgeBase needs a scenario or a memory")
+        policy = policy or (scenario.policy if scenario else ControllerPolicy())
+        self._embedder, self._reranker = policy.embedder, policy.reranker
+        self.aside: Aside = directly
         self._shared_index = shared_index
         self._current: Ranker | None = None
         self._lock = threading.Lock()
+        self._model_turn = threading.Lock()
 
     @classmethod
     def of_memory(cls, memory: Memory) -> KnowledgeBase:
@@ -80,7 +91,12 @@ class KnowledgeBase:
 
     def rank(self, query: str, k: int, *, context: str = "", branch_id: str | None = None) -> Ranking:
         """The best `k` records and the runners-up. Words of `context` count too, for less than those of `query`."""
-        return self._ranker().rank(query, context, branch_id, max(2 * k, SHORTLIST))
+        search = partial(self._ranker().rank, query, context, branch_id, max(2 * k, SHORTLIST))
+        if not (self._embedder or self._reranker):
+            return search()
+        with self._model_turn:  # waiting here leaves the threads of `aside` free
+            ranking: Ranking = self.aside(search)
+        return ranking
 
     def shared_terms(self, query: str, ids: Iterable[str]) -> list[str]:
         """The terms of a query that the records hold between them."""
@@ -105,25 +121,28 @@ class KnowledgeBase:
     def _ranker(self) -> Ranker:
         with self._lock:
             if isinstance(self._source, MemorySource):
-                index = _index_of(self._source.memory)
+                index = _index_of(self._source, self._embedder)
             else:
                 index = self._current.index if self._current else self._load_index()
             if self._current is None or self._current.index is not index:
-                self._current = Ranker(index, self._source)
+                self._current = self.aside(partial(Ranker, index, self._source, self._embedder, self._reranker))
             return self._current
 
     def _load_index(self) -> Index:
-        if self._shared_index is None:
-            return build_index(self._source)
-        return Index.from_bytes(self._shared_index(lambda: build_index(self._source).to_bytes()))
+        load = build = partial(build_index, self._source, self._embedder)
+        if self._shared_index is not None:
+            load = partial(Index.from_bytes, self._shared_index(lambda: build().to_bytes()))
+        index: Index = self.aside(load)
+        return index
 
 
-def _index_of(memory: Memory) -> Index:
+def _index_of(source: MemorySource, embedder: str | None) -> Index:
     """A memory's index, built again after a change, which a memory shows by making a new array of points."""
-    points = memory.points
-    if memory not in _memory_indexes or _memory_indexes[memory][0] is not points:
-        _memory_indexes[memory] = (points, build_index(memory, memory))
-    return _memory_indexes[memory][1]
+    memory = source.memory
+    kept = _memory_indexes.get(memory)
+    if kept is None or kept[0] is not memory.points or kept[1] != embedder:
+        kept = _memory_indexes[memory] = (memory.points, embedder, build_index(source, embedder))
+    return kept[2]
 
 
 def _date(days_ago: float | None) -> str:

@@ -48,6 +48,16 @@ def directions(points: Floats) -> NDArray[np.int8]:
     return scaled
 
 
+def nearest(query: Floats, records: NDArray[np.int8], eligible: NDArray[np.bool_], count: int) -> NDArray[np.intp]:
+    """Positions of the nearest eligible records. On one shell, distance grows with the angle, which is cheaper."""
+    cosines = np.empty(len(records), dtype=np.float32)
+    for start in range(0, len(records), _BLOCK):
+        block = records[start : start + _BLOCK].astype(np.float32)
+        cosines[start : start + _BLOCK] = block @ query / np.sqrt(np.einsum("ij,ij->i", block, block).clip(min=1))
+    found = np.flatnonzero(eligible)
+    return found if len(found) <= count else found[np.argpartition(cosines[found], -count)[-count:]]
+
+
 def closeness(query: Floats, records: NDArray[np.int8]) -> Floats:
     """1 for the query's own direction, 0 for the opposite one, by the memory's "shell" distance."""
     points = _ball.point_at(np.vstack([query, records]), _BASE_DEPTH)

@@ -15,15 +15,16 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from poincare_memory import Memory, MemoryRecord
+from poincare_memory import MemoryRecord
 
 from orchestra.errors import OrchestraError
-from orchestra.knowledge import geometry
+from orchestra.knowledge import geometry, neural
 from orchestra.knowledge.geometry import Ints
 from orchestra.knowledge.names import NameTable, is_bare, names_of, title
+from orchestra.knowledge.sources import MemorySource, Source, passage
 from orchestra.knowledge.text import terms
 
-FORMAT_VERSION = 1  # raise it when the tokeniser or the arrays change
+FORMAT_VERSION = 2  # raise it when the tokeniser or the arrays change
 _K1 = 1.2
 _B = 0.6
 _HEADING_WEIGHTS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.25)  # of a word in the parent's title, the grandparent's, ...
@@ -84,8 +85,8 @@ class Index:
         return cls(**header, **values)
 
 
-def build_index(source: Iterable[MemoryRecord], memory: Memory | None = None) -> Index:
-    """Index records. With `memory`, its own points give the directions."""
+def build_index(source: Source, embedder: str | None = None) -> Index:
+    """Index records. Their directions come from the embedder, else from a caller's memory, else from their terms."""
     records, parents, levels = _depth_first(source)
     ends = list(range(1, len(records) + 1))
     for position in reversed(range(len(records))):
@@ -99,13 +100,17 @@ def build_index(source: Iterable[MemoryRecord], memory: Memory | None = None) ->
                 names[name].append(position)
 
     vocabulary, slots, postings, impacts = _bm25(records, parents, ends)
-    if memory is None:
+    if embedder and records:
+        points = neural.embed_records(embedder, [passage(source, record.id) for record in records])
+        geometry.place(points, _ints(parents), _ints(levels))
+    elif isinstance(source, MemorySource):
+        memory = source.memory
+        points = np.array([memory.point(record.id) for record in records], dtype=np.float32).reshape(-1, memory.dim)
+    else:
         axes, signs = geometry.term_axes(vocabulary)
         points = np.zeros((len(records), geometry.DIMENSIONS), dtype=np.float32)
         np.add.at(points, (postings, axes[slots]), impacts * signs.astype(np.float32)[slots])
         geometry.place(points, _ints(parents), _ints(levels))
-    else:
-        points = np.array([memory.point(record.id) for record in records], dtype=np.float32).reshape(-1, memory.dim)
     by_term = np.argsort(slots, kind="stable")
     return Index(
         ids=[record.id for record in records],
@@ -159,6 +164,8 @@ def _bm25(
             inherited = dict.fromkeys(titles.get(above, ()), weight) | inherited
             above = parents[above]
         counts = Counter(terms(record.text))
+        if record.text.partition("\n")[2].startswith("\n"):  # a section that opens with its own title
+            inherited |= dict.fromkeys(terms(title(record)), _HEADING_WEIGHTS[0])
         held = inherited | counts
         slots.extend(map(slot_of.__getitem__, held))
         own_counts.extend([counts.get(term, 0) for term in held])

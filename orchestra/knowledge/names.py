@@ -15,7 +15,9 @@ _MAX_HEADING_WORDS = 8
 _MAX_TITLE_CHARS = 120
 _LEADING_PHRASE = re.compile(r"([^:(\n]{1,80})(?::(?!\S)|(?<= )\()|([^：（\n]{1,40})[：（]")
 _SECTION_NUMBER = re.compile(r"^\d+\.[\d.]* +")
-_STATEMENT = re.compile(r": |：|[.。]$|\b(?:is|are|was|were|has|have|must)\b")
+_SENTENCE = re.compile(r"[.。]$|(?<!\S)(?:is|are|was|were|has|have|must)(?!\S)")
+_LABELLED_FACT = re.compile(r": (?![`'\"]\S+$|\S+\.[A-Za-z]\S*$)|：")  # but "Class: net.Server" is only a label
+_PARAMETERS = re.compile(r"(?<=\w)\([^()\n]*+\)")
 _DETERMINERS = frozenset({"a", "an", "any", "each", "every", "my", "our", "that", "the", "this", "your"})
 
 
@@ -28,7 +30,7 @@ def leading_phrase(text: str) -> str:
 def title(record: MemoryRecord) -> str:
     """The words that a parent passes down to the records below it: its first line, unless that is prose."""
     line = record.text.partition("\n")[0].lstrip("# ").rstrip()
-    if len(line) <= _MAX_TITLE_CHARS and (record.text == record.meta.get("domain") or not line.endswith((".", "。"))):
+    if len(line) <= _MAX_TITLE_CHARS and (record.text == record.meta.get("domain") or not _SENTENCE.search(line)):
         return line
     return leading_phrase(record.text)
 
@@ -37,12 +39,17 @@ def is_bare(parent: MemoryRecord) -> bool:
     """Whether a record that has children only labels them, and states nothing itself."""
     if parent.text == parent.meta.get("domain"):
         return True
-    return len(words(parent.text)) <= _MAX_HEADING_WORDS and not _STATEMENT.search(parent.text)
+    text = _PARAMETERS.sub("", parent.text).strip()
+    return len(words(text)) <= _MAX_HEADING_WORDS and not (
+        "\n" in text or _SENTENCE.search(text) or _LABELLED_FACT.search(text)
+    )
 
 
 def names_of(record: MemoryRecord, *, bare: bool) -> list[str]:
     """The keys under which `NameTable` finds a record."""
-    phrases = [leading_phrase(record.text), _SECTION_NUMBER.sub("", record.text) if bare else ""]
+    line, _, body = record.text.partition("\n\n")
+    titled = bare or (body and len(line) <= _MAX_TITLE_CHARS and not _SENTENCE.search(line))
+    phrases = [leading_phrase(record.text), _PARAMETERS.sub("", _SECTION_NUMBER.sub("", line)) if titled else ""]
     spellings = ([fold(word) for word in words(phrase)] for phrase in phrases if phrase)
     usable = (name for name in spellings if len(name) <= _MAX_NAME_WORDS and not STOP_WORDS.issuperset(name))
     return list(dict.fromkeys(" ".join(name) for name in usable))

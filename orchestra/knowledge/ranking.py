@@ -5,22 +5,27 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestra.knowledge import geometry
+from orchestra.knowledge import geometry, neural
+from orchestra.knowledge.dates import periods
 from orchestra.knowledge.geometry import Floats
 from orchestra.knowledge.index import Index
-from orchestra.knowledge.names import Mention
-from orchestra.knowledge.sources import MemorySource, Source, time_weights
+from orchestra.knowledge.names import Mention, title
+from orchestra.knowledge.sources import MemorySource, Source, passage, time_weights
 from orchestra.knowledge.text import terms
 
 Scores = NDArray[np.float32]
 
 SHORTLIST = 24
 _CONTEXT_WEIGHT = 0.4
+_SUBJECT_WEIGHT = 0.5  # of a word in the title of the whole knowledge base
 _CUTOFF = 0.15  # of the best score
 _GEOMETRY_WEIGHT = 0.15
 _AGE_WEIGHT = 0.15  # the most that age can cost a record
@@ -28,6 +33,13 @@ _NAMED_LIFT = 0.3  # lifts are shares of the best score
 _FOLLOWED_LIFT = 0.4
 _FOLLOWED_HITS = 2
 _FOLLOWED_CHARS = 2000
+_NEIGHBOUR_LIFT = 0.16
+_CHUNK_CHARS = 400  # a shorter record stands alone, and is not a piece of a split section
+_DATED_GAIN = 1.5
+_EMBEDDER_WEIGHT = 0.4
+_NEAREST = 100
+_UNRELATED, _RELATED = 0.33, 0.5  # the closeness of directions whose cosines are about 0.25 and 0.6
+_RERANKER_WEIGHT = 0.5
 _MAX_MENTIONS = 16
 _MAX_NAMESAKES = 3  # a word that labels more records ("Note:", "Examples") is not a name
 _RECORD_ID = re.compile(r"\w(?:[\w.-]*\w)?")
@@ -57,23 +69,32 @@ class Ranking:
 class Ranker:
     """An index, read at one moment."""
 
-    def __init__(self, index: Index, source: Source) -> None:
+    def __init__(self, index: Index, source: Source, embedder: str | None, reranker: str | None) -> None:
         self.index = index
+        self._embedder = embedder
+        self._reranker = reranker
         self._source = source
         expired = [position for position in index.windowed.tolist() if not self._valid(position)]
         self._eligible = ~index.bare
         self._eligible[expired] = False
         self._expired = frozenset(expired)
+        one_tree = len(index.ids) > 1 and index.ends[0] == len(index.ids)
+        self._subject = frozenset(terms(title(source.get(index.ids[0]))) if one_tree else ())
 
     def rank(self, query: str, context: str = "", branch_id: str | None = None, size: int = SHORTLIST) -> Ranking:
         index = self.index
         weights = dict.fromkeys(terms(context), _CONTEXT_WEIGHT) | dict.fromkeys(terms(query), 1.0)
+        weights |= {term: _SUBJECT_WEIGHT * weight for term, weight in weights.items() if term in self._subject}
         eligible = self._eligible if branch_id is None else self._eligible & self._below(branch_id)
         matches = np.zeros(len(index.ids), dtype=np.float32)
         for term, weight in weights.items():
             span = index.span(term)
             np.add.at(matches, index.postings[span], index.impacts[span] * weight)
         scores = matches * eligible
+        direction = self._direction(query, weights)
+        if self._embedder and eligible.any():
+            self._join_meaning(scores, eligible, direction)
+        self._favour_dates(scores, query)
 
         text = f"{query}\n{context}"
         mentions = self._mentions(text)
@@ -81,6 +102,7 @@ class Ranker:
         for mention in mentions:
             self._lift(scores, eligible, mention, _NAMED_LIFT * best, ceiling=np.inf)
         self._follow(scores, eligible, {mention.name for mention in mentions})
+        self._lift_neighbours(scores, eligible)
 
         named = [[position for position in group if eligible[position]] for group in self._named(text, mentions)]
         required = {max(group, key=scores.item) for group in named if group}
@@ -91,7 +113,10 @@ class Ranker:
             shortlist = [position for position in _best(scores, size) if position not in self._expired]
         if not shortlist:
             return Ranking([], [], frozenset())
-        final = scores[shortlist] * self._adjustment(query, weights, shortlist)
+        final = scores[shortlist] * self._adjustment(direction, shortlist)
+        if self._reranker and len(shortlist) > 1:
+            texts = [passage(self._source, index.ids[position]) for position in shortlist]
+            final += _RERANKER_WEIGHT * (final.max() * neural.relevance(self._reranker, query, texts) - final)
         return Ranking(
             hits=[Hit(index.ids[shortlist[at]], final.item(at)) for at in np.argsort(-final, kind="stable").tolist()],
             entities=list(dict.fromkeys(index.ids[at] for group in named for at in group if at in shortlist)),
@@ -120,6 +145,35 @@ class Ranker:
         inside = np.zeros(len(self.index.ids), dtype=np.bool_)
         inside[start : self.index.ends[start]] = True
         return inside
+
+    def _join_meaning(self, scores: Scores, eligible: NDArray[np.bool_], direction: Floats) -> None:
+        """Make the scores a weighted sum of words and nearness, in which a record needs only one of the two."""
+        found = geometry.nearest(direction, self.index.directions, eligible, _NEAREST)
+        near = geometry.closeness(direction, self.index.directions[found])
+        scores *= (1 - _EMBEDDER_WEIGHT) / (scores.max() or 1.0)
+        scores[found] += _EMBEDDER_WEIGHT * (near - _UNRELATED).clip(min=0) / (max(near.max(), _RELATED) - _UNRELATED)
+
+    @cached_property
+    def _ages(self) -> Floats:
+        """In days; NaN for an undated record."""
+        return np.array([self._source.days_ago(id) for id in self.index.ids], dtype=np.float64)
+
+    def _favour_dates(self, scores: Scores, query: str) -> None:
+        """Raise the matching records that date from a day or month which the query names."""
+        for first, last in islice(dict.fromkeys(periods(query)), _MAX_MENTIONS):
+            oldest = (self._source.now - datetime.combine(first, time(), UTC)) / timedelta(days=1)
+            scores[(self._ages <= oldest) & (self._ages > oldest - (last - first).days - 1)] *= _DATED_GAIN
+
+    def _lift_neighbours(self, scores: Scores, eligible: NDArray[np.bool_]) -> None:
+        """Raise the chunks on either side of the best one: a split may have parted the topic from the answer."""
+        ids = self.index.ids
+        for position in _best(scores, 1):
+            record, score = self._source.get(ids[position]), scores.item(position)
+            if len(record.text) < _CHUNK_CHARS:
+                return
+            for at in (position - 1, position + 1):
+                if 0 <= at < len(ids) and eligible[at] and self._source.get(ids[at]).parent_id == record.parent_id:
+                    scores[at] = max(scores[at], min(scores[at] + _NEIGHBOUR_LIFT * score, 0.9 * score))
 
     def _mentions(self, text: str) -> list[Mention]:
         mentions = self.index.name_table.mentions(text)
@@ -159,13 +213,15 @@ class Ranker:
                     seen.add(mention.name)
                     self._lift(scores, eligible, mention, _FOLLOWED_LIFT * score, ceiling=0.9 * score)
 
-    def _adjustment(self, query: str, weights: Mapping[str, float], shortlist: list[int]) -> Floats:
+    def _adjustment(self, direction: Floats, shortlist: list[int]) -> Floats:
         """Distance and age, as a bounded factor: they reorder the shortlist and drop nothing from it."""
-        near = geometry.closeness(self._direction(query, weights), self.index.directions[shortlist])
+        near = geometry.closeness(direction, self.index.directions[shortlist])
         fresh = time_weights(self._source, [self.index.ids[position] for position in shortlist])
         return (1 - _GEOMETRY_WEIGHT * (1 - near)) * (1 - _AGE_WEIGHT * (1 - fresh))
 
     def _direction(self, query: str, weights: Mapping[str, float]) -> Floats:
+        if self._embedder:
+            return neural.embed_query(self._embedder, query)
         if isinstance(self._source, MemorySource):
             return self._source.memory.embed_query(query.strip() or "?")
         axes, signs = geometry.term_axes(weights)

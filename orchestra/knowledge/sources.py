@@ -86,6 +86,12 @@ def heading(source: Source, record: MemoryRecord) -> str:
     return "" if record.text.startswith(path) and not record.text[len(path) :][:1].isalnum() else path
 
 
+def passage(source: Source, id: str) -> str:
+    """A record under its headings, as an embedder or a reranker reads it."""
+    record = source.get(id)
+    return f"{heading(source, record)}\n{record.text}".lstrip()
+
+
 def time_weights(source: Source, ids: Iterable[str]) -> Floats:
     """The decay policy's weight of each record: 1 when current, towards 0 when old."""
     records = [source.get(id) for id in ids]

@@ -10,6 +10,8 @@ from itertools import chain, pairwise
 
 import Stemmer
 
+from orchestra.knowledge.dates import date_terms
+
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces; Hangul glues particles to its words.
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
@@ -22,6 +24,8 @@ _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u0640\u064b-\u065f]")
 _CLITIC = re.compile(r"(?<=\w)['’](?:s|t|d|ll|re|ve)\b", re.IGNORECASE)
 _IDENTIFIER_JOINT = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=^[vV])(?=\d)")
+_FLAG = re.compile(r"-(?<![\w-]-)(?:-[A-Za-z][A-Za-z0-9-]*+|[A-Za-z](?![A-Za-z0-9-]))")
+_DOTTED = re.compile(r"\b(?=(\w{2,}+)(?:\.|::)([A-Za-z_]\w+))", re.ASCII)  # overlapping: a.b.c gives a.b and b.c
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", ",": None})
 
 _STOP_WORDS = """
@@ -55,8 +59,9 @@ def fold(word: str) -> str:
 
 
 def terms(text: str) -> list[str]:
-    """What a text is found by: stems, the parts of identifiers, and character pairs of unspaced scripts."""
-    return list(chain.from_iterable(map(_terms_of, _tokens(text))))
+    """What a text is found by: stems, identifiers and their parts, dates, and character pairs of unspaced scripts."""
+    dotted = (f"{owner}.{member}".lower() for owner, member in _DOTTED.findall(text))
+    return [*chain.from_iterable(map(_terms_of, _tokens(text))), *dotted, *_FLAG.findall(text), *date_terms(text)]
 
 
 @lru_cache(maxsize=50_000)

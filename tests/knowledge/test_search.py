@@ -6,6 +6,7 @@ from poincare_memory import Memory
 from orchestra.errors import OrchestraError
 from orchestra.knowledge import index
 from orchestra.knowledge.base import KnowledgeBase
+from orchestra.knowledge.sources import MemorySource
 from tests.support.knowledge import NOW, SUPPORT, item, knowledge_of, scenario_of
 
 
@@ -119,7 +120,7 @@ def test_a_shared_index_is_built_once_and_serves_any_clock():
 
 
 def test_an_index_of_another_version_is_refused(monkeypatch):
-    data = index.build_index([]).to_bytes()
+    data = index.build_index(MemorySource(Memory(), NOW)).to_bytes()
     monkeypatch.setattr(index, "FORMAT_VERSION", 0)
     with pytest.raises(OrchestraError, match="another version"):
         index.Index.from_bytes(data)
