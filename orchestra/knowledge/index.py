@@ -22,12 +22,12 @@ from orchestra.knowledge import geometry, neural
 from orchestra.knowledge.geometry import Ints
 from orchestra.knowledge.names import NameTable, is_bare, names_of, title
 from orchestra.knowledge.sources import MemorySource, Source, passage
-from orchestra.knowledge.text import terms
+from orchestra.knowledge.text import pairs, terms
 
 FORMAT_VERSION = 2  # raise it when the tokeniser or the arrays change
 _K1 = 1.2
 _B = 0.6
-_HEADING_WEIGHTS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.25)  # of a word in the parent's title, the grandparent's, ...
+_HEADING_WEIGHTS = (2.0, 1.0, 0.7, 0.5, 0.25, 0.25)  # of a word in the parent's title, the grandparent's, ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,9 @@ class Index:
     @cached_property
     def _slots(self) -> dict[str, int]:
         return {term: slot for slot, term in enumerate(self.vocabulary)}
+
+    def __contains__(self, term: str) -> bool:
+        return term in self._slots
 
     def span(self, term: str) -> slice:
         """Where a term's postings and impacts lie; empty for a term that no record holds."""
@@ -155,7 +158,7 @@ def _bm25(
     lengths, sizes = [], []
     for position, record in enumerate(records):
         if position + 1 < ends[position] and ends[position] - position < len(records):
-            titles[position] = terms(title(record))
+            titles[position] = _title_terms(record)
         inherited: dict[str, float] = {}
         above = parents[position]
         for weight in _HEADING_WEIGHTS:
@@ -165,7 +168,7 @@ def _bm25(
             above = parents[above]
         counts = Counter(terms(record.text))
         if record.text.partition("\n")[2].startswith("\n"):  # a section that opens with its own title
-            inherited |= dict.fromkeys(terms(title(record)), _HEADING_WEIGHTS[0])
+            inherited |= dict.fromkeys(_title_terms(record), _HEADING_WEIGHTS[0])
         held = inherited | counts
         slots.extend(map(slot_of.__getitem__, held))
         own_counts.extend([counts.get(term, 0) for term in held])
@@ -181,6 +184,11 @@ def _bm25(
     rarity = _idf(np.bincount(slots), len(records)).astype(np.float32)
     impacts = rarity[slots] * frequency * (_K1 + 1) / (frequency + _K1)
     return list(slot_of), np.asarray(slots), postings, impacts
+
+
+def _title_terms(record: MemoryRecord) -> list[str]:
+    text = title(record)
+    return terms(text) + pairs(text)
 
 
 def _idf(holders: int | NDArray[np.int64], records: int) -> NDArray[np.float64]:

@@ -14,18 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestra.knowledge import geometry, neural
-from orchestra.knowledge.dates import periods
+from orchestra.knowledge.dates import date_terms, periods
 from orchestra.knowledge.geometry import Floats
 from orchestra.knowledge.index import Index
 from orchestra.knowledge.names import Mention, title
 from orchestra.knowledge.sources import MemorySource, Source, passage, time_weights
-from orchestra.knowledge.text import terms
+from orchestra.knowledge.text import pairs, terms
 
 Scores = NDArray[np.float32]
 
 SHORTLIST = 24
 _CONTEXT_WEIGHT = 0.4
 _SUBJECT_WEIGHT = 0.5  # of a word in the title of the whole knowledge base
+_PAIR_WEIGHT = 0.3
+_DATE_WEIGHT = 2.0  # a whole date outweighs its digits, which other dates share
 _CUTOFF = 0.15  # of the best score
 _GEOMETRY_WEIGHT = 0.15
 _AGE_WEIGHT = 0.15  # the most that age can cost a record
@@ -33,8 +35,6 @@ _NAMED_LIFT = 0.3  # lifts are shares of the best score
 _FOLLOWED_LIFT = 0.4
 _FOLLOWED_HITS = 2
 _FOLLOWED_CHARS = 2000
-_NEIGHBOUR_LIFT = 0.16
-_CHUNK_CHARS = 400  # a shorter record stands alone, and is not a piece of a split section
 _DATED_GAIN = 1.5
 _EMBEDDER_WEIGHT = 0.4
 _NEAREST = 100
@@ -83,8 +83,7 @@ class Ranker:
 
     def rank(self, query: str, context: str = "", branch_id: str | None = None, size: int = SHORTLIST) -> Ranking:
         index = self.index
-        weights = dict.fromkeys(terms(context), _CONTEXT_WEIGHT) | dict.fromkeys(terms(query), 1.0)
-        weights |= {term: _SUBJECT_WEIGHT * weight for term, weight in weights.items() if term in self._subject}
+        weights = self._weights(query, context)
         eligible = self._eligible if branch_id is None else self._eligible & self._below(branch_id)
         matches = np.zeros(len(index.ids), dtype=np.float32)
         for term, weight in weights.items():
@@ -102,7 +101,6 @@ class Ranker:
         for mention in mentions:
             self._lift(scores, eligible, mention, _NAMED_LIFT * best, ceiling=np.inf)
         self._follow(scores, eligible, {mention.name for mention in mentions})
-        self._lift_neighbours(scores, eligible)
 
         named = [[position for position in group if eligible[position]] for group in self._named(text, mentions)]
         required = {max(group, key=scores.item) for group in named if group}
@@ -136,6 +134,12 @@ class Ranker:
         total = sum(map(self.index.rarity, dict.fromkeys(terms(query))))
         return sum(map(self.index.rarity, self.shared_terms(query, ids))) / total if total else 0.0
 
+    def _weights(self, query: str, context: str) -> dict[str, float]:
+        weights = dict.fromkeys(terms(context), _CONTEXT_WEIGHT) | dict.fromkeys(terms(query), 1.0)
+        weights |= {term: _SUBJECT_WEIGHT * weight for term, weight in weights.items() if term in self._subject}
+        weights |= {pair: _PAIR_WEIGHT for pair in pairs(query) if pair in self.index}
+        return weights | dict.fromkeys(date_terms(query), _DATE_WEIGHT)
+
     def _valid(self, position: int) -> bool:
         record, now = self._source.get(self.index.ids[position]), self._source.now
         return (record.valid_from or now) <= now <= (record.valid_until or now)
@@ -163,17 +167,6 @@ class Ranker:
         for first, last in islice(dict.fromkeys(periods(query)), _MAX_MENTIONS):
             oldest = (self._source.now - datetime.combine(first, time(), UTC)) / timedelta(days=1)
             scores[(self._ages <= oldest) & (self._ages > oldest - (last - first).days - 1)] *= _DATED_GAIN
-
-    def _lift_neighbours(self, scores: Scores, eligible: NDArray[np.bool_]) -> None:
-        """Raise the chunks on either side of the best one: a split may have parted the topic from the answer."""
-        ids = self.index.ids
-        for position in _best(scores, 1):
-            record, score = self._source.get(ids[position]), scores.item(position)
-            if len(record.text) < _CHUNK_CHARS:
-                return
-            for at in (position - 1, position + 1):
-                if 0 <= at < len(ids) and eligible[at] and self._source.get(ids[at]).parent_id == record.parent_id:
-                    scores[at] = max(scores[at], min(scores[at] + _NEIGHBOUR_LIFT * score, 0.9 * score))
 
     def _mentions(self, text: str) -> list[Mention]:
         mentions = self.index.name_table.mentions(text)

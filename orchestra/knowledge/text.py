@@ -64,6 +64,12 @@ def terms(text: str) -> list[str]:
     return [*chain.from_iterable(map(_terms_of, _tokens(text))), *dotted, *_FLAG.findall(text), *date_terms(text)]
 
 
+def pairs(text: str) -> list[str]:
+    """Neighbouring words, in either order: "the close event" meets the title "Event: 'close'"."""
+    stems = [found[0] for found in map(_terms_of, _tokens(text)) if found]
+    return [" ".join(sorted(pair)) for pair in pairwise(stems)]
+
+
 @lru_cache(maxsize=50_000)
 def _terms_of(token: str) -> tuple[str, ...]:
     if _UNSPACED_START.match(token):

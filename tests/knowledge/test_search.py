@@ -163,3 +163,69 @@ def test_a_record_gives_its_headings_without_an_index():
     headings = [knowledge.record(id).heading for id in ("close", "titled", "fs", "root")]
     assert headings == ["File system > Class: fs.Dir", "", "", ""]
     assert [title[:7] for title in knowledge.record("h8").heading.split(" > ")] == ["Level 6", "Level 7"]
+
+
+MANUAL = [
+    item("flags", "Options"),
+    item("e", "-e, --eval", "flags"),
+    item("evaluates", "Evaluates its argument.", "e"),
+    item("p", "-p, --print", "flags"),
+    item("prints", "Like the option above, e.g. for scripts, but prints.", "p"),
+    item("server", "Class: net.Server"),
+    item("event", "Event: 'close'", "server"),
+    item("emitted", "Emitted when all connections end.", "event"),
+    item("read", "fs.read(fd, buffer, offset, length, position, encoding, flags, callback)"),
+    item("reads", "Fills the buffer.", "read"),
+    item("prose", "Read the fs overview before you read about fs streams."),
+    item("sync", "Syncing\n\nFlushes data to the disk, and returns when the device reports that it is stored."),
+    item("aside", "Syncing is slow."),
+]
+
+
+@pytest.mark.parametrize(
+    ("question", "best"),
+    [
+        ("What does -e do?", "evaluates"),
+        ("What does --print do?", "prints"),
+        ("When does net.Server send the close event?", "emitted"),
+        ("What does fs.read do?", "reads"),
+        ("What does syncing do?", "sync"),
+    ],
+)
+def test_a_manual_is_found_by_its_flags_signatures_and_titles(question, best):
+    hits = found(knowledge_of(*MANUAL), question)
+    assert hits[0] == best
+    assert not {"e", "p", "server", "event", "read"} & set(hits)
+
+
+def test_the_title_of_the_whole_base_counts_for_less():
+    knowledge = knowledge_of(item("about", "Handbook editors."), item("leave", "Leave approvals."))
+    assert found(knowledge, "What does the handbook say of leave?")[0] == "leave"
+
+
+@pytest.mark.parametrize("written", ["2025-03-04", "March 4, 2025", "4th of Mar. 2025", "2025年3月4日", "2025/3/4"])
+@pytest.mark.parametrize("asked", ["2025-03-04", "4 March 2025", "march 2025"])
+def test_a_date_is_found_however_it_is_written(written, asked):
+    others = [item(f"d{n}", f"Outage on {day}.") for n, day in enumerate(["2025-04-03", "April 3, 2025", "2025-13-40"])]
+    assert found(knowledge_of(*others, item("it", f"Outage on {written}.")), f"outage {asked}")[0] == "it"
+
+
+def test_a_date_in_the_question_favours_the_records_of_that_time():
+    knowledge = knowledge_of(*(item(f"d{days}", "Ran the backup.", days_ago=days) for days in range(100)))
+    assert found(knowledge, "Did the backup run on 1 January 2026?")[0] == "d59"
+    assert found(knowledge, "backups in January 2026", 1) == ["d29"]
+
+
+@pytest.mark.parametrize(
+    ("question", "best"),
+    [("ou est le cafe de Zurich", "fr"), ("退款需要几天？", "zh"), ("パスワードを変更するには？", "ja")],
+)
+def test_other_languages_are_searched(question, best):
+    knowledge = knowledge_of(
+        item("fr", "Le café de Zürich ferme à midi."),
+        item("zh", "退款会在五天内到账。"),
+        item("zh2", "发货需要两周。"),
+        item("ja", "パスワードは設定画面で変更できます。"),
+        item("ja2", "請求書を印刷する。"),
+    )
+    assert found(knowledge, question)[0] == best
