@@ -39,12 +39,22 @@ class Plan(BaseModel):
     subtasks: list[SubTask] = Field(default_factory=list)
 
 
+class Quote(BaseModel):
+    """The sentence of a record that is closest to a claim, verbatim. Orchestra picks it, not the model."""
+
+    source: str
+    text: str
+    date: str = ""  # as the prompt gave it; "" if undated
+
+
 class Claim(BaseModel):
     """One statement of an answer, and the ids of the records that it rests on."""
 
     text: str
     confidence: float = 0.5
     sources: list[str] = Field(default_factory=list)
+    quotes: list[Quote] = Field(default_factory=list)  # one for each source
+    supported: bool = True  # false once a check finds no source, or a number that is in none
 
 
 class CompletionRequest(BaseModel):
@@ -64,6 +74,8 @@ class CompletionRequest(BaseModel):
     context_dates: list[str] = Field(default_factory=list)  # for each record of `context`; "" if undated
     findings: list[str] = Field(default_factory=list)  # the answers of the sub-tasks that this one builds on
     instruction: str = ""  # what a refinement asks for
+    context_headings: list[str] = Field(default_factory=list)  # for each record of `context`; "" if it has none
+    raw: bool = False  # the reply is no answer object: its text is kept whole, as `content`
 
 
 class AgentResponse(BaseModel):
@@ -178,9 +190,10 @@ class RunResult(BaseModel):
         ]
         if result.claims:
             lines.append("Claims:")
-            lines += [
-                f"- ({claim.confidence:.2f}) {claim.text} [{', '.join(claim.sources)}]" for claim in result.claims
-            ]
+        for claim in result.claims:
+            mark = "" if claim.supported else " UNSUPPORTED"
+            lines.append(f"- ({claim.confidence:.2f}) {claim.text} [{', '.join(claim.sources)}]{mark}")
+            lines += [f'    {q.source}{f", {q.date}" if q.date else ""}: "{q.text}"' for q in claim.quotes]
         lines += [f"Review: {reason}" for reason in result.review]
         return "\n".join(lines)
 

@@ -1,8 +1,8 @@
 """The three steps of answering a question: plan, answer a sub-task, synthesise.
 
 `Orchestrator.run` and the cluster both call them. They do no I/O of their own and are deterministic, so any process
-can run any step from a `Progress`, and run it again after a crash. A question is answered in rounds of steps: another
-kind of call is another `Aim`, or another round that `plan` or `synthesise` returns.
+can run any step from a `Progress`, and run it again after a crash. A question is answered in rounds of steps, and a
+round's stage says whether its calls plan, answer, refine or write.
 """
 
 from __future__ import annotations
@@ -12,13 +12,19 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Protocol
 
-from pydantic import BaseModel, Field
-
-from orchestra.agent.subtask import build_request, check_sources, gather_evidence
+from orchestra.agent.sources import check_sources
+from orchestra.agent.subtask import build_request, gather_evidence
+from orchestra.agent.writer import writing_fault, writing_request
+from orchestra.errors import InputError
 from orchestra.evaluation.grading import grade_answer
 from orchestra.knowledge.base import KnowledgeBase
+from orchestra.planning.budget import InvestmentScheduler
 from orchestra.planning.graph import chains
+from orchestra.planning.model_planner import as_planning_request, read_plan
 from orchestra.planning.planner import plan_question
+from orchestra.planning.progress import Progress as Progress
+from orchestra.planning.progress import Step as Step
+from orchestra.planning.scoring import Scorer
 from orchestra.scenario.model import ControllerPolicy, Scenario
 from orchestra.schemas import (
     AgentResponse,
@@ -32,40 +38,13 @@ from orchestra.schemas import (
     SubTask,
     SynthesisResult,
 )
-from orchestra.synthesis.refinement import INSTRUCTIONS, Aim, choose_refinements, reply_rank, shortfall
+from orchestra.synthesis.refinement import INSTRUCTIONS, Aim, reply_rank, wanted_refinements
 from orchestra.synthesis.replies import NOT_FOUND, has_answer, is_over_budget, is_settled
-from orchestra.synthesis.result import synthesize
 
 if TYPE_CHECKING:
     from poincare_memory import Memory
 
 log = logging.getLogger(__name__)
-
-
-class Step(BaseModel):
-    """Work for one provider worker. `subtask.id` is unique in its round."""
-
-    subtask: SubTask
-    profile: str
-    aim: Aim = "answer"
-
-
-class Progress(BaseModel):
-    """All that is known of a question between rounds. Round 0 asks the plan's sub-tasks; later rounds refine."""
-
-    question: str
-    round: int = 0
-    steps: list[Step]
-    plan: Plan
-    replies: dict[str, AgentResponse] = Field(default_factory=dict)  # each sub-task's best, from earlier rounds
-    tried: list[tuple[str, Aim]] = Field(default_factory=list)
-    spent: float = 0.0  # in the policy's units
-    trace: list[str] = Field(default_factory=list)
-
-    def chains(self) -> list[list[Step]]:
-        """This round's steps as independent chains, each with prerequisites first."""
-        steps = {step.subtask.id: step for step in self.steps}
-        return [[steps[task.id] for task in chain] for chain in chains([step.subtask for step in self.steps])]
 
 
 class Caller(Protocol):
@@ -90,6 +69,8 @@ class Pipeline:
         self.policy = policy or scenario.policy
         self.knowledge = KnowledgeBase(scenario, now, policy=self.policy, memory=memory, shared_index=shared_index)
         self._roles = {role.name: role for role in scenario.roles}
+        self._scorer = Scorer(self.knowledge, self.policy)
+        self._scheduler = InvestmentScheduler(self.policy)
 
     def run(self, question: str, caller_for: Callable[[int], Caller]) -> RunResult:
         """All the steps, one after another. `caller_for` gives the caller of each round."""
@@ -107,14 +88,17 @@ class Pipeline:
         """The first round, or the result if no call is needed."""
         log.info("run: %s", question)
         plan = plan_question(question, self.knowledge, self.scenario.roles, self.scenario.profiles, self.policy)
-        steps = [self._step(task, "answer") for task in plan.subtasks if not task.skipped]
-        shares = ", ".join(f"{task.id}={'skipped' if task.skipped else f'{task.budget:.2f}'}" for task in plan.subtasks)
-        trace = [
-            f"analyse: intent={plan.intent} complexity={plan.complexity:.2f} domains={plan.domains}",
-            f"allocate: {shares or 'nothing, as no record is relevant'}",
-        ]
-        progress = Progress(question=question, steps=steps, plan=plan, trace=trace)
-        return progress if steps else _finish(progress, self._score(progress, {}))
+        trace = [f"analyse: intent={plan.intent} complexity={plan.complexity:.2f} domains={plan.domains}"]
+        progress = Progress(question=question, steps=[], plan=plan, trace=trace)
+        if plan.subtasks and self.policy.planner == "model":
+            task = self._own_task("plan", plan)
+            if task.cost + max(plan.subtasks[0].cost, self.policy.min_budget) <= self.policy.total_budget:
+                task.evidence_ids = list(dict.fromkeys(id_ for each in plan.subtasks for id_ in each.evidence_ids))
+                progress.stage, progress.steps = "plan", [self._step(task)]
+                return progress
+            progress.note("plan: by the rules, as total_budget does not cover a planning call and an answer")
+        progress.steps = self._first_steps(progress)
+        return progress if progress.steps else progress.finish(self._scorer.score(progress))
 
     def answer(
         self, progress: Progress, step: Step, done: Mapping[str, AgentResponse], caller: Caller
@@ -123,7 +107,14 @@ class Pipeline:
 
         A step whose prerequisite failed is still asked, since its prompt holds the whole question.
         """
-        task = step.subtask
+        task, role = step.subtask, self._roles[step.subtask.role]
+        if progress.stage == "plan":
+            request = build_request(
+                progress.question, task, role, [*map(self.knowledge.record, task.evidence_ids)], [], ""
+            )
+            return caller.call(as_planning_request(request, self.policy.max_subtasks), step.profile)
+        if progress.stage == "write":
+            return caller.call(writing_request(task, role, progress.responses()), step.profile)
         builds_on = [id_ for id_ in progress.replies if id_ != task.id] if step.aim == "agreement" else task.depends_on
         this_round = {id_: done[id_] for id_ in task.depends_on if id_ in done}
         known = [_higher(progress.replies.get(id_), this_round.get(id_)) for id_ in builds_on]
@@ -135,7 +126,6 @@ class Pipeline:
             return AgentResponse(subtask_id=task.id, role=task.role, provider="", content=content, refused=failed)
         if step.aim == "retry":  # the prompt may have been too long, or a weak record may have set off a filter
             records = records[: (len(records) + 1) // 2]
-        role = self._roles[task.role]
         request = build_request(progress.question, task, role, records, earlier, INSTRUCTIONS[step.aim])
         log.info("execute %s as %s (profile %s, %d records)", task.id, task.role, step.profile, len(records))
         reply = check_sources(caller.call(request, step.profile), request)
@@ -143,89 +133,103 @@ class Pipeline:
         return reply
 
     def synthesise(self, progress: Progress, done: Mapping[str, AgentResponse]) -> Progress | RunResult:
-        """End a round: the next one if a paid call could mend a violated constraint, else the result."""
-        progress = self._close_round(progress, done)
-        result = self._score(progress, progress.replies)
-        capped = any(map(is_over_budget, done.values()))
-        if result.constraints_met or capped or progress.round >= self.policy.refine_rounds:
-            return _finish(progress, result)
-        weights = self._weights(progress.replies, lambda reply: reply.meta.get("sent_ids", reply.sources))
-        ordered = [task for chain in chains(progress.plan.subtasks) for task in chain]
-        chosen = choose_refinements(
-            ordered, progress.replies, result.violated, weights, self.policy, progress.spent, progress.tried
-        )
-        if not chosen:
-            _note(progress, f"refine: no call within the budget would mend {result.violated}")
-            return _finish(progress, result)
-        _note(progress, f"refine: {', '.join(f'{task.id} ({aim})' for task, aim in chosen)} for {result.violated}")
-        progress.round += 1
-        progress.steps = [self._step(task, aim) for task, aim in chosen]
-        return progress
+        """End a round: the next one if a paid call could better the answer, else the result."""
+        progress = self._scorer.close_round(progress, done)
+        if progress.stage == "plan":
+            progress.plan = self._adopt_plan(progress, done.get("plan"))
+            return progress.next_round("answer", self._first_steps(progress))
+        result = self._scorer.score(progress)
+        if progress.stage == "write":
+            result.answer = self._written_answer(progress, done.get("write")) or result.answer
+        elif not any(map(is_over_budget, done.values())):
+            if steps := self._refining_steps(progress, result):
+                return progress.next_round("refine", steps)
+            if steps := self._writing_steps(progress, result):
+                return progress.next_round("write", steps)
+        return progress.finish(result)
 
     def abandon(
         self, progress: Progress, done: Mapping[str, AgentResponse], status: RowStatus, reason: str
     ) -> RunResult:
-        """End now with `status`, keeping what was answered. Giving up a mere refinement spoils no whole answer."""
-        progress = self._close_round(progress, done)
-        result = self._score(progress, progress.replies)
-        _note(progress, f"abandon: {reason}")
-        if progress.round == 0 or result.status != "answered":
+        """End now with `status`, keeping what was answered. Giving up a later round spoils no whole answer."""
+        progress = self._scorer.close_round(progress, done)
+        result = self._scorer.score(progress)
+        progress.note(f"abandon: {reason}")
+        if progress.stage == "answer" or result.status != "answered":
             result.status = "partial" if status == "failed" and result.status in ("answered", "partial") else status
             result.review.insert(0, f"error: {reason}")
             if not any(map(has_answer, progress.replies.values())):
                 result.answer = ""
-        return _finish(progress, result)
+        return progress.finish(result)
 
-    def _step(self, task: SubTask, aim: Aim) -> Step:
-        if task.skipped:
-            task = task.model_copy(update={"skipped": False, "budget": task.cost})
+    def _adopt_plan(self, progress: Progress, reply: AgentResponse | None) -> Plan:
+        """The model's plan or else the rules', within what the planning call has left of the budget."""
+        roles, profiles = self.scenario.roles, self.scenario.profiles
+        policy = self.policy.model_copy(update={"total_budget": self.policy.total_budget - progress.spent})
+        try:
+            if reply is None:
+                raise InputError("there is no reply")
+            plan = read_plan(reply, progress.plan, self.knowledge, roles, profiles, policy)
+        except InputError as fault:
+            progress.note(f"plan: by the rules, as the model's failed: {str(fault)[:300]}")
+            return plan_question(progress.question, self.knowledge, roles, profiles, policy)
+        progress.note(f"plan: by the model, {len(plan.subtasks)} sub-task(s)")
+        return plan
+
+    def _first_steps(self, progress: Progress) -> list[Step]:
+        tasks = progress.plan.subtasks
+        shares = ", ".join(f"{task.id}={'skipped' if task.skipped else f'{task.budget:.2f}'}" for task in tasks)
+        progress.trace.append(f"allocate: {shares or 'nothing, as no record is relevant'}")
+        return [self._step(task) for task in tasks if not task.skipped]
+
+    def _refining_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
+        if result.constraints_met or progress.refinements >= self.policy.refine_rounds:
+            return []
+        replies = progress.replies
+        weights = self._scorer.weights(id_ for reply in replies.values() for id_ in reply.meta.get("sent_ids", ()))
+        tasks = [task for chain in chains(progress.plan.subtasks) for task in chain]
+        wanted = wanted_refinements(tasks, replies, result.violated, weights, self.policy.constraints, progress.tried)
+        steps = self._funded(progress, wanted)
+        chosen = ", ".join(f"{step.subtask.id} ({step.aim})" for step in steps)
+        progress.note(f"refine: {chosen or 'no call within the budget would help'} for {result.violated}")
+        return steps
+
+    def _writing_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
+        if self.policy.writer != "model" or sum(map(has_answer, progress.replies.values())) < 2:
+            return []
+        # Smooth prose would hide that a part is cut or missing, or that nothing backs it.
+        if result.status != "answered" or not any(claim.supported for claim in result.claims):
+            progress.note("write: the composed answer stays, as it is partial or has no supported claim")
+            return []
+        steps = self._funded(progress, [(self._own_task("write", progress.plan), "answer")])
+        if not steps:
+            progress.note("write: the composed answer stays, as total_budget does not cover another call")
+        return steps
+
+    def _written_answer(self, progress: Progress, reply: AgentResponse | None) -> str | None:
+        task = progress.steps[0].subtask
+        request = writing_request(task, self._roles[task.role], progress.responses())
+        fault = writing_fault(reply, request) if reply else "there is no reply"
+        progress.note(f"write: the composed answer stays, as {fault}" if fault else "write: by the model")
+        return reply.content.strip() if reply and not fault else None
+
+    def _funded(self, progress: Progress, wanted: list[tuple[SubTask, Aim]]) -> list[Step]:
+        tasks = [task for task, _ in wanted]
+        budgets = self._scheduler.reinvest(progress.plan, progress.responses(), progress.spent, tasks)
+        return [
+            self._step(task.model_copy(update={"skipped": False, "budget": budgets[task.id]}), aim)
+            for task, aim in wanted
+            if task.id in budgets
+        ]
+
+    def _own_task(self, id_: str, plan: Plan) -> SubTask:
+        """The planner's or the writer's call, which goes to the role of the first sub-task."""
+        role = self._roles[plan.subtasks[0].role]
+        cost = next(profile.cost_per_call for profile in self.scenario.profiles if profile.name == role.profile)
+        return SubTask(id=id_, question=plan.query, role=role.name, cost=cost, budget=cost)
+
+    def _step(self, task: SubTask, aim: Aim = "answer") -> Step:
         return Step(subtask=task, profile=self._roles[task.role].profile, aim=aim)
-
-    def _close_round(self, progress: Progress, done: Mapping[str, AgentResponse]) -> Progress:
-        """A copy of `progress` in which this round's calls are paid for and each sub-task has its better reply."""
-        closed = progress.model_copy(
-            update={"replies": dict(progress.replies), "tried": list(progress.tried), "trace": list(progress.trace)}
-        )
-        for step in progress.steps:
-            id_ = step.subtask.id
-            if (reply := done.get(id_)) is None:
-                continue
-            closed.tried.append((id_, step.aim))
-            if reply.provider and not is_over_budget(reply):
-                closed.spent += step.subtask.cost
-            if progress.round == 0 or self._improves(closed, id_, reply):
-                closed.replies[id_] = reply
-            else:
-                _note(closed, f"refine: the new reply to {id_} is no better, and is dropped")
-        return closed
-
-    def _improves(self, progress: Progress, id_: str, reply: AgentResponse) -> bool:
-        if (old := progress.replies.get(id_)) is None:
-            return not reply.refused
-        if not has_answer(reply):
-            return False
-        if reply_rank(reply) != reply_rank(old):
-            return reply_rank(reply) > reply_rank(old)
-        before, after = (self._score(progress, progress.replies | {id_: candidate}) for candidate in (old, reply))
-        return shortfall(after, self.policy.constraints) < shortfall(before, self.policy.constraints)
-
-    def _score(self, progress: Progress, replies: Mapping[str, AgentResponse]) -> SynthesisResult:
-        policy = self.policy
-        return synthesize(
-            progress.plan,
-            _in_plan_order(progress.plan, replies),
-            self._weights(replies, lambda reply: reply.sources),
-            policy.objectives,
-            policy.constraints,
-            progress.spent,
-            policy.total_budget,
-            refinements=progress.round,
-        )
-
-    def _weights(
-        self, replies: Mapping[str, AgentResponse], ids_of: Callable[[AgentResponse], list[str]]
-    ) -> dict[str, float]:
-        return {id_: self.knowledge.record(id_).weight for reply in replies.values() for id_ in ids_of(reply)}
 
 
 def stand_in_reply(request: CompletionRequest) -> AgentResponse:
@@ -275,33 +279,3 @@ def make_row(question: Question, run: RunResult) -> Row:
 
 def _higher(old: AgentResponse | None, new: AgentResponse | None) -> AgentResponse | None:
     return max(filter(None, (old, new)), key=reply_rank, default=None)
-
-
-def _in_plan_order(plan: Plan, replies: Mapping[str, AgentResponse]) -> list[AgentResponse]:
-    return [replies[task.id] for task in plan.subtasks if task.id in replies]
-
-
-def _note(progress: Progress, decision: str) -> None:
-    log.info("%s", decision)
-    progress.trace.append(decision)
-
-
-def _finish(progress: Progress, result: SynthesisResult) -> RunResult:
-    _note(
-        progress,
-        f"synthesise: {result.status} J={result.weighted_score:.3f} constraints_met={result.constraints_met} "
-        f"uncertainty={result.uncertainty:.2f} claims={len(result.claims)} refinements={result.refinements}",
-    )
-    plan = progress.plan
-    allocations = {task.id: task.budget for task in plan.subtasks if not task.skipped}
-    if funded := {task.id for task in plan.subtasks if task.skipped and task.id in progress.replies}:
-        tasks = [task.model_copy(update={"skipped": False}) if task.id in funded else task for task in plan.subtasks]
-        plan = plan.model_copy(update={"subtasks": tasks})
-    return RunResult(
-        question=progress.question,
-        plan=plan,
-        responses=_in_plan_order(plan, progress.replies),
-        synthesis=result,
-        allocations=allocations,
-        trace=progress.trace,
-    )

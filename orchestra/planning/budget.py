@@ -66,15 +66,26 @@ class InvestmentScheduler:
             return 0.0
         return 100 * len({claim.text.casefold().strip() for claim in response.claims}) / max(response.tokens, 1)
 
-    def reinvest(self, plan: Plan, responses: list[AgentResponse], spent: float) -> dict[str, float]:
-        """Budgets for another round: for unanswered sub-tasks if there are any, else for the lowest yield."""
+    def reinvest(
+        self, plan: Plan, responses: list[AgentResponse], spent: float, wanted: list[SubTask] | None = None
+    ) -> dict[str, float]:
+        """Budgets for another round, for those of `wanted` that fit, in order.
+
+        By default the unanswered sub-tasks are wanted or, if there are none, the one with the lowest yield.
+        """
+        if wanted is None:
+            wanted = self._neediest(plan, responses)
+        # A constraint on cost can only be kept, never mended, so it lowers the budget.
+        left = self.policy.total_budget * (1 - self.policy.constraints.get("cost", 0.0)) - spent
+        return self._fund(wanted, left, done={response.subtask_id for response in responses})
+
+    def _neediest(self, plan: Plan, responses: list[AgentResponse]) -> list[SubTask]:
         yields: dict[str, float] = {}
         for response in responses:
             if not response.refused:
                 yields[response.subtask_id] = max(self.measure_yield(response), yields.get(response.subtask_id, 0.0))
         unanswered = sorted((each for each in plan.subtasks if each.id not in yields), key=_value, reverse=True)
-        wanted = unanswered or sorted(plan.subtasks, key=lambda each: yields[each.id])[:1]
-        return self._fund(wanted, self.policy.total_budget - spent, done=set(yields))
+        return unanswered or sorted(plan.subtasks, key=lambda each: yields[each.id])[:1]
 
     def _fund(self, wanted: list[SubTask], available: float, done: set[str]) -> dict[str, float]:
         """Take sub-tasks in order while they fit, never before their prerequisites; share the rest by gain per cost."""

@@ -62,6 +62,8 @@ class MockProvider:
 
 
 def _quote_records(request: CompletionRequest) -> Reply:
+    if request.raw:
+        return Reply("The offline provider uses no model: it can only quote records.", [], "plain")
     question = request.subtask.query_text or request.subtask.question
     quotes = best_quotes(question, zip(request.context_ids, request.context, strict=False))
     if not quotes:

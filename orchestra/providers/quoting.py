@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import Stemmer
 
+from orchestra.context.sentences import sentences as split_sentences
+
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
 _WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 _ACCENT = re.compile("[\u0300-\u036f]")
-# A full stop after an initial or a title ends no sentence.
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|Jr|No|vs)\.)\s++(?![a-z])|(?<=[。！？])|\n")
 _FUNCTION_WORDS = """
     a about after all also an and any are as at be been before but by can could did do does each explain for from had
     has have he her his how i if in into is it its many may me might much my of on or our s say she should so t tell
@@ -24,6 +24,7 @@ _FUNCTION_WORDS = """
 """
 _STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 _WEAKEST_SHARE = 0.2  # of the best sentence's score
+_SECOND_SHARE = 0.5  # of the first sentence's score, from words that it lacks
 
 
 class Quote(NamedTuple):
@@ -33,11 +34,14 @@ class Quote(NamedTuple):
 
 
 def best_quotes(question: str, records: Iterable[tuple[str, str]]) -> list[Quote]:
-    """The best sentence of each (id, text) record that bears on the question, strongest first."""
+    """The best sentence of each (id, text) record that bears on the question, strongest first.
+
+    A record's second sentence follows its first if it answers a part of the question that the first leaves out.
+    """
     stemmer = Stemmer.Stemmer("english", 0)  # not safe to share between threads
     asked = _terms(question, stemmer)
     passages = [
-        (record_id, [(sentence, asked & _terms(sentence, stemmer)) for sentence in _sentences(text)])
+        (record_id, [(sentence, asked & _terms(sentence, stemmer)) for sentence in split_sentences(text)])
         for record_id, text in records
     ]
     shared_terms = [terms for _, sentences in passages for _, terms in sentences]
@@ -55,14 +59,14 @@ def best_quotes(question: str, records: Iterable[tuple[str, str]]) -> list[Quote
         if in_record := set().union(*(terms for _, terms in sentences)):
             sentence, terms = max(sentences, key=lambda pair: weight(pair[1]))
             # The rest of the record counts too: a sentence often names its subject only as "he" or "it".
-            quotes.append(Quote(record_id, sentence, weight(terms) + weight(in_record) / 2))
+            strength = weight(terms) + weight(in_record) / 2
+            quotes.append(Quote(record_id, sentence, strength))
+            second, more = max(sentences, key=lambda pair: weight(pair[1] - terms))
+            if weight(more - terms) >= _SECOND_SHARE * weight(terms):
+                quotes.append(Quote(record_id, second, strength))
     quotes.sort(key=lambda quote: -quote.strength)
     best = quotes[0].strength
     return [q._replace(strength=q.strength / best) for q in quotes if q.strength >= _WEAKEST_SHARE * best]
-
-
-def _sentences(text: str) -> list[str]:
-    return [sentence for piece in _SENTENCE_BREAK.split(text) if (sentence := piece.strip())]
 
 
 def _terms(text: str, stemmer: Stemmer.Stemmer) -> set[str]:

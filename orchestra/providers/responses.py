@@ -38,7 +38,8 @@ def response_from(request: CompletionRequest, provider: str, reply: Reply, **fie
         sources=list(dict.fromkeys(source for claim in reply.claims for source in claim.sources)),
         refused=refused,
         form=reply.form,
-        meta={"no_evidence": True} if says_not_found and not refused else {},
+        # The length of such a reply says nothing of its provider's health.
+        meta={"no_evidence": True} if (says_not_found or request.raw) and not refused else {},
         **fields,
     )
 
@@ -56,7 +57,10 @@ def read_completion(
     # LiteLLM reports the reasons that it does not know as "stop".
     native_finish = str(_field(choice, "provider_specific_fields", "native_finish_reason")).lower()
     stopped_early = finish in _STOPPED_EARLY or native_finish in _STOPPED_EARLY
-    reply = read_reply(content, cut=stopped_early, known_ids=request.context_ids)
+    if request.raw:
+        reply = Reply(visible_text(content), [], "cut" if stopped_early else "plain")
+    else:
+        reply = read_reply(content, cut=stopped_early, known_ids=request.context_ids)
 
     objection = visible_text(_field(choice, "message", "refusal"))
     if finish == "content_filter":

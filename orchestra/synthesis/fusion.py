@@ -49,4 +49,8 @@ def _merged(group: list[Claim]) -> Claim:
     if len(group) == 1:
         return group[0]
     sources = dict.fromkeys(source for claim in group for source in claim.sources)
-    return group[0].model_copy(update={"sources": list(sources)})
+    quotes = {(quote.source, quote.text): quote for claim in group for quote in claim.quotes}
+    supported = any(claim.supported for claim in group)  # they all have the same numbers
+    return group[0].model_copy(
+        update={"sources": list(sources), "quotes": list(quotes.values()), "supported": supported}
+    )

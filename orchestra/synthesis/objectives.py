@@ -74,8 +74,8 @@ def weighted_sum(
 
 
 def uncertainty(claims: Sequence[Claim], responses: Sequence[AgentResponse], conflicted: bool) -> float:
-    """One minus the claims' mean confidence, which is halved by a missing source or a conflict and cut by failures."""
-    confidence = _mean([claim.confidence if claim.sources else claim.confidence / 2 for claim in claims])
+    """One minus the claims' mean confidence, which is halved by lack of support or a conflict and cut by failures."""
+    confidence = _mean([claim.confidence / (1 if claim.sources and claim.supported else 2) for claim in claims])
     confidence *= _mean([is_settled(reply) for reply in responses])
     return min(1.0, max(0.0, 1 - (confidence / 2 if conflicted else confidence)))
 

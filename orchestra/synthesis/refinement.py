@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
-from orchestra.scenario.model import ControllerPolicy
 from orchestra.schemas import AgentResponse, SubTask, SynthesisResult
 from orchestra.synthesis.objectives import density, recency
 from orchestra.synthesis.replies import has_answer, is_settled
@@ -23,25 +22,20 @@ INSTRUCTIONS: dict[Aim, str] = {
 }
 
 
-def choose_refinements(
+def wanted_refinements(
     subtasks: Sequence[SubTask],
     replies: Mapping[str, AgentResponse],
     violated: Collection[str],
     recency_weights: Mapping[str, float],
-    policy: ControllerPolicy,
-    spent: float,
+    constraints: Mapping[str, float],
     tried: Collection[tuple[str, Aim]],
 ) -> list[tuple[SubTask, Aim]]:
-    """The calls that could mend a violated constraint and fit the budget. `subtasks` has prerequisites first."""
-    # A constraint on cost can only be kept, never mended, so it lowers the budget.
-    left = policy.total_budget * (1 - policy.constraints.get("cost", 0.0)) - spent
-    chosen: dict[str, tuple[SubTask, Aim]] = {}
-    for task, aim in _candidates(subtasks, replies, violated, recency_weights, policy.constraints):
-        ready = all(id_ in replies or id_ in chosen for id_ in task.depends_on)
-        if ready and task.id not in chosen and (task.id, aim) not in tried and task.cost <= left + 1e-9:
-            chosen[task.id] = task, aim
-            left -= task.cost
-    return list(chosen.values())
+    """The calls that could mend a violated constraint, most needed first, and one at most for each sub-task."""
+    wanted: dict[str, tuple[SubTask, Aim]] = {}
+    for task, aim in _candidates(subtasks, replies, violated, recency_weights, constraints):
+        if (task.id, aim) not in tried:
+            wanted.setdefault(task.id, (task, aim))
+    return list(wanted.values())
 
 
 def _candidates(
@@ -73,9 +67,11 @@ def _candidates(
 
 
 def reply_rank(reply: AgentResponse) -> tuple[bool, bool, bool, bool]:
-    """Orders replies to one sub-task: an answer, then a whole one, then one with sources, then none invented."""
+    """Orders replies to one sub-task: an answer, then a whole one, then one with sources, then nothing invented."""
     answers = has_answer(reply)
-    return answers, answers and is_settled(reply), bool(reply.sources), not reply.meta.get("unsent_ids")
+    invents = reply.meta.get("unsent_ids") or reply.meta.get("unstated_numbers")
+    is_sound = not invents and all(claim.supported for claim in reply.claims)
+    return answers, answers and is_settled(reply), bool(reply.sources), is_sound
 
 
 def shortfall(result: SynthesisResult, constraints: Mapping[str, float]) -> float:

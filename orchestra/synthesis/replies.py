@@ -22,6 +22,13 @@ def is_settled(reply: AgentResponse) -> bool:
     return found_nothing(reply) or (has_answer(reply) and reply.form != "cut")
 
 
+def why_unusable(reply: AgentResponse) -> str | None:
+    """What is wrong with a reply that must be whole to be of use."""
+    if reply.form == "cut":
+        return "the reply was cut off"
+    return f"the call failed: {reply.content[:200]}" if reply.refused else None
+
+
 def is_over_budget(reply: AgentResponse) -> bool:
     """The call was not made, because it did not fit under the batch's cap."""
     return reply.refused and bool(reply.meta.get("over_budget"))

@@ -77,6 +77,11 @@ def _source_problems(claims: Sequence[Claim], responses: Sequence[AgentResponse]
             yield f"unsupported claim: the reply cited {_short(', '.join(unsent))}, which it was not sent"
         if has_answer(reply) and not any(claim.sources for claim in reply.claims):
             yield "no source: a reply cites no record"
+        if has_answer(reply) and (numbers := reply.meta.get("unstated_numbers")):
+            yield f"unsupported claim: the answer gives {_short(', '.join(numbers))}, which no record sent states"
+    for claim in claims:
+        if claim.sources and not claim.supported:
+            yield f"unsupported claim: {_cite(claim)} has a number that is not in its sources"
     if any(claim.sources for claim in claims):
         yield from (f"unsupported claim: {_cite(claim)} has no source" for claim in claims if not claim.sources)
 

@@ -1,0 +1,102 @@
+"""Checks a reply against the records that it was sent. No model takes part."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+
+from orchestra.context.numbers import unstated_numbers
+from orchestra.context.prompt import record_lines
+from orchestra.context.sentences import sentences
+from orchestra.context.tokens import tokenize
+from orchestra.schemas import AgentResponse, Claim, CompletionRequest, Quote
+
+_QUOTE = re.compile(r"\S.{0,399}(?!\S)|\S{400}")  # a longer sentence is quoted in part
+_STEM_LETTERS = 5
+_COPIED_CHARS = 40  # so much verbatim text shows that a record was being copied
+_ELLIPSIS = re.compile(r" ?(?:\[…\]|…|\.\.\.)\Z")
+_MAX_LISTED = 10
+
+
+def check_sources(response: AgentResponse, request: CompletionRequest) -> AgentResponse:
+    """The reply, citing only records that were sent, with each claim quoted and checked.
+
+    `meta` gains `sent_ids` and, if there are any, the `unsent_ids` that were dropped and the answer's
+    `unstated_numbers`.
+    """
+    lines = dict(zip(request.context_ids, record_lines(request), strict=True))
+    cited = dict.fromkeys([*(source for claim in response.claims for source in claim.sources), *response.sources])
+    claims = [_checked(claim, request, lines) for claim in response.claims]
+    content = response.content.strip() or " ".join(claim.text for claim in claims)
+    meta = response.meta | {"sent_ids": request.context_ids}
+    if unsent := [source for source in cited if source not in lines]:
+        meta["unsent_ids"] = unsent
+    if not response.refused:
+        # An answer may repeat its claims, with any number that they cut short.
+        backing = [*(claim.text for claim in claims if claim.supported), request.question]
+        if numbers := _unstated(content, lines, backing, cut=response.form == "cut"):
+            meta["unstated_numbers"] = numbers[:_MAX_LISTED]
+    return response.model_copy(
+        update={
+            # A reply from the cache may have been written for another question's sub-task.
+            "subtask_id": request.subtask.id,
+            "role": request.role_name,
+            "content": content,
+            "claims": claims,
+            "sources": [source for source in cited if source in lines],
+            "meta": meta,
+        }
+    )
+
+
+def _checked(claim: Claim, request: CompletionRequest, lines: Mapping[str, str]) -> Claim:
+    own = {source: lines[source] for source in claim.sources if source in lines}
+    quotes = [
+        Quote(source=source, text=_closest_sentence(claim.text, request.context[at]), date=request.context_dates[at])
+        for source, at in zip(own, map(request.context_ids.index, own), strict=True)
+    ]
+    supported = bool(own) and not _unstated(claim.text, own)
+    return claim.model_copy(update={"sources": list(own), "quotes": quotes, "supported": supported})
+
+
+def _unstated(text: str, lines: Mapping[str, str], backing: Iterable[str] = (), *, cut: bool = False) -> list[str]:
+    """The numbers of `text` that are neither in the records, which `lines` holds by id, nor in `backing`."""
+    if cut or _stops_mid_copy(text, lines.values()):
+        text = _ELLIPSIS.sub("", text).rstrip("0123456789.,")
+    for id_ in sorted(lines, key=len, reverse=True):  # a citation is no figure
+        text = text.replace(f"[{id_}]", " ")
+        if id_ in text and any(map(str.isalpha, id_)) and any(map(str.isdigit, id_)):
+            text = re.sub(rf"(?<!\w){re.escape(id_)}(?!\w)", " ", text)
+    return unstated_numbers(text, [*backing, *(line.removeprefix(f"[{id_}]") for id_, line in lines.items())])
+
+
+def _stops_mid_copy(text: str, lines: Collection[str]) -> bool:
+    """Whether `text` ends as a verbatim excerpt, which may stop inside a number."""
+    excerpt, marked = _ELLIPSIS.subn("", " ".join(text.split()))
+    return (marked > 0 or len(excerpt) >= _COPIED_CHARS) and any(excerpt[-_COPIED_CHARS:] in line for line in lines)
+
+
+def _closest_sentence(claim: str, record: str) -> str:
+    pieces = _pieces(record)
+    if len(pieces) < 2:
+        return pieces[0] if pieces else record
+    said = _stems(claim)
+    shared = [said & _stems(piece) for piece in pieces]
+    spread = Counter(stem for stems in shared for stem in stems)
+    # Rare words tell sentences apart, and numbers most of all.
+    scores = [sum((3 if stem[0].isdigit() else 1) / spread[stem] for stem in sorted(stems)) for stems in shared]
+    return pieces[scores.index(max(scores))]
+
+
+@lru_cache(maxsize=256)
+def _pieces(record: str) -> list[str]:
+    return [piece for sentence in sentences(record) for piece in _QUOTE.findall(sentence)]
+
+
+@lru_cache(maxsize=2048)
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(
+        word[:_STEM_LETTERS] if word.isalpha() else word.replace(",", "") for word in tokenize(text.lower())
+    )

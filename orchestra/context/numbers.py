@@ -1,0 +1,109 @@
+"""Finds the numbers of a text that other texts do not state, however each writes them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+
+def _counted(words: str, start: int, step: int = 1) -> dict[str, int]:
+    return {word: start + at * step for at, word in enumerate(words.split())}
+
+
+_WORDS = (
+    _counted("zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen", 0)
+    | _counted("sixteen seventeen eighteen nineteen", 16)
+    | _counted("twenty thirty forty fifty sixty seventy eighty ninety", 20, 10)
+)
+_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SUFFIXES = _SCALES | {"k": 10**3, "m": 10**6, "bn": 10**9, "万": 10**4, "亿": 10**8}
+# These can back a number, but state none that needs backing.
+_IMPLIED = (
+    _counted("first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth", 1)
+    | _counted("fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth", 14)
+    | _counted("january february march april may june july august september october november december", 1)
+    | _counted("一 二 三 四 五 六 七 八 九 十", 1)
+    | {"a": 1, "an": 1, "once": 1, "single": 1, "twice": 2, "both": 2, "两": 2, "dozen": 12, "half": 50}
+)
+_SMALL_COUNT = 3  # "one of them", "the two plans": prose, not figures
+
+_SPELLED = "|".join(_WORDS | _SCALES)
+_NUMBER = re.compile(
+    r"(?P<digits>\d{1,3}(?: \d{3}(?!\d)){1,5}(?:[.,]\d++)?|(?:\d++|(?<![\w.])\.\d++)(?:[.,]\d++)*+)"
+    rf"(?: ?(?P<suffix>{'|'.join(_SUFFIXES)})(?![a-z]))?"
+    rf"|\b(?:{_SPELLED})\b(?:(?:[ -]| and )(?:{_SPELLED})\b){{0,9}}"
+)
+_POINT_DECIMAL = re.compile(r"(?:\d{1,3}(?:[, ]\d{2,3})*[, ]\d{3}|\d*)(?:\.\d+)?")
+_COMMA_DECIMAL = re.compile(r"(?:[1-9]\d{0,2}(?:[. ]\d{3})+|\d+)(?:,\d+)?")
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
+_LIST_MARK = re.compile(r"^ *+\d{1,2}[.)] (?=\S)|(?<!\S)\(?\d\) ", re.MULTILINE)
+_WORD = re.compile(r"[a-z]+|[\u4e00-\u9fff]")
+_MAX_DIGITS = 40
+
+
+class _Number(NamedTuple):
+    written: str
+    readings: set[Decimal | str]  # "1,200" is 1200, or 1.2 in German
+    parts: set[Decimal]  # if it may be several numbers, as "3,4,5" and "four and five" may
+
+
+def unstated_numbers(text: str, sources: Iterable[str]) -> list[str]:
+    """The numbers of `text`, as written, that are in none of `sources`. Signs and units are not compared."""
+    missing = [number for number in _numbers(_LIST_MARK.sub("", text)) if not _is_prose(number)]
+    stated: set[Decimal | str] = set()
+    for source in sources:
+        if not missing:
+            break
+        stated |= _stated(source)
+        missing = [n for n in missing if stated.isdisjoint(n.readings) and not (n.parts and n.parts <= stated)]
+    return list(dict.fromkeys(number.written for number in missing))
+
+
+@lru_cache(maxsize=256)
+def _stated(text: str) -> frozenset[Decimal | str]:
+    values = [value for number in _numbers(text) for value in (*number.readings, *number.parts)]
+    return frozenset([*values, *(Decimal(_IMPLIED[word]) for word in _IMPLIED.keys() & _WORD.findall(text.lower()))])
+
+
+def _is_prose(number: _Number) -> bool:
+    return number.written[0].isalpha() and bool(number.parts) and max(number.parts) <= _SMALL_COUNT
+
+
+def _numbers(text: str) -> Iterator[_Number]:
+    for match in _NUMBER.finditer(unicodedata.normalize("NFKC", text).lower()):
+        yield _from_digits(match["digits"], match["suffix"]) if match["digits"] else _from_words(match[0])
+
+
+def _from_digits(digits: str, suffix: str | None) -> _Number:
+    if len(digits) > _MAX_DIGITS:
+        return _Number(digits[:_MAX_DIGITS], {digits}, set())
+    values = set()
+    if _POINT_DECIMAL.fullmatch(digits):
+        values.add(Decimal(re.sub("[, ]", "", digits)))
+    is_plain = bool(values) and " " not in digits
+    if _COMMA_DECIMAL.fullmatch(digits):
+        values.add(Decimal(re.sub("[. ]", "", digits).replace(",", ".")))
+    if suffix:
+        values |= {value * _SUFFIXES[suffix] for value in values}
+    is_version = digits.count(".") > 1 and "," not in digits and not _DOTTED_DATE.fullmatch(digits)
+    parts = set() if is_plain or is_version else set(map(Decimal, re.findall(r"\d+", digits)))
+    return _Number(digits, {digits, *values}, parts)
+
+
+def _from_words(written: str) -> _Number:
+    words = [word for word in _WORD.findall(written) if word != "and"]
+    total = group = 0
+    for word in words:
+        if word in _WORDS:
+            group += _WORDS[word]
+        elif word == "hundred":
+            group = (group or 1) * 100
+        else:
+            total, group = total + (group or 1) * _SCALES[word], 0
+    is_list = all(_WORDS.get(word, 100) < 20 for word in words) or ("and" in written.split() and total + group < 100)
+    parts = {Decimal(_WORDS[word]) for word in words if is_list and word in _WORDS}
+    return _Number(written, {Decimal(total + group)}, parts)

@@ -1,0 +1,89 @@
+"""The request for a model's plan, and the plan that its reply amounts to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from orchestra.context.prompt import PLAN_SCHEMA, planner_messages
+from orchestra.errors import InputError
+from orchestra.knowledge.base import KnowledgeBase
+from orchestra.planning.analysis import intent_of
+from orchestra.planning.budget import InvestmentScheduler
+from orchestra.planning.graph import check_graph
+from orchestra.planning.roles import match_role
+from orchestra.scenario.model import AgentRole, CapabilityProfile, ControllerPolicy
+from orchestra.schemas import AgentResponse, CompletionRequest, Plan, SubTask
+from orchestra.synthesis.replies import why_unusable
+
+_MAX_PART_CHARS = 2000
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    id: str = Field(max_length=100)
+    question: str = Field(pattern=r"\w", max_length=_MAX_PART_CHARS)
+    depends_on: list[str] | None = None
+
+
+class _Proposal(BaseModel):
+    subtasks: list[_Part] = Field(min_length=1)
+
+
+def as_planning_request(request: CompletionRequest, max_subtasks: int) -> CompletionRequest:
+    """A request with the same question and records, which asks for a plan in place of an answer."""
+    messages = planner_messages(request, max_subtasks)
+    return request.model_copy(update={"messages": messages, "response_schema": PLAN_SCHEMA, "raw": True})
+
+
+def read_plan(
+    reply: AgentResponse,
+    analysed: Plan,
+    knowledge: KnowledgeBase,
+    roles: Sequence[AgentRole],
+    profiles: Sequence[CapabilityProfile],
+    policy: ControllerPolicy,
+) -> Plan:
+    """`analysed` with the reply's sub-tasks, each given evidence, a role and a budget. Raises InputError."""
+    subtasks = _proposed(reply, policy.max_subtasks)
+    question, k = analysed.query, policy.retrieval_k
+    whole = knowledge.rank(question, k)
+    if len(subtasks) == 1:  # the user's own words are the safest
+        subtasks[0].question = question
+    for task in subtasks:
+        hits = [] if task.question == question else knowledge.rank(task.question, k, context=question).top(k)
+        task.evidence_ids = [hit.id for hit in hits or whole.top(k)]
+    # A record that the question names reaches a prompt, however the model has reworded it.
+    sent = {id_ for task in subtasks for id_ in task.evidence_ids}
+    subtasks[0].evidence_ids += [hit.id for hit in whole.top(k) if hit.id in whole.required and hit.id not in sent]
+    for task in subtasks:
+        task.query_text = task.question
+        task.domains = list(dict.fromkeys(map(knowledge.domain, task.evidence_ids)))
+        task.entity_ids = [id_ for id_ in analysed.entities if id_ in task.evidence_ids]
+        role, profile = match_role(task.domains, intent_of(task.question), roles, profiles)
+        cost = profile.cost_per_call * (1 + analysed.complexity / len(subtasks))
+        task.role, task.cost = role.name, min(round(cost, 4), policy.total_budget)
+    plan = analysed.model_copy(update={"subtasks": subtasks})
+    InvestmentScheduler(policy).allocate(plan, knowledge)
+    return plan
+
+
+def _proposed(reply: AgentResponse, most: int) -> list[SubTask]:
+    if fault := why_unusable(reply):
+        raise InputError(fault)
+    text = reply.content
+    try:
+        parts = _Proposal.model_validate_json(text[text.find("{") : text.rfind("}") + 1]).subtasks
+    except ValidationError:
+        raise InputError("the reply is not a plan") from None
+    if len(parts) > most:
+        raise InputError(f"the plan has {len(parts)} sub-tasks, and max_subtasks is {most}")
+    subtasks = [SubTask(id=part.id, question=part.question, depends_on=part.depends_on or []) for part in parts]
+    check_graph(subtasks)
+    # Ids go into keys and messages, so they are ours.
+    ids = {task.id: f"q{number}" for number, task in enumerate(subtasks, 1)}
+    for task in subtasks:
+        task.id, task.depends_on = ids[task.id], [ids[id_] for id_ in dict.fromkeys(task.depends_on)]
+    return subtasks

@@ -1,0 +1,66 @@
+"""Scores a question's progress, and keeps each sub-task's better reply when a round ends."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from orchestra.knowledge.base import KnowledgeBase
+from orchestra.planning.progress import Progress
+from orchestra.scenario.model import ControllerPolicy
+from orchestra.schemas import AgentResponse, SynthesisResult
+from orchestra.synthesis.refinement import reply_rank, shortfall
+from orchestra.synthesis.replies import has_answer, is_over_budget
+from orchestra.synthesis.result import synthesize
+
+
+@dataclass(frozen=True)
+class Scorer:
+    knowledge: KnowledgeBase
+    policy: ControllerPolicy
+
+    def score(self, progress: Progress) -> SynthesisResult:
+        policy, responses = self.policy, progress.responses()
+        return synthesize(
+            progress.plan,
+            responses,
+            self.weights(id_ for reply in responses for id_ in reply.sources),
+            policy.objectives,
+            policy.constraints,
+            progress.spent,
+            policy.total_budget,
+            refinements=progress.refinements,
+        )
+
+    def weights(self, ids: Iterable[str]) -> dict[str, float]:
+        return {id_: self.knowledge.record(id_).weight for id_ in ids}
+
+    def close_round(self, progress: Progress, done: Mapping[str, AgentResponse]) -> Progress:
+        """A copy of `progress` in which this round's calls are paid for and each sub-task has its better reply."""
+        closed = progress.model_copy(
+            update={"replies": dict(progress.replies), "tried": list(progress.tried), "trace": list(progress.trace)}
+        )
+        for step in progress.steps:
+            id_ = step.subtask.id
+            if (reply := done.get(id_)) is None:
+                continue
+            if reply.provider and not is_over_budget(reply):
+                closed.spent += step.subtask.cost
+            if progress.stage in ("plan", "write"):
+                continue
+            closed.tried.append((id_, step.aim))
+            if progress.stage == "answer" or self._improves(closed, id_, reply):
+                closed.replies[id_] = reply
+            else:
+                closed.note(f"refine: the new reply to {id_} is no better, and is dropped")
+        return closed
+
+    def _improves(self, progress: Progress, id_: str, reply: AgentResponse) -> bool:
+        if (old := progress.replies.get(id_)) is None:
+            return not reply.refused
+        if not has_answer(reply):
+            return False
+        if reply_rank(reply) != reply_rank(old):
+            return reply_rank(reply) > reply_rank(old)
+        after = self.score(progress.model_copy(update={"replies": progress.replies | {id_: reply}}))
+        return shortfall(after, self.policy.constraints) < shortfall(self.score(progress), self.policy.constraints)
