@@ -10,7 +10,7 @@ from functools import lru_cache
 from orchestra.context.numbers import unstated_numbers
 from orchestra.context.prompt import record_lines
 from orchestra.context.sentences import sentences
-from orchestra.context.tokens import tokenize
+from orchestra.context.tokens import number_value, tokenize
 from orchestra.schemas import AgentResponse, Claim, CompletionRequest, Quote
 
 _QUOTE = re.compile(r"\S.{0,399}(?!\S)|\S{400}")  # a longer sentence is quoted in part
@@ -97,6 +97,9 @@ def _pieces(record: str) -> list[str]:
 
 @lru_cache(maxsize=2048)
 def _stems(text: str) -> frozenset[str]:
-    return frozenset(
-        word[:_STEM_LETTERS] if word.isalpha() else word.replace(",", "") for word in tokenize(text.lower())
-    )
+    return frozenset(map(_stem, tokenize(text.lower())))
+
+
+def _stem(word: str) -> str:
+    value = number_value(word)
+    return str(value) if value is not None else word[:_STEM_LETTERS].removesuffix("s") or word

@@ -38,7 +38,7 @@ _NUMBER = re.compile(
     rf"|\b(?:{_SPELLED})\b(?:(?:[ -]| and )(?:{_SPELLED})\b){{0,9}}"
 )
 _POINT_DECIMAL = re.compile(r"(?:\d{1,3}(?:[, ]\d{2,3})*[, ]\d{3}|\d*)(?:\.\d+)?")
-_COMMA_DECIMAL = re.compile(r"(?:[1-9]\d{0,2}(?:[. ]\d{3})+|\d+)(?:,\d+)?")
+_COMMA_DECIMAL = re.compile(r"(?:[1-9]\d{0,2}(?:[. ]\d{3})+|\d+)(?:,(?!(?<!\b0,)\d{3}$)\d+)?")  # "5,000" is never 5
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 _LIST_MARK = re.compile(r"^ *+\d{1,2}[.)] (?=\S)|(?<!\S)\(?\d\) ", re.MULTILINE)
 _WORD = re.compile(r"[a-z]+|[\u4e00-\u9fff]")
@@ -47,7 +47,7 @@ _MAX_DIGITS = 40
 
 class _Number(NamedTuple):
     written: str
-    readings: set[Decimal | str]  # "1,200" is 1200, or 1.2 in German
+    readings: set[Decimal | str]  # "1.200" is 1.2, or 1200 in German
     parts: set[Decimal]  # if it may be several numbers, as "3,4,5" and "four and five" may
 
 

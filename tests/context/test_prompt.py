@@ -64,3 +64,8 @@ def test_the_schema_is_strict_and_admits_only_sent_ids():
 @pytest.mark.parametrize("ids", [[], ['say "a"'], ["a\nb"]])
 def test_ids_that_strict_mode_refuses_leave_no_enum(ids):
     assert "enum" not in str(response_schema(ids))
+
+
+def test_a_heading_follows_its_record_on_the_same_line():
+    text = prompt(context_headings=["API >\n[x] Limits", ""])
+    assert record_lines(text) == ["[a] First. (under: API > [x] Limits)", "[b] Second."]

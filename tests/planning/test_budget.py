@@ -52,3 +52,9 @@ def test_allocations_never_pass_the_total(costs, total):
     budgets = scheduler(total).allocate(plan_of(*costs), KNOWLEDGE)
     assert budgets
     assert sum(budgets.values()) <= total
+
+
+def test_reinvestment_funds_what_is_wanted_within_a_constraint_on_cost():
+    plan = plan_of(1, 1, 1)
+    thrifty = InvestmentScheduler(ControllerPolicy(total_budget=6, constraints={"cost": 0.5}))
+    assert list(thrifty.reinvest(plan, [], spent=1, wanted=plan.subtasks[::-1])) == ["q2", "q1"]

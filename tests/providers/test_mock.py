@@ -38,3 +38,15 @@ def test_it_fails_after_the_given_calls():
     assert mock.complete(make_request()).claims
     with pytest.raises(RuntimeError):
         mock.complete(make_request())
+
+
+def test_it_quotes_a_second_sentence_only_when_that_also_answers():
+    records = {"r": "The depot opens at nine. Its roof is red. Crates cost five euros."}
+    both = ask("When does the depot open, and what do crates cost?", records)
+    assert both.content == "The depot opens at nine. Crates cost five euros."
+    assert ask("When does the depot open?", records).content == "The depot opens at nine."
+
+
+def test_it_quotes_the_record_without_its_heading():
+    response = MockProvider("a", latency_s=0).complete(make_request(context_headings=["API > Limits", ""]))
+    assert response.content == "The API allows 250 requests a second."
