@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
 from orchestra.context.numbers import unstated_numbers
-from orchestra.context.prompt import record_lines
+from orchestra.context.prompt import record_lines, without_remarks
 from orchestra.context.sentences import sentences
 from orchestra.context.tokens import number_value, tokenize
 from orchestra.schemas import AgentResponse, Claim, CompletionRequest, Quote
@@ -29,7 +29,7 @@ def check_sources(response: AgentResponse, request: CompletionRequest) -> AgentR
     lines = dict(zip(request.context_ids, record_lines(request), strict=True))
     cited = dict.fromkeys([*(source for claim in response.claims for source in claim.sources), *response.sources])
     claims = [_checked(claim, request, lines) for claim in response.claims]
-    content = response.content.strip() or " ".join(claim.text for claim in claims)
+    content = without_remarks(response.content, request).strip() or " ".join(claim.text for claim in claims)
     meta = response.meta | {"sent_ids": request.context_ids}
     if unsent := [source for source in cited if source not in lines]:
         meta["unsent_ids"] = unsent
@@ -58,7 +58,8 @@ def _checked(claim: Claim, request: CompletionRequest, lines: Mapping[str, str])
         for source, at in zip(own, map(request.context_ids.index, own), strict=True)
     ]
     supported = bool(own) and not _unstated(claim.text, own)
-    return claim.model_copy(update={"sources": list(own), "quotes": quotes, "supported": supported})
+    text = without_remarks(claim.text, request)
+    return claim.model_copy(update={"text": text, "sources": list(own), "quotes": quotes, "supported": supported})
 
 
 def _unstated(text: str, lines: Mapping[str, str], backing: Iterable[str] = (), *, cut: bool = False) -> list[str]:

@@ -77,9 +77,14 @@ def _closed_object(**properties: dict[str, Any]) -> dict[str, Any]:
 
 
 _TEXT = {"type": "string"}
-_PLAN_PART = _closed_object(id=_TEXT, question=_TEXT, depends_on={"type": "array", "items": _TEXT})
-PLAN_SCHEMA = _closed_object(subtasks={"type": "array", "items": _PLAN_PART})
 WRITER_SCHEMA = _closed_object(answer=_TEXT)
+
+
+def plan_schema(max_subtasks: int) -> dict[str, Any]:
+    # Left free, a small model names sub-tasks after records, and then depends on "q1".
+    name = {"type": "string", "enum": [f"q{number}" for number in range(1, min(max_subtasks, 100) + 1)]}
+    part = _closed_object(id=name, question=_TEXT, depends_on={"type": "array", "items": name})
+    return _closed_object(subtasks={"type": "array", "items": part})
 
 
 def record_lines(request: CompletionRequest) -> list[str]:
@@ -100,6 +105,14 @@ def _messages(system: str, records: list[str], task: list[str]) -> list[Message]
         {"role": "system", "content": _without_record_lines(system.rstrip())},
         {"role": "user", "content": "\n".join([*records, _without_record_lines("\n".join(task))])},
     ]
+
+
+def without_remarks(reply: str, request: CompletionRequest) -> str:
+    """A model that copies a record's line copies our remarks too, and they are no part of an answer."""
+    for name, values in (("date", request.context_dates), ("under", request.context_headings)):
+        for value in values:
+            reply = reply.replace(_remark(name, value), "")
+    return reply
 
 
 def _remark(label: str, value: str) -> str:

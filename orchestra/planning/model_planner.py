@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from orchestra.context.prompt import PLAN_SCHEMA, planner_messages
+from orchestra.context.prompt import plan_schema, planner_messages
 from orchestra.errors import InputError
 from orchestra.knowledge.base import KnowledgeBase
 from orchestra.planning.analysis import intent_of
@@ -35,7 +35,7 @@ class _Proposal(BaseModel):
 def as_planning_request(request: CompletionRequest, max_subtasks: int) -> CompletionRequest:
     """A request with the same question and records, which asks for a plan in place of an answer."""
     messages = planner_messages(request, max_subtasks)
-    return request.model_copy(update={"messages": messages, "response_schema": PLAN_SCHEMA, "raw": True})
+    return request.model_copy(update={"messages": messages, "response_schema": plan_schema(max_subtasks), "raw": True})
 
 
 def read_plan(

@@ -79,3 +79,8 @@ def test_a_result_shows_each_quote_once_and_an_invented_number_is_for_review():
     assert "UNSUPPORTED" in invented.explain()
     assert ["300" in reason for reason in invented.synthesis.review] == [True, True]
     assert invented.synthesis.uncertainty > honest.synthesis.uncertainty
+
+
+def test_remarks_copied_from_a_record_line_are_left_out_of_the_answer():
+    checked = check("Bursts may last ten seconds. (date: 20 days ago) (under: Release 4)", "doc_7")
+    assert checked.content == checked.claims[0].text == "Bursts may last ten seconds."

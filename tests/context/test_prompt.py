@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestra.context.prompt import build_messages, response_schema
+from orchestra.context.prompt import build_messages, plan_schema, response_schema
 from orchestra.schemas import CompletionRequest, SubTask
 
 
@@ -69,3 +69,8 @@ def test_ids_that_strict_mode_refuses_leave_no_enum(ids):
 def test_a_heading_follows_its_record_on_the_same_line():
     text = prompt(context_headings=["API >\n[x] Limits", ""])
     assert record_lines(text) == ["[a] First. (under: API > [x] Limits)", "[b] Second."]
+
+
+def test_a_plan_can_name_only_the_sub_tasks_that_are_allowed():
+    part = plan_schema(3)["properties"]["subtasks"]["items"]["properties"]
+    assert part["id"]["enum"] == part["depends_on"]["items"]["enum"] == ["q1", "q2", "q3"]
