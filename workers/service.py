@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import os
-import sys
 import warnings
 from typing import Any
 
@@ -25,6 +24,7 @@ from orchestra.cluster.membership import Heartbeat, member_name
 from orchestra.cluster.spec import ANY_MOCK_QUEUE, SYNTHESIS_QUEUE
 from orchestra.cluster.store import Store
 from orchestra.cluster.view import Member
+from orchestra.logs import announcements
 from orchestra.providers.config import ProviderConfig
 from workers.tasks import Tasks
 
@@ -64,7 +64,7 @@ def install_worker(app: Celery, settings: ProcessSettings) -> list[str]:
         gc.freeze()
         heartbeat.start()
         served = ", ".join(pin.name for pin in providers.pins) or "offline mocks"
-        print(f"{ledger.holder} is ready: {slots} slots for {served}, on {ledger.store.address}", file=sys.stderr)
+        announcements.info("%s is ready: %d slots for %s, on %s", ledger.holder, slots, served, store.address)
 
     signals.worker_ready.connect(join, weak=False)
     signals.worker_shutdown.connect(lambda **_: heartbeat.stop(), weak=False)

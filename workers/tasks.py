@@ -12,10 +12,11 @@ from orchestra.cluster.catalogue import Catalogue, Job
 from orchestra.cluster.controller import REDIS_ERRORS
 from orchestra.cluster.ledger import Lease, Ledger, step_name
 from orchestra.cluster.view import ClusterView
+from orchestra.logs import about
 from orchestra.schemas import AgentResponse, RunResult
 from orchestra.steps import Progress, unanswered
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("orchestra.worker")
 
 
 class Tasks:
@@ -38,7 +39,7 @@ class Tasks:
             lease = self._ledger.claim(ref, step, epoch)
             if lease is None or lease.progress is None:
                 return "skipped"
-            with self._ledger.renewing(lease):
+            with self._ledger.renewing(lease), about(lease.batch, lease.question.id):
                 if lease.count("on_trial"):
                     self._ledger.await_solitude(lease)
                 return work(lease, self._catalogue.job(lease.batch), lease.progress)
@@ -59,7 +60,7 @@ class Tasks:
         except REDIS_ERRORS:
             raise
         except Exception as error:
-            log.exception("step %s:%s failed", lease.ref, lease.step)
+            log.exception("step %s failed", lease.step)
             task = step.subtask
             content = f"internal error: {type(error).__name__}"
             outcome = AgentResponse(subtask_id=task.id, role=task.role, provider="", content=content, refused=True)
@@ -73,7 +74,7 @@ class Tasks:
         except REDIS_ERRORS:
             raise
         except Exception as error:
-            log.exception("synthesis of %s failed", lease.ref)
+            log.exception("synthesis failed")
             result = unanswered(progress.question, "failed", f"synthesis failed: {type(error).__name__}")
         if isinstance(result, RunResult):
             row = self._ledger.finish(lease, job.spec, result)

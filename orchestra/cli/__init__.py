@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from orchestra.cli import batches, control, local, services, status
 from orchestra.errors import OrchestraError
+from orchestra.logs import JSON_VARIABLE, configure_logging
 
 INTERRUPTED = 130
 
@@ -25,13 +25,16 @@ def build_parser() -> argparse.ArgumentParser:
         module.register(commands)
     for command in commands.choices.values():
         command.add_argument("-v", "--verbose", action="count", default=argparse.SUPPRESS, help=verbose_help)
+    for command in (parser, *commands.choices.values()):
+        command.add_argument("--log-json", action="store_true", default=argparse.SUPPRESS, help="log JSON lines")
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
-    logging.basicConfig(format="%(levelname)s %(message)s")
-    logging.getLogger("orchestra").setLevel((logging.WARNING, logging.INFO, logging.DEBUG)[min(args.verbose, 2)])
+    if getattr(args, "log_json", False):
+        os.environ[JSON_VARIABLE] = "1"  # for the processes that this one starts, too
+    configure_logging(args.verbose)
     try:
         return int(args.run(args))
     except BrokenPipeError:

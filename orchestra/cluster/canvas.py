@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import ssl
+from itertools import starmap
 from urllib.parse import parse_qsl, urlsplit
 
-from celery import Celery, chain, chord
+from celery import Celery, chain, chord, uuid
 from celery.canvas import Signature
 
 from orchestra.cluster.admission import Rooms
@@ -18,6 +19,7 @@ from orchestra.steps import Progress, Step
 
 ANSWER_TASK = "orchestra.answer"
 SYNTHESISE_TASK = "orchestra.synthesise"
+LABEL_CHARS = 120
 
 
 def make_app(url: str) -> Celery:
@@ -82,14 +84,22 @@ class Dispatcher:
         epoch = self._ledger.send(lease, progress, links)
         if epoch is None:
             return
-        header = [
-            chain(*(self._task(ANSWER_TASK, lease, name, epoch, queue) for name, queue in steps)) for steps in links
-        ]
-        callback = self._task(SYNTHESISE_TASK, lease, OWN_STEP, epoch, SYNTHESIS_QUEUE)
-        (chord(header, callback, app=self._app) if header else callback).apply_async()
+        # Flower shows `argsrepr` in place of the arguments, and its search finds a question's tasks by their ref.
+        question = lease.question
+        label = f"{lease.ref} #{question.id[:LABEL_CHARS]} {question.question[:LABEL_CHARS]}"
+        callback_id = uuid()
 
-    def _task(self, name: str, lease: Lease, step: str, epoch: int, queue: str) -> Signature:
-        return Signature(name, (lease.ref, step, epoch), options={"queue": queue}, immutable=True, app=self._app)
+        def task(name: str, step: str, queue: str, detail: str) -> Signature:
+            options = {"queue": queue, "argsrepr": f"{label} | {detail}", "root_id": callback_id}
+            return Signature(name, (lease.ref, step, epoch), options=options, immutable=True, app=self._app)
+
+        def answer(step: Step, pin: Pin) -> Signature:
+            detail = f"{step.subtask.id} as {step.subtask.role} on {pin.name}"
+            return task(ANSWER_TASK, step_name(progress, step), rooms.view.queue_for(pin), detail)
+
+        header = [chain(*starmap(answer, steps)) for steps in routed]
+        callback = task(SYNTHESISE_TASK, OWN_STEP, SYNTHESIS_QUEUE, f"round {progress.round}")
+        (chord(header, callback, app=self._app) if header else callback).apply_async(task_id=callback_id)
 
     @staticmethod
     def _candidates(lease: Lease, job: Job, progress: Progress, step: Step, rooms: Rooms) -> list[Pin]:

@@ -19,6 +19,7 @@ from orchestra.cluster.membership import Heartbeat, member_name
 from orchestra.cluster.store import FULL, Store
 from orchestra.cluster.view import BatchView, ClusterView, Member
 from orchestra.errors import OrchestraError
+from orchestra.logs import about, announcements
 from orchestra.schemas import RowStatus, RunResult
 from orchestra.steps import unanswered
 
@@ -55,6 +56,7 @@ class Controller:
     def run(self, stop: threading.Event) -> None:
         heartbeat = Heartbeat(self._ledger, lambda: Member(self._ledger.holder, "controller"))
         heartbeat.start()
+        announcements.info("%s is ready on %s", self._ledger.holder, self._store.address)
         # On a thread of its own, so that slow planning does not put recovery off.
         threading.Thread(target=_repeat, args=(self.sweep, stop), name="sweep", daemon=True).start()
         _repeat(self.tick, stop)
@@ -94,7 +96,8 @@ class Controller:
         leases = self._ledger.take(batch, lanes, "first" if self._prefer_new else "last", count)
         with self._ledger.renewing(*leases):
             for lease in leases:
-                self._start(lease, batch, rooms)
+                with about(batch.id, lease.question.id):
+                    self._start(lease, batch, rooms)
         return len(leases)
 
     def _start(self, lease: Lease, batch: BatchView, rooms: Rooms) -> None:
@@ -111,7 +114,7 @@ class Controller:
         except REDIS_ERRORS:
             raise
         except Exception as error:
-            log.error("could not plan %s: %s", lease.ref, error, exc_info=not isinstance(error, OrchestraError))
+            log.error("planning failed: %s", error, exc_info=not isinstance(error, OrchestraError))
             self._ledger.finish(
                 lease, batch.spec, unanswered(lease.question.question, "failed", f"planning failed: {error}")
             )
@@ -135,7 +138,8 @@ class Controller:
         )
         with self._ledger.renewing(*leases):
             for lease in leases:
-                self._abandon(lease, batch, status, reason)
+                with about(batch.id, lease.question.id):
+                    self._abandon(lease, batch, status, reason)
         return len(leases)
 
     def _abandon(self, lease: Lease, batch: BatchView, status: RowStatus, reason: str) -> None:
@@ -146,5 +150,5 @@ class Controller:
         except REDIS_ERRORS:
             raise
         except Exception:
-            log.exception("could not keep the answered part of %s", lease.ref)
+            log.exception("could not keep the answered part")
         self._ledger.finish(lease, batch.spec, run)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-import logging
 import os
 import sys
 from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from orchestra.logs import configure_logging
 
 SETTINGS_VARIABLE = "ORCHESTRA_PROCESS"
 # -P keeps the user's folder off the module path, where a `workers.py` of theirs would be taken for ours.
@@ -28,8 +29,7 @@ class ProcessSettings:
         return os.environ | {SETTINGS_VARIABLE: json.dumps(asdict(self)), "ORCHESTRA_REDIS_URL": self.redis_url}
 
     def configure_logging(self) -> None:
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-        logging.getLogger("orchestra").setLevel((logging.WARNING, logging.INFO, logging.DEBUG)[min(self.verbosity, 2)])
+        configure_logging(self.verbosity, service=True)
 
 
 def controller_command() -> list[str]:

@@ -22,6 +22,7 @@ from orchestra.cluster.spec import NANO, UNPRICED, BatchSpec, Pin
 from orchestra.cluster.store import Store, key
 from orchestra.cluster.view import ClusterView
 from orchestra.errors import InputError
+from orchestra.knowledge.neural import check_available
 from orchestra.providers.config import ProviderConfig
 from orchestra.scenario.model import Scenario
 from orchestra.schemas import Row
@@ -81,6 +82,7 @@ def pin_providers(scenario: Scenario, configs: Sequence[ProviderConfig], view: C
 
 class Submission:
     def __init__(self, scenario: Scenario, questions: Questions, pins: tuple[Pin, ...], *, use_cache: bool) -> None:
+        check_available(scenario.policy)
         digest, self._snapshot = pack_scenario(scenario)
         self.questions = questions
         clock = datetime.now(UTC).isoformat()
