@@ -29,7 +29,7 @@ def make_app(url: str) -> Celery:
     app = Celery("orchestra")
     app.backend_cls = f"{ChordBackend.__module__}:{ChordBackend.__name__}"
     app.conf.update(
-        broker_url=url,
+        broker_url=url.replace(";", "%3B"),  # kombu would split a password there, and print its first part
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,

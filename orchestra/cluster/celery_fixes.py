@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import socket
 import time
 from typing import Any
 
@@ -18,7 +19,16 @@ from orchestra.cluster.store import key, patient_pool
 log = logging.getLogger(__name__)
 
 EVENT_FLUSH_S = 0.25
-RECONNECTING = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
+_EVERY_SECOND = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
+_PROBES = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}  # macOS lacks the first
+# A cut link can leave connections that Redis has forgotten. Left alone, kombu waits 26 s on such a BRPOP while the
+# worker's heartbeat draws work to it, and for ever on such a subscription.
+RECONNECTING = {
+    **_EVERY_SECOND,
+    "health_check_interval": 5,
+    "socket_keepalive": True,
+    "socket_keepalive_options": {getattr(socket, name): n for name, n in _PROBES.items() if hasattr(socket, name)},
+}
 
 
 class ChordBackend(RedisBackend):  # type: ignore[misc]
@@ -53,7 +63,7 @@ class PromptReconnection(bootsteps.Step):  # type: ignore[misc]
 
     def _connect(self, link: Any) -> Any:
         while True:
-            link.ensure_connection(callback=maybe_shutdown, **RECONNECTING)
+            link.ensure_connection(callback=maybe_shutdown, **_EVERY_SECOND)
             try:
                 link.default_channel.client.set(key("nothing"), "", px=1)
             except redis.OutOfMemoryError:

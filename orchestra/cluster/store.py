@@ -72,20 +72,33 @@ def _pool(url: str, retry: Retry) -> redis.ConnectionPool:
     )
 
 
+def _probe(url: str) -> redis.Redis:
+    """A client that gives up at once. A refusal hides its cause, which may quote the password."""
+    try:
+        parts = urlsplit(url)
+        # A bare / ? or # in a password ends the address early, and the rest of it would be printed as the path.
+        if parts.scheme not in ("redis", "rediss") or url.count("@") > parts.netloc.count("@"):
+            raise ValueError
+        pool = _pool(url, Retry(ConstantBackoff(0.1), retries=1))
+    except ValueError:
+        raise InputError(
+            "the Redis URL must look like redis://:PASSWORD@HOST:6379/0 (rediss:// for TLS), "
+            "with any special character of the password percent-encoded"
+        ) from None
+    try:
+        pool.connection_class(**pool.connection_kwargs)
+    except (TypeError, redis.RedisError):
+        raise InputError(
+            "the Redis URL has an unknown option or value after its `?` (those that start with ssl_ need rediss://)"
+        ) from None
+    return redis.Redis(connection_pool=pool)
+
+
 class Store:
     """Fails at once if Redis cannot be reached now; afterwards, waits out restarts and broken links."""
 
     def __init__(self, url: str, on_outage: Callable[[], None] = lambda: None) -> None:
-        try:
-            if urlsplit(url).scheme not in ("redis", "rediss"):
-                raise ValueError
-            probe = redis.Redis(connection_pool=_pool(url, Retry(ConstantBackoff(0.1), retries=1)))
-        except ValueError:
-            # The cause may quote a password.
-            raise InputError(
-                "the Redis URL must look like redis://:PASSWORD@HOST:6379/0 (rediss:// for TLS), "
-                "with any special character of the password percent-encoded"
-            ) from None
+        probe = _probe(url)
         self.url = url
         self.address = without_secrets(url)
         try:
@@ -108,6 +121,12 @@ class Store:
             self._scripts[script] = self.redis.register_script(source)
         given = {name: value for name, value in args.items() if value is not None}
         return self._scripts[script](args=(json.dumps(given), *payloads))
+
+    def live_members(self) -> list[str]:
+        """The names of the workers and controllers whose heartbeat has not lapsed."""
+        seconds, microseconds = self.redis.time()
+        names = self.redis.zrangebyscore(key("member_expiry"), seconds * 1000 + microseconds // 1000, "+inf")
+        return [name.decode() for name in names]
 
     def warnings(self) -> list[str]:
         """What is wrong with this Redis as a ledger."""

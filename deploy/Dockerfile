@@ -1,0 +1,18 @@
+FROM python:3.11-slim-bookworm AS build
+RUN python -m venv /opt/orchestra
+WORKDIR /source
+COPY requirements.txt .
+RUN /opt/orchestra/bin/pip install --no-cache-dir --require-hashes -r requirements.txt
+# orchestra/scenarios is a link to scenarios/, and the wheel holds the files themselves.
+COPY . .
+RUN /opt/orchestra/bin/pip install --no-cache-dir --no-deps --no-build-isolation .
+
+FROM python:3.11-slim-bookworm
+RUN useradd --uid 10001 --create-home orchestra
+COPY --from=build /opt/orchestra /opt/orchestra
+# A process gets one core, so NumPy's threads would only compete with the other workers.
+ENV PATH=/opt/orchestra/bin:$PATH PYTHONUNBUFFERED=1 OPENBLAS_NUM_THREADS=1
+USER 10001
+WORKDIR /home/orchestra
+ENTRYPOINT ["orchestra"]
+CMD ["--help"]

@@ -1,0 +1,106 @@
+# docs/operations.md explains this file. Passwords and keys come from .env.
+name: orchestra
+
+x-environment: &environment
+  ORCHESTRA_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env, in letters and digits}@redis:6379/0
+  ORCHESTRA_LOG_JSON: ${ORCHESTRA_LOG_JSON:-}
+
+x-providers: &providers ./deploy/providers.yaml:/etc/orchestra/providers.yaml:ro
+
+x-checks: &checks
+  interval: 15s
+  timeout: 10s
+  retries: 3
+  start_period: 60s
+
+x-logging: &logging
+  driver: local  # rotates its files, which the default driver does not
+
+x-orchestra: &orchestra
+  image: orchestra:local
+  pull_policy: never  # the controller's entry builds it
+  init: true
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging: *logging
+  depends_on:
+    redis: {condition: service_healthy}
+
+services:
+  redis:
+    image: redis:7-alpine
+    user: redis
+    restart: unless-stopped
+    # The password goes in on stdin, where `ps` does not show it.
+    entrypoint:
+      - sh
+      - -c
+      - |
+        exec redis-server - "$$@" <<END
+        requirepass "$$REDISCLI_AUTH"
+        END
+      - sh
+    command: [--appendonly, "yes", --save, "", --maxmemory, "${REDIS_MAXMEMORY:-2gb}", --maxmemory-policy, noeviction]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env, in letters and digits}
+    volumes: ["ledger:/data"]
+    logging: *logging
+    healthcheck:
+      <<: *checks
+      test: [CMD, redis-cli, -e, ping]
+      interval: 2s
+    stop_grace_period: 1m
+
+  controller:
+    <<: *orchestra
+    build: {context: ., dockerfile: deploy/Dockerfile}
+    command: [controller]
+    environment: *environment
+    healthcheck:
+      <<: *checks
+      test: [CMD, orchestra, health, controller]
+    stop_grace_period: 30s
+
+  worker:
+    <<: *orchestra
+    command: [worker, --concurrency, "${WORKER_SLOTS:-64}"]
+    environment:
+      <<: *environment
+      ORCHESTRA_PROVIDERS: /etc/orchestra/providers.yaml
+      # Passed on if they are set. Add any other name that the providers file uses.
+      OPENAI_API_KEY:
+      ANTHROPIC_API_KEY:
+      GEMINI_API_KEY:
+    volumes: [*providers]
+    healthcheck:
+      <<: *checks
+      test: [CMD, orchestra, health, worker]
+    # Calls in flight end first: enough for one to time out at 60 s on each of two providers.
+    stop_grace_period: 150s
+
+  flower:
+    <<: *orchestra
+    command: [flower, --address, 0.0.0.0, --port, "5555"]
+    environment:
+      <<: *environment
+      ORCHESTRA_FLOWER_LOGIN: ${ORCHESTRA_FLOWER_LOGIN:?set it in .env, as user:password}
+    ports: ["127.0.0.1:5555:5555"]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:5555/healthcheck')"]
+
+  # For `docker compose run --rm cli COMMAND`, on the files of this folder. It holds no provider's key.
+  cli:
+    <<: *orchestra
+    profiles: [cli]
+    restart: "no"
+    command: [status]
+    environment:
+      <<: *environment
+      ORCHESTRA_PROVIDERS: /etc/orchestra/providers.yaml
+    working_dir: /files
+    volumes: [".:/files", *providers]
+
+volumes:
+  ledger:

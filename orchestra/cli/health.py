@@ -1,0 +1,35 @@
+"""The `health` command, for a container's or a supervisor's health check."""
+
+from __future__ import annotations
+
+import argparse
+import socket
+from typing import TYPE_CHECKING
+
+from orchestra.cli.access import add_command, live_url, say
+from orchestra.errors import ClusterError
+
+if TYPE_CHECKING:
+    from orchestra.cli.access import Commands
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "health", check_health, "exit 0 if a controller or worker is alive on this host")
+    parser.add_argument("kind", choices=("controller", "worker"))
+
+
+def check_health(args: argparse.Namespace) -> int:
+    from orchestra.cluster.store import Store, plain_errors
+
+    url, host = live_url(args), socket.gethostname()
+    try:
+        with plain_errors():
+            names = Store(url).live_members()
+    except ClusterError as error:
+        say(f"unhealthy: {error}")
+        return 1
+    if here := [name for name in names if name.startswith(f"{args.kind}-") and name.endswith(f"@{host}")]:
+        print(*here, sep="\n")
+        return 0
+    say(f"unhealthy: no live {args.kind} on {host}")
+    return 1
