@@ -5,12 +5,16 @@ from __future__ import annotations
 import logging
 import socket
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import redis
 from celery import bootsteps
 from celery.backends.redis import RedisBackend
+from celery.worker.consumer import Control
 from celery.worker.state import maybe_shutdown
+from kombu.exceptions import OperationalError
 from kombu.utils.scheduling import round_robin_cycle
 
 from orchestra.cluster.spec import SYNTHESIS_QUEUE
@@ -60,6 +64,22 @@ class PromptReconnection(bootsteps.Step):  # type: ignore[misc]
 
     def __init__(self, consumer: Any, **_: Any) -> None:
         consumer.ensure_connected = self._connect
+
+    def create(self, consumer: Any) -> None:
+        mailbox = consumer.blueprint.steps[Control.name].box
+        mailbox.loop = partial(self._keep_listening, mailbox, mailbox.loop)
+
+    def _keep_listening(self, mailbox: Any, listen: Callable[[Any], None], consumer: Any) -> None:
+        """On gevent, the listener for Flower's commands dies with its connection, and prints a traceback."""
+        while True:
+            try:
+                listen(consumer)
+            except (OperationalError, redis.RedisError, *consumer.connection_errors) as error:
+                log.debug("lost the subscription to Flower's commands: %s", error)
+                if mailbox._node_shutdown.wait(1):
+                    return
+            else:
+                return
 
     def _connect(self, link: Any) -> Any:
         while True:

@@ -120,7 +120,7 @@ def test_an_idle_worker_notices_the_connections_that_redis_forgot(hosts, tmp_pat
     with closing(LinkedCluster(tmp_path)) as cluster:
         cluster.add_controller()
         with on(hosts["far"]):
-            cluster.add_worker(env={"ORCHESTRA_REDIS_URL": f"redis://{SUBNETS['far']}.1:{cluster.port}/0"})
+            worker = cluster.add_worker(env={"ORCHESTRA_REDIS_URL": f"redis://{SUBNETS['far']}.1:{cluster.port}/0"})
         cluster.await_members(1)
         wait_for(cluster.redis.pubsub_numpat, "the worker to listen for Flower's commands")
         cut_far_link(hosts)
@@ -130,3 +130,4 @@ def test_an_idle_worker_notices_the_connections_that_redis_forgot(hosts, tmp_pat
 
         assert [row.status for row in cluster.answer(questions(2))] == ["answered"] * 2
         wait_for(cluster.redis.pubsub_numpat, "the worker to listen again")
+        assert "Traceback" not in worker.log.read_text()
