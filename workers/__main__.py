@@ -6,16 +6,20 @@ from celery import maybe_patch_concurrency
 
 
 def main(arguments: list[str]) -> None:
-    from celery.bin.celery import celery
-
     from workers.app import app, settings
 
     settings.configure_logging()
-    if arguments[0] == "worker":
+    if arguments[0] == "flower":
+        from workers.dashboard.server import serve
+
+        given = dict(argument.split("=", 1) for argument in arguments[1:])
+        serve(app, settings.redis_url, given["--address"], int(given["--port"]))
+    else:
+        from celery.bin.celery import celery
+
         from workers.service import install_worker
 
-        arguments += install_worker(app, settings)
-    celery(["--quiet", "-A", "workers.app:app", *arguments])
+        celery(["--quiet", "-A", "workers.app:app", *arguments, *install_worker(app, settings)])
 
 
 if __name__ == "__main__":

@@ -38,6 +38,11 @@ def register(commands: Commands) -> None:
     add_concurrency_option(worker)
 
     flower = add_command(commands, "flower", run_flower, "run the Flower dashboard")
+    flower.add_argument(
+        "--address",
+        default="127.0.0.1",
+        help="where to listen (default: %(default)s); beyond loopback, set ORCHESTRA_FLOWER_LOGIN=user:password",
+    )
 
     help = "run Redis, a controller, workers and Flower on this machine, until Ctrl-C"
     up = commands.add_parser("up", help=help, description=help)
@@ -88,7 +93,7 @@ def run_worker(args: argparse.Namespace) -> int:
 def run_flower(args: argparse.Namespace) -> int:
     from orchestra.cluster.launch import flower_command
 
-    _become(flower_command("127.0.0.1", args.port), process_settings(args, live_url(args)))
+    _become(flower_command(args.address, args.port), process_settings(args, live_url(args)))
 
 
 def run_everything(args: argparse.Namespace) -> int:

@@ -1,0 +1,27 @@
+"""A real `orchestra flower`, and plain HTTP to it."""
+
+import httpx2
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.cluster import free_port
+from tests.support.waiting import wait_for
+
+
+class Dashboard:
+    def __init__(self, site, env=None, auth=None):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.process = site.start("flower", "--port", self.port, env=env)
+        wait_for(lambda: "is ready" in self.process.log.read_text() or self.process.poll() is not None, "Flower")
+        assert self.process.poll() is None, self.process.log.read_text()
+        self.http = httpx2.Client(base_url=self.url, auth=auth, trust_env=False, timeout=60)
+
+    def metrics(self):
+        """Our samples, as {(name, *label values): value}."""
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        return {
+            (sample.name, *sample.labels.values()): sample.value
+            for family in families
+            for sample in family.samples
+            if sample.name.startswith("orchestra_")
+        }

@@ -1,0 +1,1 @@
+"""Flower, with tabs and metrics from the ledger, behind one guard."""
