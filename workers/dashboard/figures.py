@@ -33,10 +33,10 @@ def dollars(amount: float | None) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "–"
-    minutes, rest = divmod(round(seconds), 60)
+    minutes = round(seconds) // 60
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min" + f" {rest} s" * bool(rest) if minutes else f"{rest} s"
+    return f"{round(seconds / 60)} min" if minutes >= 2 else f"{round(seconds)} s"
 
 
 def moment(iso: str | None) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import signal
 from pathlib import Path
@@ -14,7 +15,7 @@ from flower.options import options
 from flower.urls import settings as flower_settings
 from tornado import template, web
 from tornado.httpserver import HTTPServer
-from tornado.httputil import HTTPMessageDelegate, HTTPServerRequest
+from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
 
 from orchestra.cluster.store import without_secrets
@@ -42,12 +43,14 @@ ROUTES = [
 
 
 class Templates(template.Loader):
-    """Our templates beside Flower's, with our tabs put into its navbar."""
+    """Our templates beside Flower's, with our styles and tabs put into its pages."""
 
     def _create_template(self, name: str) -> template.Template:
         ours = HERE / "templates" / name
         source = (ours if ours.exists() else Path(self.root, name)).read_text("utf-8")
-        if name == "navbar.html":
+        if name == "base.html":
+            source = source.replace("</head>", '<link rel="stylesheet" href="/assets/dashboard.css"></head>')
+        elif name == "navbar.html":
             source = source.replace(FLOWER_TABS, FLOWER_TABS + '{% include "tabs.html" %}')
         return template.Template(source, name=name, loader=self)
 
@@ -88,17 +91,15 @@ class Dashboard(Flower):  # type: ignore[misc]
         self.add_handlers(".*", ROUTES)
         self.add_transform(SameOriginOnly)
 
-    def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> HTTPMessageDelegate:
-        handler: HTTPMessageDelegate
+    def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
         if refusal := self.guard.refusal(request):
-            handler = self.get_handler_delegate(request, Refuse, {"refusal": refusal})
-        else:
-            handler = super().find_handler(request, **kwargs)
-        return handler
+            return self.get_handler_delegate(request, Refuse, {"refusal": refusal})
+        return super().find_handler(request, **kwargs)
 
 
 def serve(app: Celery, redis_url: str, address: str, port: int) -> None:
     guard = Guard.for_address(address)
+    logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # it warns when no worker has started yet
     dashboard = Dashboard(app, Reader(redis_url), guard)
     try:
         HTTPServer(dashboard, max_body_size=MAX_BODY_BYTES).listen(port, address)
