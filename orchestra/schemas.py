@@ -45,6 +45,7 @@ class Quote(BaseModel):
     source: str
     text: str
     date: str = ""  # as the prompt gave it; "" if undated
+    location: str = ""  # where an ingested record came from: its file and headings
 
 
 class Claim(BaseModel):

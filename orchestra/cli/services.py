@@ -20,6 +20,7 @@ from orchestra.cli.access import (
 )
 from orchestra.cli.options import MOCK_NOTICE, add_provider_options, port, providers_from
 from orchestra.errors import InputError
+from orchestra.logs import announcements
 
 if TYPE_CHECKING:
     from orchestra.cli.access import Commands
@@ -61,7 +62,7 @@ def run_controller(args: argparse.Namespace) -> int:
     store = Store(live_url(args))
     process_settings(args, store.url).configure_logging()
     for warning in store.warnings():
-        say(f"warning: {warning}")
+        announcements.warning("%s", warning)
     stop = threading.Event()
 
     def finish_tick(number: int, _: object) -> None:
@@ -70,7 +71,6 @@ def run_controller(args: argparse.Namespace) -> int:
 
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, finish_tick)
-    say(f"controller is ready on {store.address}")
     Controller(store).run(stop)
     return 0
 
@@ -85,7 +85,7 @@ def run_worker(args: argparse.Namespace) -> int:
             f"no provider is named {', '.join(unknown)}; --providers and --model give {', '.join(names) or 'none'}"
         )
     if not providers:
-        say(MOCK_NOTICE)
+        announcements.info(MOCK_NOTICE)
     served = [config for config in providers if config.name in (args.provider or names)]
     _become(worker_command(args.concurrency), process_settings(args, live_url(args), served))
 
