@@ -5,7 +5,8 @@ LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-versio
 .PHONY: demo test lint lock
 
 demo: .venv/installed
-	$(BIN)/orchestra batch support_kb scenarios/support_kb.questions.jsonl -o answers.jsonl
+	$(BIN)/orchestra ingest examples/handbook -o handbook.yaml
+	$(BIN)/orchestra batch handbook.yaml examples/questionnaire.xlsx -o answers.xlsx
 
 # Most tests wait on other processes, so more of them run at once than there are cores.
 test: lint

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from orchestra.providers.prices import call_cost_usd
+from orchestra.sheets.layout import Layout
 
 if TYPE_CHECKING:
     from orchestra.providers.config import ProviderConfig
@@ -67,7 +68,7 @@ class BatchSpec:
     title: str
     clock: str  # ISO time from which records' ages count
     pins: tuple[Pin, ...]
-    columns: tuple[str, ...]
+    layout: Layout
     use_cache: bool
 
     def to_json(self) -> str:
@@ -77,5 +78,6 @@ class BatchSpec:
     @lru_cache(maxsize=256)
     def from_json(text: str | bytes) -> BatchSpec:
         stored = json.loads(text)
-        stored |= {"pins": tuple(map(Pin.from_dict, stored["pins"])), "columns": tuple(stored["columns"])}
+        layout = Layout(**stored["layout"] | {"columns": tuple(stored["layout"]["columns"])})
+        stored |= {"pins": tuple(map(Pin.from_dict, stored["pins"])), "layout": layout}
         return BatchSpec(**stored)

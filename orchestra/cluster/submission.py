@@ -86,7 +86,7 @@ class Submission:
         digest, self._snapshot = pack_scenario(scenario)
         self.questions = questions
         clock = datetime.now(UTC).isoformat()
-        self.spec = BatchSpec(digest, scenario.name, clock, pins, tuple(questions.columns), use_cache)
+        self.spec = BatchSpec(digest, scenario.name, clock, pins, questions.layout, use_cache)
 
     @cached_property
     def fingerprint(self) -> str:

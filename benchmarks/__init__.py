@@ -1,0 +1,1 @@
+"""Speed and memory, measured with real processes. docs/performance.md gives the method and the figures."""

@@ -1,0 +1,99 @@
+"""The README and docs, run as they are written.
+
+`bash` and `python` blocks are run, page by page, with OpenAI's address pointing at the simulator. An `sh` block needs
+Docker, make or a terminal of its own, so its `orchestra` commands are only parsed.
+"""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from openpyxl import load_workbook
+
+from orchestra.cli import build_parser
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language):
+    return pytest.mark.parametrize(
+        "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
+    )
+
+
+def prepare(site, sim):
+    for folder in ("examples", "scenarios"):
+        (site.folder / folder).symlink_to(ROOT / folder)
+    site.env |= {"OPENAI_BASE_URL": f"{sim.url}/openai/v1", "OPENAI_API_KEY": "simulated"}
+    site.env["PATH"] = f"{Path(sys.executable).parent}:{site.env['PATH']}"
+
+
+def run(site, *command):
+    done = subprocess.run(command, cwd=site.folder, env=site.env, capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0, done.stderr
+
+
+@pages_with("bash")
+def test_its_commands_run(page, site, sim):
+    prepare(site, sim)
+    run(site, "bash", "-e", "-c", "".join(blocks(page, "bash")))
+    if page.name == "README.md":
+        assert_questionnaire_answered(site.folder / "answers.xlsx")
+        assert len(sim.calls) >= 11
+
+
+def test_the_demo_answers_offline(site, sim):
+    prepare(site, sim)
+    recipe = re.search(r"^demo:.*\n((?:\t.*\n)+)", (ROOT / "Makefile").read_text("utf-8"), re.MULTILINE)[1]
+    run(site, "bash", "-e", "-c", recipe.replace("$(BIN)/", ""))
+    assert_questionnaire_answered(site.folder / "answers.xlsx")
+    assert sim.calls == []
+
+
+def assert_questionnaire_answered(path):
+    header, *rows = load_workbook(path).worksheets[0].iter_rows(values_only=True)
+    first, last = (dict(zip(map(str.lower, header), row, strict=True)) for row in (rows[0], rows[-1]))
+    assert header[:3] == ("ID", "Section", "Question")
+    assert (len(rows), first["id"], first["status"], last["status"]) == (12, "001", "answered", "not_found")
+    assert "AES-256" in first["answer"]
+    assert "data.md" in first["sources"]
+
+
+@pages_with("python")
+def test_its_python_runs(page, site, sim, request):
+    code = "".join(blocks(page, "python"))
+    if "Client(" in code:
+        site = request.getfixturevalue("cluster")
+        site.launch()
+    prepare(site, sim)
+    (site.folder / "page.py").write_text(code, "utf-8")
+    run(site, sys.executable, "page.py")
+
+
+@pages_with("sh")
+def test_its_other_commands_parse(page):
+    for command in re.findall(r"^(?:\w+=\S+ )*orchestra (.*)", "".join(blocks(page, "sh")), re.MULTILINE):
+        assert build_parser().parse_args(shlex.split(command, comments=True)).run
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_each_guarantee_names_a_test():
+    sources = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    cells = re.findall(r"\| (`.*`) \|$", (ROOT / "docs/guarantees.md").read_text("utf-8"), re.MULTILINE)
+    names = [name for cell in cells for name in re.findall(r"`(\w+)`", cell.rpartition("|")[2])]
+    assert names
+    assert [name for name in names if f"def test_{name}(" not in sources] == []
