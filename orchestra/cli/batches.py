@@ -163,7 +163,7 @@ def write_rows_of(store: Store, status: dict[str, Any], out: Path | None) -> int
     from orchestra.sheets.results import write_rows
 
     if out:
-        write_rows(out, Batch(store, status["id"]).rows(), read_batch(store, status["id"])[1].spec.columns)
+        write_rows(out, Batch(store, status["id"]).rows(), read_batch(store, status["id"])[1].spec.layout)
     say(f"Batch {status['id']}: {tally(status)}.{f' Wrote {out}.' if out else ''}")
     if status["state"] != "finished":
         say(f"The batch is {status['state']}: only {status['done']} of its {status['total']} rows are there.")

@@ -10,6 +10,7 @@ from typing import Any
 from orchestra.documents import MissingFileError
 from orchestra.errors import InputError
 from orchestra.schemas import Question
+from orchestra.sheets.layout import Layout
 from orchestra.sheets.readers import READERS, RawRow
 
 MAX_QUESTION_LENGTH = 20_000
@@ -22,7 +23,8 @@ class Questions:
     def __init__(self, name: str, read: Callable[[], Iterable[RawRow]]) -> None:
         self._name = name
         self._read = read
-        self._length, self.columns = self._check()
+        self._length, columns = self._check()
+        self.layout = Layout(tuple(columns))
 
     def __len__(self) -> int:
         return self._length
