@@ -6,17 +6,19 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from orchestra.errors import InputError
 from orchestra.schemas import Row
+from orchestra.sheets.layout import Layout
 
-Writer = Callable[[BinaryIO, Iterable[Row], Sequence[str]], None]
+Writer = Callable[[BinaryIO, Iterable[Row], Layout], None]
 
 
-def _write_jsonl(file: BinaryIO, rows: Iterable[Row], columns: Sequence[str]) -> None:
+def _write_jsonl(file: BinaryIO, rows: Iterable[Row], layout: Layout) -> None:
     for row in rows:
         # JSON allows these three inside a string, but many readers break a line at them.
         line = row.model_dump_json()
@@ -44,16 +46,23 @@ def check_output(path: str | Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"cannot write to the folder {folder}: {error.strerror}") from None
 
 
-def write_rows(path: str | Path, rows: Iterable[Row], columns: Sequence[str]) -> None:
-    """Stream the rows to `path`. `columns` are the question file's, for formats that have a header."""
+def write_rows(path: str | Path, rows: Iterable[Row], layout: Layout) -> None:
+    """Stream the rows to `path`. `layout` is the question file's, whose columns the results keep."""
     write = _writer(Path(path))
+    with replacing(path) as file:
+        write(file, rows, layout)
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[BinaryIO]:
+    """A new binary file, which takes the place of `path` only if the block ends without an error."""
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            write(file, rows, columns)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
