@@ -8,12 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestra.cli.access import add_command, add_stack_options, input_paths, live_url, named_url, open_cluster, say
-from orchestra.cli.options import MOCK_NOTICE, add_provider_options, dollars, providers_from, seconds
+from orchestra.cli.options import (
+    MOCK_NOTICE,
+    add_provider_options,
+    add_question_options,
+    choices_from,
+    dollars,
+    providers_from,
+    seconds,
+)
 from orchestra.cli.status import tally
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
     from orchestra.cli.access import Commands
+    from orchestra.cluster.client import Order
     from orchestra.cluster.store import Store
     from orchestra.cluster.submission import Submission
 
@@ -23,7 +32,8 @@ def register(commands: Commands) -> None:
     submit = add_command(commands, "submit", submit_batch, "start a batch on a running cluster, and print its id")
     for parser in (batch, submit):
         parser.add_argument("scenario", metavar="SCENARIO", help="a bundled name, or a .json or .yaml file")
-        parser.add_argument("questions", metavar="QUESTIONS", help="the question file")
+        parser.add_argument("questions", metavar="QUESTIONS", help="a CSV, TSV, XLSX, JSON, JSONL or text file, or -")
+        add_question_options(parser)
         add_provider_options(parser)
         parser.add_argument("--max-cost", type=dollars, metavar="USD", help="the most that the batch may spend")
         parser.add_argument("--priority", type=int, metavar="N", help="higher goes first (default: 0)")
@@ -48,43 +58,32 @@ def register(commands: Commands) -> None:
         )
 
 
-class _Inputs:
-    """A command's files, read and checked before any cluster is started or anything is spent."""
+def _order(args: argparse.Namespace) -> Order:
+    from orchestra.cluster.client import Order
+    from orchestra.cluster.submission import Terms
 
-    def __init__(self, args: argparse.Namespace) -> None:
-        from orchestra.cluster.submission import Terms
-        from orchestra.scenario.loading import load_scenario
-        from orchestra.sheets.questions import QuestionFile
+    terms = Terms(args.max_cost, args.priority, args.patience)
+    return Order(args.scenario, args.questions, choices_from(args), providers_from(args), terms, not args.no_cache)
 
-        self.providers = providers_from(args)
-        self.scenario = load_scenario(args.scenario)
-        self.questions = QuestionFile(args.questions)
-        self.terms = Terms(args.max_cost, args.priority, args.patience)
-        self._use_cache = not args.no_cache
 
-    def submission(self, store: Store | None) -> Submission:
-        from orchestra.cluster.spec import MOCK
-        from orchestra.cluster.submission import Submission, pin_providers
-        from orchestra.cluster.view import ClusterView
+def _submission(order: Order, store: Store | None) -> Submission:
+    from orchestra.cluster.spec import MOCK
 
-        for warning in store.warnings() if store else ():
-            say(f"warning: {warning}")
-        pins = pin_providers(self.scenario, self.providers, ClusterView.read(store) if store else None)
-        if not self.providers and all(pin.model == MOCK for pin in pins):
-            say(MOCK_NOTICE)
-        self.terms.settings(pins)
-        return Submission(self.scenario, self.questions, pins, use_cache=self._use_cache)
+    submission = order.submission(store, warn=lambda warning: say(f"warning: {warning}"))
+    if not order.providers and all(pin.model == MOCK for pin in submission.spec.pins):
+        say(MOCK_NOTICE)
+    return submission
 
 
 def dry_run(args: argparse.Namespace) -> int:
     from orchestra.cluster.estimate import Estimate
     from orchestra.cluster.local_stack import has_stored_batches, running_url
 
-    inputs = _Inputs(args)
+    order = _order(args)
     has_cluster = named_url(args) or running_url() or has_stored_batches()
     with open_cluster(args) if has_cluster else nullcontext((None, None)) as (store, _):
-        estimate = Estimate(inputs.scenario, inputs.submission(store).spec.pins, None if args.no_cache else store)
-        estimate.rehearse(inputs.questions)
+        estimate = Estimate(order.scenario, _submission(order, store).spec.pins, None if args.no_cache else store)
+        estimate.rehearse(order.questions)
     print(*estimate.lines(args.max_cost), sep="\n")
     return 0
 
@@ -95,10 +94,10 @@ def submit_batch(args: argparse.Namespace) -> int:
 
     if args.dry_run:
         return dry_run(args)
-    inputs = _Inputs(args)
+    order = _order(args)
     with plain_errors():
         store = Store(live_url(args))
-        batch = Batch(store, inputs.submission(store).submit(store, inputs.terms))
+        batch = Batch(store, _submission(order, store).submit(store, order.terms))
         print(batch.id)
         if (bottleneck := batch.status()["bottleneck"]) and bottleneck["name"] in ("no_controller", "no_worker"):
             say(f"waiting: {bottleneck['detail']}")
@@ -118,19 +117,19 @@ def run_batch(args: argparse.Namespace) -> int:
         return dry_run(args)
     if not args.out:
         raise InputError("name the result file with -o")
-    inputs = _Inputs(args)
+    order = _order(args)
     with open_cluster(args, for_new_batch=True) as (store, stack):
-        submission = inputs.submission(store)
+        submission = _submission(order, store)
         if stack:
-            start_services(stack, args, inputs.providers)
+            start_services(stack, args, order.providers)
         journal = Journal(submission.fingerprint) if stack and not stack.is_durable else None
         if batch_id := submission.find_unfinished(ClusterView.read(store)):
             say(f"Continuing batch {batch_id}.")
-            control(store, batch_id, "resume", inputs.terms.settings(submission.spec.pins))
+            control(store, batch_id, "resume", order.terms.settings(submission.spec.pins))
         elif journal:
-            batch_id = submission.submit(store, inputs.terms, journal.finished(), journal.spent_usd)
+            batch_id = submission.submit(store, order.terms, journal.finished(), journal.spent_usd)
         else:
-            batch_id = submission.submit(store, inputs.terms)
+            batch_id = submission.submit(store, order.terms)
         status = attend(store, batch_id, stack)
         exit_status = write_rows_of(store, status, args.out)
         if journal and exit_status == 0:

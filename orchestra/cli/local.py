@@ -8,9 +8,16 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from orchestra.cli.options import MOCK_NOTICE, add_provider_options, count, providers_from
+from orchestra.cli.options import (
+    MOCK_NOTICE,
+    add_provider_options,
+    add_question_options,
+    choices_from,
+    count,
+    providers_from,
+)
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,6 +39,7 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
     run.add_argument("question", metavar="QUESTION")
     evaluate = add("eval", evaluate_tasks, "measure answers to a scenario's tasks, or to a question file")
     evaluate.add_argument("questions", metavar="QUESTIONS", nargs="?", help="a file with `expected`, and maybe `gold`")
+    add_question_options(evaluate)
     for parser in (run, evaluate):
         add_provider_options(parser)
         parser.add_argument("--degrade-after", type=count, metavar="N", help="the first mock degrades after N calls")
@@ -67,10 +75,13 @@ def run_question(args: argparse.Namespace) -> int:
 
 
 def evaluate_tasks(args: argparse.Namespace) -> int:
+    from orchestra.sheets.questions import QuestionFile
+
     scenario = _load(args.scenario)
     if not (args.questions or scenario.tasks):
         raise InputError(f"{args.scenario} has no tasks to evaluate: name a question file")
-    report = _orchestrator(scenario, args).evaluate(args.questions)
+    questions: Any = QuestionFile(args.questions, choices_from(args)) if args.questions else None
+    report = _orchestrator(scenario, args).evaluate(questions)
     print(report.to_json() if args.json else report.summary())
     return 0
 

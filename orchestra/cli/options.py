@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from orchestra.providers.config import ProviderConfig
+    from orchestra.sheets.formats import Choices
 
 MOCK_NOTICE = "No providers are configured, so offline mocks answer by quoting the records (see --providers, --model)."
 
@@ -30,6 +31,18 @@ def providers_from(args: argparse.Namespace) -> list[ProviderConfig]:
     from orchestra.providers.config import load_providers
 
     return load_providers(args.providers or os.environ.get("ORCHESTRA_PROVIDERS") or None, args.model, args.timeout)
+
+
+def add_question_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--column", metavar="HEADING", help="the column that holds the questions (default: question)")
+    parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet (default: the one with that column)")
+    parser.add_argument("--encoding", metavar="NAME", help="the question file's encoding (default: UTF-8)")
+
+
+def choices_from(args: argparse.Namespace) -> Choices:
+    from orchestra.sheets.formats import Choices
+
+    return Choices(args.column, args.sheet, args.encoding)
 
 
 def seconds(text: str) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +13,46 @@ from orchestra.cluster.store import Store, plain_errors
 from orchestra.cluster.view import ClusterView
 
 if TYPE_CHECKING:
+    from orchestra.cluster.submission import Submission, Terms
     from orchestra.providers.config import ProviderConfig
     from orchestra.scenario.model import Scenario
+    from orchestra.sheets.formats import Choices
+    from orchestra.sheets.questions import QuestionSource
 
 log = logging.getLogger(__name__)
+
+
+class Order:
+    """What `Client.submit` and the commands ask for, read and checked before a cluster is needed."""
+
+    def __init__(
+        self,
+        scenario: Scenario | str | Path,
+        questions: QuestionSource,
+        choices: Choices,
+        providers: str | Path | Sequence[ProviderConfig] | None,
+        terms: Terms,
+        use_cache: bool,
+    ) -> None:
+        from orchestra.providers.config import load_providers
+        from orchestra.scenario.loading import load_scenario
+        from orchestra.sheets.questions import as_questions
+
+        self.providers = load_providers(providers) if isinstance(providers, str | Path) else list(providers or ())
+        self.scenario = load_scenario(scenario) if isinstance(scenario, str | Path) else scenario
+        self.questions = as_questions(questions, choices)
+        self.terms = terms
+        self._use_cache = use_cache
+
+    def submission(self, store: Store | None, warn: Callable[[str], None]) -> Submission:
+        """The order, with its providers pinned. Refuses terms that they could not keep."""
+        from orchestra.cluster.submission import Submission, pin_providers
+
+        for warning in store.warnings() if store else ():
+            warn(warning)
+        pins = pin_providers(self.scenario, self.providers, ClusterView.read(store) if store else None)
+        self.terms.settings(pins)
+        return Submission(self.scenario, self.questions, pins, use_cache=self._use_cache)
 
 
 class Client:
@@ -44,27 +80,23 @@ class Client:
         priority: int = 0,
         cache: bool = True,
         patience_s: float | None = None,
+        column: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
     ) -> Batch:
         """Start a batch.
 
         `scenario` may be a bundled name or a file. `questions` is a file, or holds strings or rows with a `question`.
         `providers` is a providers file; without one, the batch uses those that the workers advertise.
+        `column`, `sheet` and `encoding` settle what is ambiguous in the question file.
         """
-        from orchestra.cluster.submission import Submission, Terms, pin_providers
-        from orchestra.providers.config import load_providers
-        from orchestra.scenario.loading import load_scenario
-        from orchestra.sheets.questions import as_questions
+        from orchestra.cluster.submission import Terms
+        from orchestra.sheets.formats import Choices
 
-        if isinstance(scenario, str | Path):
-            scenario = load_scenario(scenario)
-        configs = load_providers(providers) if isinstance(providers, str | Path) else providers or ()
-        checked = as_questions(questions)
+        terms = Terms(max_cost, priority, patience_s)
+        order = Order(scenario, questions, Choices(column, sheet, encoding), providers, terms, cache)
         with plain_errors():
-            for warning in self._store.warnings():
-                log.warning("%s", warning)
-            pins = pin_providers(scenario, configs, ClusterView.read(self._store))
-            submission = Submission(scenario, checked, pins, use_cache=cache)
-            return Batch(self._store, submission.submit(self._store, Terms(max_cost, priority, patience_s)))
+            return Batch(self._store, order.submission(self._store, warn=log.warning).submit(self._store, terms))
 
     def batch(self, batch_id: str) -> Batch:
         """An earlier batch. Raises InputError if there is none with this id."""

@@ -3,81 +3,97 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import math
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
-from orchestra.documents import MissingFileError
 from orchestra.errors import InputError
 from orchestra.schemas import Question
+from orchestra.sheets.formats import Choices, name_of, read_rows
 from orchestra.sheets.layout import Layout
-from orchestra.sheets.readers import READERS, RawRow
+from orchestra.sheets.tables import MAX_COLUMNS, HeaderError, RawRow, plain_name
 
 MAX_QUESTION_LENGTH = 20_000
-MAX_PROBLEMS = 100
+MAX_ROWS = 500_000
+MAX_CONTENT_MB = 512  # a workbook can show one long string in any number of cells
+MAX_PROBLEMS = 1_000
+SPREADSHEET_ERRORS = frozenset(("#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"))
 
 
 class Questions:
-    """Construction raises an InputError that names each bad line. `columns` lists the user's columns in order."""
+    """Construction raises an InputError that names each bad line.
 
-    def __init__(self, name: str, read: Callable[[], Iterable[RawRow]]) -> None:
-        self._name = name
-        self._read = read
-        self._length, columns = self._check()
-        self.layout = Layout(tuple(columns))
+    The rows are read once, into a temporary file, so what is asked is what was checked.
+    """
+
+    def __init__(self, name: str, rows: Iterable[RawRow], choices: Choices) -> None:
+        self._checked = SpooledTemporaryFile(max_size=2**20)  # noqa: SIM115
+        weakref.finalize(self, self._checked.close)
+        columns = _Columns(choices)
+        self._length = self._check(name, rows, columns)
+        self.layout = columns.layout()
 
     def __len__(self) -> int:
         return self._length
 
     def __iter__(self) -> Iterator[Question]:
-        for number, row in enumerate(self._read(), start=1):
-            yield _question(row, number)
+        position = 0
+        for _ in range(self._length):
+            self._checked.seek(position)
+            line = self._checked.readline()
+            position += len(line)
+            yield Question.model_validate_json(line)
 
-    def _check(self) -> tuple[int, list[str]]:
-        lines_by_id: dict[str, int] = {}
-        columns: dict[str, None] = {}
+    def _check(self, name: str, rows: Iterable[RawRow], columns: _Columns) -> int:
+        places: dict[str, str] = {}
         problems: list[str] = []
-        for number, row in enumerate(self._read(), start=1):
+        size = 0
+        for number, row in enumerate(rows, start=1):
+            if number > MAX_ROWS:
+                raise InputError(f"{name} has more than {MAX_ROWS:,} rows; split it")
+            if size > MAX_CONTENT_MB * 2**20:
+                raise InputError(f"{name} holds more than {MAX_CONTENT_MB} MB of text; split it")
             if len(problems) == MAX_PROBLEMS:
-                problems.append(f"line {row.line} and later lines were not checked")
+                problems.append(f"{row.place} and later lines were not checked")
                 break
-            columns.update(dict.fromkeys(row.cells))
             try:
-                id = _question(row, number).id
-                if lines_by_id.setdefault(id, row.line) != row.line:
-                    raise InputError(f"the id {id!r} is also that of line {lines_by_id[id]}")
-            except InputError as problem:
-                problems.append(f"line {row.line}: {problem}")
+                question = _question(row, number, columns)
+                if question.id in places:
+                    raise InputError(f"the id {question.id!r} is also that of {places[question.id]}")
+                places[question.id] = row.place
+                size += self._checked.write(question.model_dump_json().encode() + b"\n")
+            except ValueError as problem:  # pydantic's too, for a value in memory that JSON cannot hold
+                if isinstance(problem, HeaderError) and row.order:  # in a table it is true of every row
+                    raise InputError(f"{name}: {problem}") from None
+                problems.append(f"{row.place}: {problem}")
         if problems:
-            raise InputError("\n  ".join([f"{self._name} cannot be used:", *problems]))
-        if not lines_by_id:
-            raise InputError(f"{self._name} holds no questions")
-        return len(lines_by_id), list(columns)
+            raise InputError("\n  ".join([f"{name} cannot be used:", *problems]))
+        if not places:
+            raise InputError(f"{name} holds no questions")
+        return len(places)
 
 
 class QuestionFile(Questions):
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
-        if not self.path.exists():
-            raise MissingFileError(f"{path}: no such file")
-        if self.path.suffix.lower() not in READERS or not self.path.is_file():
-            raise InputError(f"{path}: expected a file whose name ends in one of {', '.join(READERS)}")
-        self._stamp = _stamp(self.path)
-        super().__init__(str(path), self._read_unchanged)
-
-    def _read_unchanged(self) -> Iterable[RawRow]:
-        if _stamp(self.path) != self._stamp:
-            raise InputError(f"{self.path} changed after it was checked; run the command again")
-        return READERS[self.path.suffix.lower()](self.path)
+    def __init__(self, path: str | Path, choices: Choices | None = None) -> None:
+        choices = choices or Choices()
+        super().__init__(name_of(path), read_rows(path, choices), choices)
 
 
-def as_questions(source: str | Path | Iterable[str | Mapping[str, Any]]) -> Questions:
+QuestionSource = str | Path | Questions | Iterable[str | Mapping[str, Any]]
+
+
+def as_questions(source: QuestionSource, choices: Choices | None = None) -> Questions:
     """The questions of a file, or of strings or rows in memory."""
+    if isinstance(source, Questions):
+        return source
     if isinstance(source, str | Path):
-        return QuestionFile(source)
-    cells = ({"question": item} if isinstance(item, str) else dict(item) for item in source)
-    rows = [RawRow(number, row) for number, row in enumerate(cells, start=1)]
-    return Questions("the list of questions", lambda: rows)
+        return QuestionFile(source, choices)
+    rows = (_row_in_memory(number, item) for number, item in enumerate(source, start=1))
+    return Questions("the list of questions", rows, choices or Choices())
 
 
 def question_problem(question: str) -> str | None:
@@ -86,34 +102,78 @@ def question_problem(question: str) -> str | None:
         return "the question is empty"
     if len(question) > MAX_QUESTION_LENGTH:
         return f"the question is longer than {MAX_QUESTION_LENGTH:,} characters"
+    if question in SPREADSHEET_ERRORS:
+        return f"the question is the spreadsheet error {question}"
     return None
 
 
-def _question(row: RawRow, number: int) -> Question:
+class _Columns:
+    """The columns seen so far. Rows of JSON may spell the id and the question differently; the first spelling stays."""
+
+    def __init__(self, choices: Choices) -> None:
+        self._choices = choices
+        self._seen: dict[str, None] = {}
+        self._order: Sequence[str] = ()
+        self._id: str | None = None
+        self._question: str | None = None
+
+    def add(self, row: RawRow) -> tuple[str | None, str, str | None]:
+        """The row's names for its id, question and expected answer."""
+        id, question, expected = _roles(tuple(row.cells), self._choices)
+        self._id, self._question = self._id or id, self._question or question
+        spellings = {id: self._id, question: self._question}
+        self._seen.update((spellings.get(name) or name, None) for name in row.cells)
+        self._order = row.order
+        if len(self._seen) > MAX_COLUMNS:
+            raise InputError(f"there are more than {MAX_COLUMNS:,} columns")
+        return id, question, expected
+
+    def layout(self) -> Layout:
+        columns = tuple(name for name in self._order or self._seen if name in self._seen)
+        return Layout(columns, self._id, self._question or "question")
+
+
+@lru_cache(maxsize=16)
+def _roles(columns: tuple[str, ...], choices: Choices) -> tuple[str | None, str, str | None]:
+    def headed(heading: str) -> list[str]:
+        return [column for column in columns if plain_name(column) == plain_name(heading)]
+
+    found = next(filter(None, map(headed, choices.headings)), [])
+    if not found:
+        raise InputError(
+            f"there is no {choices.headings[0]!r} among the columns {list(columns[:10])}; name one with --column"
+        )
+    if choices.column in found:
+        found = [choices.column]
+    elif not choices.column:
+        found += headed(f"{found[0]} (2)")
+    if len(found) > 1:
+        raise HeaderError(f"both {found[0]!r} and {found[1]!r} could hold the question; pick one with --column")
+    ids = [column for column in headed("id") if column != found[0]]
+    return next(iter(ids), None), found[0], next(iter(headed("expected")), None)
+
+
+def _question(row: RawRow, number: int, columns: _Columns) -> Question:
     if row.problem:
         raise InputError(row.problem)
-    id_column, question_column = _column(row, "id"), _column(row, "question")
-    if question_column is None:
-        raise InputError(f"there is no 'question' among the columns {list(row.cells)[:10]}")
+    id_column, question_column, expected_column = columns.add(row)
     question = _text(row, question_column) or ""
     if problem := question_problem(question):
         raise InputError(problem)
     return Question(
         id=_text(row, id_column) or str(number),
         question=question,
-        expected=_text(row, _column(row, "expected")),
+        expected=_text(row, expected_column),
         input={name: value for name, value in row.cells.items() if name not in (id_column, question_column)},
     )
 
 
-def _column(row: RawRow, name: str) -> str | None:
-    """The row's spelling of a column: people head one `Question` or `ID`."""
-    if name in row.cells:
-        return name
-    spellings = [column for column in row.cells if column.strip().lower() == name]
-    if len(spellings) > 1:
-        raise InputError(f"both {spellings[0]!r} and {spellings[1]!r} could be the column {name!r}")
-    return spellings[0] if spellings else None
+def _row_in_memory(number: int, item: Any) -> RawRow:
+    if isinstance(item, str):
+        return RawRow(number, {"question": item})
+    if isinstance(item, Mapping):
+        return RawRow(number, {str(name): value for name, value in item.items()})
+    return RawRow(number, {}, "expected a string, or a dict with a question")
 
 
 def _text(row: RawRow, column: str | None) -> str | None:
@@ -121,11 +181,8 @@ def _text(row: RawRow, column: str | None) -> str | None:
     value: Any = None if column is None else row.cells[column]
     if isinstance(value, dict | list):
         raise InputError(f"{column!r} must be text or a number")
-    if isinstance(value, str):
-        return value if value.strip() else None
-    return None if value is None else json.dumps(value)
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, float) and value.is_integer():  # a data frame turns 7 into 7.0 if its column has a gap
+        value = int(value)
+    return json.dumps(value) if isinstance(value, bool) else str(value).strip() or None

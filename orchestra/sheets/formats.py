@@ -1,0 +1,124 @@
+"""Which reader a question file, or stdin, goes to."""
+
+from __future__ import annotations
+
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestra.documents import MissingFileError
+from orchestra.errors import InputError
+from orchestra.sheets.readers import EncodingError, Source, looks_delimited, read_csv, read_json, read_jsonl, read_text
+from orchestra.sheets.tables import HeaderError, RawRow
+
+MAX_FILE_MB = 256
+STDIN = "-"
+QUESTION_HEADINGS = ("question", "questions")
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".txt")
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says where a file is ambiguous."""
+
+    column: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+    @property
+    def headings(self) -> tuple[str, ...]:
+        return (self.column,) if self.column else QUESTION_HEADINGS
+
+
+def name_of(path: str | Path) -> str:
+    return "stdin" if path == STDIN else str(path)
+
+
+def read_rows(path: str | Path, choices: Choices) -> Iterator[RawRow]:
+    try:
+        yield from _read_stdin(choices) if path == STDIN else _read_file(Path(path), choices)
+    except EncodingError as error:
+        raise InputError(f"{error}, or name its encoding, such as --encoding cp1252 or --encoding utf-16") from None
+    except HeaderError as error:
+        raise InputError(f"{error}. Name the heading of the questions with --column, or add a header row") from None
+    except PermissionError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _read_file(path: Path, choices: Choices) -> Iterator[RawRow]:
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise MissingFileError(f"{path}: no such file")
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"{path}: {suffix} cannot be read; save it as .xlsx or .csv")
+    if suffix not in SUFFIXES or not path.is_file():
+        raise InputError(f"{path}: expected - for stdin, or a file whose name ends in one of {', '.join(SUFFIXES)}")
+    _check_size(str(path), path.stat().st_size)
+    return _read(Source(path, str(path), choices.encoding), suffix, choices)
+
+
+def _read_stdin(choices: Choices) -> Iterator[RawRow]:
+    with tempfile.NamedTemporaryFile() as copy:
+        while chunk := sys.stdin.buffer.read(2**20):
+            copy.write(chunk)
+            _check_size(name_of(STDIN), copy.tell())
+        copy.flush()
+        source = Source(Path(copy.name), name_of(STDIN), choices.encoding)
+        yield from _read(source, _suffix_by_content(source), choices)
+
+
+def _suffix_by_content(source: Source) -> str:
+    if _is_workbook(source):
+        return ".xlsx"
+    with source.open() as file:
+        start = file.read(1000)
+    if re.match(r'\ufeff?\s*(\[\s*[{"\]]|\{\s*"questions"\s*:\s*\[)', start):
+        return ".json"
+    return ".jsonl" if re.match(r'\ufeff?\s*\{\s*"', start) else ".txt"
+
+
+def _is_workbook(source: Source) -> bool:
+    with source.path.open("rb") as file:
+        return file.read(4) in WORKBOOK_SIGNATURES
+
+
+def _read(source: Source, suffix: str, choices: Choices) -> Iterator[RawRow]:
+    named = bool(choices.column)
+    if suffix in (".xlsx", ".xlsm"):
+        from orchestra.sheets.workbook_reader import read_workbook
+
+        return read_workbook(source, choices.headings, choices.sheet, trust_header=named)
+    if _is_workbook(source):
+        raise InputError(f"{source.name} is a workbook or an archive, not text; a workbook's name must end in .xlsx")
+    if choices.sheet is not None:
+        raise InputError(f"--sheet is for workbooks, and {source.name} is not one")
+    if suffix == ".json":
+        return read_json(source)
+    if suffix in (".jsonl", ".ndjson"):
+        return read_jsonl(source)
+    if suffix == ".txt" and not named and not _is_table(source):
+        return read_text(source)
+    return read_csv(source, choices.headings, trust_header=named)
+
+
+def _is_table(source: Source) -> bool:
+    """Excel saves a table as .txt, and stdin has no suffix. Asking whole rows as questions would waste money."""
+    try:
+        first = next(read_csv(source, QUESTION_HEADINGS), None)
+    except EncodingError:
+        raise
+    except InputError:
+        return looks_delimited(source)
+    if first and not first.problem and len(first.order) > 1:
+        return True
+    # Without a second column, only a heading on the first line is one: above it are questions, not titles.
+    return looks_delimited(source) or next(read_text(source)).cells["question"].casefold() in QUESTION_HEADINGS
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_FILE_MB * 2**20:
+        raise InputError(f"{name} is larger than {MAX_FILE_MB} MB; split it")
