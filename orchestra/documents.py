@@ -105,6 +105,8 @@ def _read_text(path: Path) -> str:
 
 
 def _parse_json(text: str) -> tuple[Any, dict[Position, int], list[Problem]]:
+    if not text.strip():
+        raise ValueError("it is empty")
     data = from_json(text, allow_inf_nan=False)  # it also limits nesting, which `json` does not
     return data, {}, list(_repeated_keys(json.loads(text, object_pairs_hook=tuple), ()))
 

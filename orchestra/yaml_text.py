@@ -17,6 +17,11 @@ JSON_SCALAR = re.compile(r"(true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[+-][0
 LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 NUMBER_AS_COMMENT = re.compile(r" +#[0-9]+")
 NULLS = ("", "~", "null")
+HIDDEN_CAUSES = {
+    r"^ *\t": "is indented with a tab; use spaces",
+    r"^[ -]*\xa0|:\xa0": "has a no-break space; type a plain one",
+    r"^```": "is a Markdown fence; remove it",
+}
 
 Position = tuple[str | int, ...]
 
@@ -37,11 +42,21 @@ class YamlReader:
             starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
             documents = [self._value(next(self._events), ()) for _ in starts]
         except yaml.YAMLError as error:
-            raise ValueError(" ".join(str(error).replace('in "<unicode string>",', "at").split())) from None
+            message = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+            raise ValueError(message + self._likely_cause(error)) from None
         documents = [document for document in documents if document is not None]
         if len(documents) != 1:
             raise ValueError("it holds several documents, divided by ---" if documents else "it is empty")
         return documents[0]
+
+    def _likely_cause(self, error: yaml.YAMLError) -> str:
+        """The parser's words do not name a character that is hard to see, and may blame the line after it."""
+        mark = getattr(error, "problem_mark", None)
+        for number in range(mark.line, max(mark.line - 3, -1), -1) if mark else ():
+            for pattern, cause in HIDDEN_CAUSES.items():
+                if re.search(pattern, self._text_lines[number]):
+                    return f"; line {number + 1} {cause}"
+        return ""
 
     def _value(self, event: Any, position: Position) -> Any:
         if len(position) > MAX_NESTING:

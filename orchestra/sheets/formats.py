@@ -11,13 +11,16 @@ from pathlib import Path
 
 from orchestra.documents import MissingFileError
 from orchestra.errors import InputError
-from orchestra.sheets.readers import EncodingError, Source, looks_delimited, read_csv, read_json, read_jsonl, read_text
+from orchestra.sheets.readers import EncodingError, Source, is_table, read_csv, read_json, read_jsonl, read_text
 from orchestra.sheets.tables import HeaderError, RawRow
 
 MAX_FILE_MB = 256
 STDIN = "-"
 QUESTION_HEADINGS = ("question", "questions")
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".txt")
+JSON_LIST = re.compile(r'\s*(\[\s*[{"\]]|\{\s*"questions"\s*:\s*\[)', re.IGNORECASE)
+JSON_OBJECT = re.compile(r'\s*\{\s*"')
+JSON_LINE = re.compile(r'\s*\{[ \t]*"')
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -68,17 +71,7 @@ def _read_stdin(choices: Choices) -> Iterator[RawRow]:
             _check_size(name_of(STDIN), copy.tell())
         copy.flush()
         source = Source(Path(copy.name), name_of(STDIN), choices.encoding)
-        yield from _read(source, _suffix_by_content(source), choices)
-
-
-def _suffix_by_content(source: Source) -> str:
-    if _is_workbook(source):
-        return ".xlsx"
-    with source.open() as file:
-        start = file.read(1000)
-    if re.match(r'\ufeff?\s*(\[\s*[{"\]]|\{\s*"questions"\s*:\s*\[)', start):
-        return ".json"
-    return ".jsonl" if re.match(r'\ufeff?\s*\{\s*"', start) else ".txt"
+        yield from _read(source, ".xlsx" if _is_workbook(source) else ".txt", choices)
 
 
 def _is_workbook(source: Source) -> bool:
@@ -96,27 +89,19 @@ def _read(source: Source, suffix: str, choices: Choices) -> Iterator[RawRow]:
         raise InputError(f"{source.name} is a workbook or an archive, not text; a workbook's name must end in .xlsx")
     if choices.sheet is not None:
         raise InputError(f"--sheet is for workbooks, and {source.name} is not one")
-    if suffix == ".json":
+    with source.open() as file:
+        start = file.read(1000).removeprefix("\ufeff")
+    # People save either kind of JSON under either name.
+    if suffix not in (".csv", ".tsv") and JSON_LIST.match(start):
         return read_json(source)
-    if suffix in (".jsonl", ".ndjson"):
+    if suffix in (".jsonl", ".ndjson") or (suffix in (".json", ".txt") and JSON_LINE.match(start)):
         return read_jsonl(source)
-    if suffix == ".txt" and not named and not _is_table(source):
+    if suffix == ".json" or (suffix == ".txt" and JSON_OBJECT.match(start)):
+        return read_json(source)
+    # Excel saves a table as .txt, and stdin has no suffix. Asking whole rows as questions would waste money.
+    if suffix == ".txt" and not named and not is_table(source, QUESTION_HEADINGS):
         return read_text(source)
     return read_csv(source, choices.headings, trust_header=named)
-
-
-def _is_table(source: Source) -> bool:
-    """Excel saves a table as .txt, and stdin has no suffix. Asking whole rows as questions would waste money."""
-    try:
-        first = next(read_csv(source, QUESTION_HEADINGS), None)
-    except EncodingError:
-        raise
-    except InputError:
-        return looks_delimited(source)
-    if first and not first.problem and len(first.order) > 1:
-        return True
-    # Without a second column, only a heading on the first line is one: above it are questions, not titles.
-    return looks_delimited(source) or next(read_text(source)).cells["question"].casefold() in QUESTION_HEADINGS
 
 
 def _check_size(name: str, size: int) -> None:

@@ -157,7 +157,7 @@ def _question(row: RawRow, number: int, columns: _Columns) -> Question:
     if row.problem:
         raise InputError(row.problem)
     id_column, question_column, expected_column = columns.add(row)
-    question = _text(row, question_column) or ""
+    question = (_text(row, question_column) or "").replace("\xa0", " ")  # as pasted from a web page
     if problem := question_problem(question):
         raise InputError(problem)
     return Question(

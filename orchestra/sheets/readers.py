@@ -57,7 +57,7 @@ class Source:
             try:
                 yield file
             except UnicodeError:
-                raise self._undecodable() from None
+                raise EncodingError(f"{self.name} is not {self.encoding or 'UTF-8'} text; save it as UTF-8") from None
 
     def lines(self) -> Iterator[tuple[int, str]]:
         with self.open() as file:
@@ -65,11 +65,8 @@ class Source:
                 if len(line.removesuffix("\n")) > MAX_LINE_LENGTH:
                     raise InputError(f"{self.name}: line {number} is longer than {MAX_LINE_LENGTH:,} characters")
                 if "\0" in line:
-                    raise self._undecodable()
+                    raise EncodingError(f"{self.name}: line {number} holds a NUL character; remove it")
                 yield number, line.removeprefix("\ufeff")  # joined files have a mark each
-
-    def _undecodable(self) -> EncodingError:
-        return EncodingError(f"{self.name} is not {self.encoding or 'UTF-8'} text; save it as UTF-8")
 
 
 def read_csv(source: Source, names: Sequence[str], *, trust_header: bool = False) -> Iterator[RawRow]:
@@ -78,25 +75,28 @@ def read_csv(source: Source, names: Sequence[str], *, trust_header: bool = False
     A row that cannot be read comes with a `problem`. `trust_header` skips the rows above the header, however full.
     """
     declared = _declared_delimiter(source)
-    tops = {delimiter: top_of(_records(source, delimiter)) for delimiter in declared or DELIMITERS}
+    tops = _tops(source)
     headers = {delimiter: found for delimiter, top in tops.items() if (found := find_header(top, names))}
     if not headers:
         raise no_header(source.name, max(tops.values(), key=lambda top: sum(len(row.cells) for row in top)), names)
     delimiter, header = max(headers.items(), key=lambda pair: (len(pair[1].filled), len(pair[1].cells)))
     if not trust_header:
-        check_titles(source.name, tops[delimiter], header)
+        check_titles(source.name, tops[delimiter], header, names)
     if len(header.cells) == 1 and not declared:
         delimiter = NO_DELIMITER
     return named_rows((_fitted(record, header, delimiter) for record in _records(source, delimiter)), header)
 
 
-def looks_delimited(source: Source) -> bool:
-    """Whether the first rows all split into as many cells, and start with something other than a question."""
-    tops = (top_of(_records(source, delimiter)) for delimiter in DELIMITERS)
-    return any(
-        len(top) > 1 and {len(row.cells) for row in top} == {len(top[0].cells)} - {1} and "?" not in str(top[0].cells)
-        for top in tops
-    )
+def is_table(source: Source, names: Sequence[str]) -> bool:
+    """Whether text has a header with one of `names`, or is split into even columns under some other header."""
+    for top in filter(None, _tops(source).values()):
+        header = find_header(top, names)
+        is_even = len(top) > 1 and {len(row.cells) for row in top} == {len(top[0].cells)} - {1}
+        if header is None or (header is not top[0] and len(header.filled) == 1):
+            header = top[0] if is_even else None
+        if header and not any("?" in cell for cell in header.cells):
+            return True
+    return False
 
 
 def read_text(source: Source) -> Iterator[RawRow]:
@@ -112,10 +112,7 @@ def read_json(source: Source) -> Iterator[RawRow]:
     with source.open() as file:
         text = file.read().removeprefix("\ufeff")
     if not (start := JSON_LIST_START.match(text)):
-        if not re.match(r"\s*\{.*\}[ \t]*(\n|\Z)", text):
-            raise InputError(f'{source.name} must hold a list, such as [{{"question": "Why?"}}]')
-        yield from read_jsonl(source)
-        return
+        raise InputError(f'{source.name} must hold only a list, such as [{{"question": "Why?"}}], or an object a line')
     decoder = json.JSONDecoder(parse_int=str)
     position, counted, line = start.end(), 0, 1
     try:
@@ -137,6 +134,11 @@ def read_json(source: Source) -> Iterator[RawRow]:
         yield RawRow(error.lineno, {}, f"not valid JSON: {error.msg} (column {error.colno})")
     except RecursionError:
         yield RawRow(line, {}, f"nested more than {MAX_NESTING} deep")
+
+
+def _tops(source: Source) -> dict[str, list[Record]]:
+    """The first rows, as each possible delimiter splits them."""
+    return {delimiter: top_of(_records(source, delimiter)) for delimiter in _declared_delimiter(source) or DELIMITERS}
 
 
 def _declared_delimiter(source: Source) -> str:

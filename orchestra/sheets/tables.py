@@ -55,9 +55,9 @@ def top_of(records: Iterable[Record]) -> list[Record]:
 
 def find_header(top: Sequence[Record], names: Sequence[str]) -> Record | None:
     """The first row with a cell that is one of `names`. A cell alone in its row may be a title, so it ranks last."""
-    wanted = set(map(plain_name, names))
-    found = [record for record in top if not wanted.isdisjoint(map(plain_name, _headings(record)))]
-    return min(found, key=lambda record: len(record.filled) == 1, default=None)
+    found = [record for name in names for record in top if plain_name(name) in map(plain_name, _headings(record))]
+    full = [record for record in found if len(record.filled) > 1]
+    return min(full, key=lambda record: record.line, default=next(iter(found), None))
 
 
 def no_header(name: str, top: Sequence[Record], names: Sequence[str]) -> InputError:
@@ -70,13 +70,14 @@ def no_header(name: str, top: Sequence[Record], names: Sequence[str]) -> InputEr
     return HeaderError(f"{name} has no column headed {names[0]!r}; line {likely.line} holds {cells}")
 
 
-def check_titles(name: str, top: Sequence[Record], header: Record) -> None:
+def check_titles(name: str, top: Sequence[Record], header: Record, names: Sequence[str]) -> None:
     """A value can look like a heading, as `Question` does in a column `Type`; the rows above it would be lost."""
     above = [record for record in top if record.line < header.line]
+    rivals = [record for record in above if list(map(plain_name, record.filled)) == [plain_name(names[0])]]
     if above and above[-1].line == header.line - 1:
-        widest = max(above, key=lambda record: len(record.filled))
-        if len(widest.filled) >= max(len(header.filled), 2):
-            raise HeaderError(f"{name}: either line {widest.line} or line {header.line} could be the header")
+        rivals += [record for record in above if len(record.filled) >= max(len(header.filled), 2)]
+    if rivals:
+        raise HeaderError(f"{name}: either line {rivals[0].line} or line {header.line} could be the header")
 
 
 def named_rows(records: Iterable[Record], header: Record) -> Iterator[RawRow]:

@@ -44,7 +44,7 @@ def read_workbook(
                 raise no_header(f"{source.name}, sheet {title!r}{others},", tops[title], names)
             ((title, header),) = headers.items()
             if not trust_header:
-                check_titles(source.name, tops[title], header)
+                check_titles(source.name, tops[title], header, names)
             yield from named_rows(book.records(title), header)
     except (InputError, PermissionError):
         raise
@@ -126,7 +126,7 @@ def _text(cell: Any) -> str:
 def _number(value: float, format: str) -> str:
     """With the zeros that its format shows, as in 007 and 1.10, but never rounded."""
     if digits := FIXED_DIGITS.fullmatch(format):
-        padded = f"{value:0{len(format)}.{len(digits[2] or '')}f}"
+        padded = "-" * (value < 0) + f"{abs(value):0{len(format)}.{len(digits[2] or '')}f}"
         if float(padded) == value:
             return padded
     return str(value) if isinstance(value, int) else f"{value:.15g}"
