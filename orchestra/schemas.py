@@ -76,6 +76,7 @@ class CompletionRequest(BaseModel):
     findings: list[str] = Field(default_factory=list)  # the answers of the sub-tasks that this one builds on
     instruction: str = ""  # what a refinement asks for
     context_headings: list[str] = Field(default_factory=list)  # for each record of `context`; "" if it has none
+    context_locations: list[str] = Field(default_factory=list)  # for each record's quotes; not sent to the model
     raw: bool = False  # the reply is no answer object: its text is kept whole, as `content`
 
 
@@ -194,7 +195,9 @@ class RunResult(BaseModel):
         for claim in result.claims:
             mark = "" if claim.supported else " UNSUPPORTED"
             lines.append(f"- ({claim.confidence:.2f}) {claim.text} [{', '.join(claim.sources)}]{mark}")
-            lines += [f'    {q.source}{f", {q.date}" if q.date else ""}: "{q.text}"' for q in claim.quotes]
+            lines += [
+                f'    {", ".join(filter(None, [q.source, q.location, q.date]))}: "{q.text}"' for q in claim.quotes
+            ]
         lines += [f"Review: {reason}" for reason in result.review]
         return "\n".join(lines)
 

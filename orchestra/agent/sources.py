@@ -54,7 +54,12 @@ def check_sources(response: AgentResponse, request: CompletionRequest) -> AgentR
 def _checked(claim: Claim, request: CompletionRequest, lines: Mapping[str, str]) -> Claim:
     own = {source: lines[source] for source in claim.sources if source in lines}
     quotes = [
-        Quote(source=source, text=_closest_sentence(claim.text, request.context[at]), date=request.context_dates[at])
+        Quote(
+            source=source,
+            text=_closest_sentence(claim.text, request.context[at]),
+            date=request.context_dates[at],
+            location=request.context_locations[at] if request.context_locations else "",
+        )
         for source, at in zip(own, map(request.context_ids.index, own), strict=True)
     ]
     supported = bool(own) and not _unstated(claim.text, own)

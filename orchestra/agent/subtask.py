@@ -47,6 +47,7 @@ def build_request(
         context_weights=[record.weight for record in records],
         context_dates=[record.date for record in records],
         context_headings=[record.heading for record in records],
+        context_locations=[record.location for record in records],
         findings=[reply.content for reply in earlier],
         instruction=instruction,
         budget=subtask.budget,

@@ -18,7 +18,7 @@ from orchestra.knowledge.names import leading_phrase
 from orchestra.knowledge.ranking import SHORTLIST, Hit, Ranker, Ranking
 from orchestra.knowledge.sources import MemorySource, ScenarioSource, Source, heading, time_weights
 from orchestra.scenario.decay import parse_decay
-from orchestra.scenario.model import ControllerPolicy, Scenario
+from orchestra.scenario.model import DATE_KEY, LOCATION_KEY, ControllerPolicy, Scenario
 
 __all__ = ["Aside", "Hit", "KnowledgeBase", "Ranking", "Record", "SharedIndex", "directly"]
 
@@ -39,9 +39,10 @@ class Record:
 
     id: str
     text: str
-    date: str  # "20 days ago", or "" when undated
+    date: str  # "2025-03-04" or "20 days ago", or "" when undated
     weight: float  # its time weight
     heading: str = ""  # "Storage > Backups": the titles above it, below the root
+    location: str = ""  # "security/data.md > Encryption": for citations, not for the prompt
 
 
 class KnowledgeBase:
@@ -83,7 +84,8 @@ class KnowledgeBase:
     def record(self, id: str) -> Record:
         weight = time_weights(self._source, [id]).item()
         record = self._source.get(id)
-        return Record(id, record.text, _date(self._source.days_ago(id)), weight, heading(self._source, record))
+        date = record.meta.get(DATE_KEY) or _date(self._source.days_ago(id))
+        return Record(id, record.text, date, weight, heading(self._source, record), record.meta.get(LOCATION_KEY, ""))
 
     def search(self, query: str, k: int, *, branch_id: str | None = None) -> list[Hit]:
         """The best `k` relevant records, from below `branch_id` if it is given."""

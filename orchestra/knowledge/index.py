@@ -20,7 +20,7 @@ from poincare_memory import MemoryRecord
 from orchestra.errors import OrchestraError
 from orchestra.knowledge import geometry, neural
 from orchestra.knowledge.geometry import Ints
-from orchestra.knowledge.names import NameTable, is_bare, names_of, title
+from orchestra.knowledge.names import NameTable, is_bare, is_heading, names_of, title
 from orchestra.knowledge.sources import MemorySource, Source, passage
 from orchestra.knowledge.text import pairs, terms
 
@@ -95,7 +95,7 @@ def build_index(source: Source, embedder: str | None = None) -> Index:
     for position in reversed(range(len(records))):
         if (parent := parents[position]) >= 0:
             ends[parent] = max(ends[parent], ends[position])
-    bare = [ends[position] > position + 1 and is_bare(record) for position, record in enumerate(records)]
+    bare = [is_bare(record) if ends[at] > at + 1 else is_heading(record) for at, record in enumerate(records)]
     names: dict[str, list[int]] = defaultdict(list)
     for position, record in enumerate(records):
         if ends[position] - position < len(records) or len(records) == 1:  # naming the whole tree selects nothing

@@ -27,9 +27,16 @@ def leading_phrase(text: str) -> str:
     return (match[1] or match[2]).strip() if match else ""
 
 
+def is_heading(record: MemoryRecord) -> bool:
+    """Whether a record is marked as a heading, which is never evidence, whatever it says."""
+    return bool(record.meta.get("kind") == "heading")
+
+
 def title(record: MemoryRecord) -> str:
     """The words that a parent passes down to the records below it: its first line, unless that is prose."""
     line = record.text.partition("\n")[0].lstrip("# ").rstrip()
+    if is_heading(record):
+        return line[:_MAX_TITLE_CHARS]
     if len(line) <= _MAX_TITLE_CHARS and (record.text == record.meta.get("domain") or not _SENTENCE.search(line)):
         return line
     return leading_phrase(record.text)
@@ -37,7 +44,7 @@ def title(record: MemoryRecord) -> str:
 
 def is_bare(parent: MemoryRecord) -> bool:
     """Whether a record that has children only labels them, and states nothing itself."""
-    if parent.text == parent.meta.get("domain"):
+    if is_heading(parent) or parent.text == parent.meta.get("domain"):
         return True
     text = _PARAMETERS.sub("", parent.text).strip()
     return len(words(text)) <= _MAX_HEADING_WORDS and not (

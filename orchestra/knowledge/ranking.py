@@ -17,7 +17,7 @@ from orchestra.knowledge import geometry, neural
 from orchestra.knowledge.dates import date_terms, periods
 from orchestra.knowledge.geometry import Floats
 from orchestra.knowledge.index import Index
-from orchestra.knowledge.names import Mention, title
+from orchestra.knowledge.names import Mention, is_heading, title
 from orchestra.knowledge.sources import MemorySource, Source, passage, time_weights
 from orchestra.knowledge.text import pairs, terms
 
@@ -109,6 +109,7 @@ class Ranker:
         if not shortlist and branch_id is None:  # only a heading matches, so it is all that there is to show
             scores = matches
             shortlist = [position for position in _best(scores, size) if position not in self._expired]
+            shortlist = [position for position in shortlist if not is_heading(self._source.get(index.ids[position]))]
         if not shortlist:
             return Ranking([], [], frozenset())
         final = scores[shortlist] * self._adjustment(direction, shortlist)

@@ -10,7 +10,7 @@ from poincare_memory import DecayPolicy, Memory, MemoryRecord
 
 from orchestra.knowledge.geometry import Floats
 from orchestra.knowledge.names import title
-from orchestra.scenario.model import KnowledgeItem, Scenario
+from orchestra.scenario.model import DATE_KEY, KnowledgeItem, Scenario
 
 _MAX_HEADING_LEVELS = 8
 _MAX_HEADING_CHARS = 200
@@ -33,21 +33,11 @@ class ScenarioSource:
 
     def get(self, id: str) -> MemoryRecord:
         item = self._items[id]
-        return MemoryRecord(
-            id=id,
-            text=item.text,
-            parent_id=item.parent,
-            t=self._moment(item.days_ago) or self.now,
-            meta=item.meta,
-            valid_from=self._moment(item.valid_from_days_ago),
-            valid_until=self._moment(item.valid_until_days_ago),
-        )
+        return MemoryRecord(id=id, text=item.text, parent_id=item.parent, **item.memory_fields(self.now))
 
     def days_ago(self, id: str) -> float | None:
-        return self._items[id].days_ago
-
-    def _moment(self, days_ago: float | None) -> datetime | None:
-        return None if days_ago is None else self.now - timedelta(days=days_ago)
+        item = self._items[id]
+        return (self.now - self.get(id).t) / timedelta(days=1) if item.date else item.days_ago
 
 
 class MemorySource:
@@ -66,8 +56,9 @@ class MemorySource:
 
     def days_ago(self, id: str) -> float | None:
         # A memory stamps an undated record with the time at which it was added.
-        days = (self.now - self.memory.get(id).t) / timedelta(days=1)
-        return days if abs(days) >= 0.5 else None
+        record = self.memory.get(id)
+        days = (self.now - record.t) / timedelta(days=1)
+        return days if abs(days) >= 0.5 or DATE_KEY in record.meta else None
 
 
 Source = ScenarioSource | MemorySource

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 OBJECTIVES = ("coverage", "density", "agreement", "recency", "cost")
 MAX_ID_LENGTH = 200
 MAX_DAYS = 365_000  # keeps every date within what `datetime` holds
+# A memory's record has no field for these two, so they travel in its `meta`.
+DATE_KEY, LOCATION_KEY = "orchestra.date", "orchestra.location"
 
 
 def _not_blank(text: str) -> str:
@@ -57,11 +59,20 @@ def _objective(name: str) -> str:
     return name
 
 
+def _day(value: Any) -> Any:
+    """Left alone, pydantic reads a number as seconds since 1970."""
+    try:
+        return value if isinstance(value, date) else date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f"expected a date as year-month-day, such as 2025-03-04, not {value!r}") from None
+
+
 Text = Annotated[str, BeforeValidator(as_text)]
 FilledText = Annotated[Text, AfterValidator(_not_blank)]
 Objective = Annotated[str, AfterValidator(_objective)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Days = Annotated[float, Field(ge=-MAX_DAYS, le=MAX_DAYS)]
+Day = Annotated[date, BeforeValidator(_day)]
 
 
 class _Strict(BaseModel):
@@ -78,6 +89,10 @@ class KnowledgeItem(_Strict):
     meta: dict[str, JsonValue] = Field(default_factory=dict)
     valid_from_days_ago: Days | None = None
     valid_until_days_ago: Days | None = None
+    date: Day | None = None
+    valid_from: Day | None = None
+    valid_until: Day | None = None  # the last day on which it holds
+    location: Text = ""  # shown with its quotes, and never sent to a model
 
     @field_validator("meta")
     @classmethod
@@ -94,6 +109,36 @@ class KnowledgeItem(_Strict):
         if start is not None and until is not None and until > start:
             raise ValueError(f"the window ends ({until:g} days ago) before it starts ({start:g} days ago)")
         return until
+
+    @model_validator(mode="after")
+    def _dates_agree(self) -> Self:
+        if self.date and self.days_ago is not None:
+            raise ValueError("give date or days_ago, not both")
+        if (self.valid_from or self.valid_until) and {self.valid_from_days_ago, self.valid_until_days_ago} != {None}:
+            raise ValueError("give the window as dates (valid_from, valid_until) or as days ago, not both")
+        if self.valid_from and self.valid_until and self.valid_until < self.valid_from:
+            raise ValueError(f"the window ends ({self.valid_until}) before it starts ({self.valid_from})")
+        return self
+
+    def memory_fields(self, now: datetime) -> dict[str, Any]:
+        """The `t`, window and `meta` of this record in a memory, at the moment `now`. Dates are days in UTC."""
+
+        def moment(day: Day | None, days_ago: float | None, at: time = time.min) -> datetime | None:
+            if day:
+                return datetime.combine(day, at, UTC)
+            return None if days_ago is None else now - timedelta(days=days_ago)
+
+        meta = self.meta
+        if self.date:
+            meta = meta | {DATE_KEY: self.date.isoformat()}
+        if self.location:
+            meta = meta | {LOCATION_KEY: self.location}
+        return {
+            "t": moment(self.date, self.days_ago) or now,
+            "valid_from": moment(self.valid_from, self.valid_from_days_ago),
+            "valid_until": moment(self.valid_until, self.valid_until_days_ago, time.max),
+            "meta": meta,
+        }
 
 
 class CapabilityProfile(_Strict):
@@ -193,22 +238,10 @@ class Scenario(_Strict):
         from poincare_memory import Memory
 
         anchor = now or (clock() if clock else datetime.now(UTC))
-
-        def moment(days_ago: float | None) -> datetime | None:
-            return None if days_ago is None else anchor - timedelta(days=days_ago)
-
         kwargs.setdefault("decay", self.decay_policy())
         memory = Memory(clock=clock or (lambda: anchor), **kwargs)
         memory.add_many(
-            {
-                "id": item.id,
-                "text": item.text,
-                "parent": item.parent,
-                "meta": item.meta,
-                "t": moment(item.days_ago or 0),
-                "valid_from": moment(item.valid_from_days_ago),
-                "valid_until": moment(item.valid_until_days_ago),
-            }
+            {"id": item.id, "text": item.text, "parent": item.parent, **item.memory_fields(anchor)}
             for item in self.knowledge
         )
         return memory

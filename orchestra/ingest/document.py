@@ -1,0 +1,64 @@
+"""What every reader makes of a file, whatever its format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from orchestra.errors import InputError
+
+DateOrder = Literal["dmy", "mdy"]
+
+
+class Options(NamedTuple):
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+
+
+class Block(NamedTuple):
+    """A heading, a paragraph, a code block, or lines that each stand alone: a list's items, a table's rows."""
+
+    kind: Literal["heading", "prose", "code", "lines"]
+    text: str
+    level: int = 0  # of a heading
+    place: str = ""  # "page 3"
+
+
+class Passage(NamedTuple):
+    """The text of one record."""
+
+    text: str
+    headings: tuple[str, ...] = ()
+    place: str = ""
+    name: str = ""  # for its id, when it has a better one than its heading
+    dates: dict[str, date] | None = None  # by the names of KnowledgeItem's fields
+
+
+@dataclass
+class Document:
+    passages: list[Passage]
+    title: str = ""
+    omissions: list[str] = field(default_factory=list)  # the parts that could not be read
+
+
+def text_of(path: Path, options: Options) -> str:
+    try:
+        text = path.read_text(encoding=options.encoding or "utf-8").removeprefix("\ufeff")
+        if "\0" not in text:
+            return text
+    except UnicodeError:
+        pass
+    raise InputError(f"not {options.encoding or 'UTF-8'} text; name its --encoding, such as cp1252 or utf-16")
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def labelled(cells: Iterable[tuple[str, str]]) -> str:
+    """A row with each value after its column's name, so that it reads alone, and on one line with other rows."""
+    row = "; ".join(f"{name.removesuffix(':')}: {value}" if name else value for name, value in cells if value)
+    return row if not row or row.endswith((".", "!", "?", "。")) else f"{row}."

@@ -1,0 +1,58 @@
+"""CSV, TSV and JSONL files of records such as tickets. Each row is a record, with its own dates."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from orchestra.errors import InputError
+from orchestra.ingest.dates import dates_of, plain_name
+from orchestra.ingest.document import Document, Options, Passage, labelled, one_line
+from orchestra.ingest.splitting import split_prose
+from orchestra.sheets.readers import RawRow, read_jsonl
+
+_ID_NAMES = ("id", "key", "ticket", "ticketid", "ticketnumber", "issuekey", "caseid", "casenumber", "number", "ref")
+_MAX_ID_CHARS = 60
+_MAX_PROBLEMS = 10
+
+
+def read_rows(path: Path, options: Options) -> Document:
+    """One bad row leaves the whole file out: with half of the tickets, an answer would look complete and not be."""
+    passages: list[Passage] = []
+    problems = []
+    for row in _rows(path, options):
+        try:
+            passages += _passages(row, options)
+        except InputError as problem:
+            problems.append(f"line {row.line}: {problem}")
+            if len(problems) == _MAX_PROBLEMS:
+                problems.append("later lines were not checked")
+                break
+    if problems:
+        raise InputError("\n  ".join(problems))
+    return Document(passages)
+
+
+def _passages(row: RawRow, options: Options) -> list[Passage]:
+    if row.problem:
+        raise InputError(row.problem)
+    cells = {one_line(name): text for name, value in row.cells.items() if (text := _text(value))}
+    dates = dates_of(cells, options.date_order)
+    names = {plain_name(name): name for name, text in cells.items() if len(text) <= _MAX_ID_CHARS}
+    column = next((names[name] for name in _ID_NAMES if name in names), None)
+    id = cells.pop(column) if column else ""
+    place = f"{column} {id}" if id else f"line {row.line}"
+    pieces = split_prose(labelled(cells.items()))
+    return [Passage(f"{place}: {piece}" if id else piece, (), place, id, dates) for piece in pieces]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False) if value else ""
+    return "" if value is None else one_line(str(value))
+
+
+def _rows(path: Path, options: Options) -> Iterator[RawRow]:
+    return read_jsonl(path)
