@@ -11,9 +11,10 @@ from dateutil import parser
 
 from orchestra.errors import InputError
 from orchestra.ingest.document import DateOrder
+from orchestra.sheets.tables import plain_name
 
 # For each field, the names that it goes by, the preferred one first.
-_NAMES = {
+DATE_NAMES = {
     "date": "date updated updatedat lastupdated modified created createdat createdon createddate datecreated opened "
     "openedat timestamp",
     "valid_from": "validfrom effectivefrom effectivedate",
@@ -24,15 +25,10 @@ _NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)[./-] ?(\d\d?)[./-] ?\d\d")
 _MAX_CHARS = 60
 
 
-def plain_name(name: str) -> str:
-    """The spelling that `Created At`, `created_at` and `createdAt` share."""
-    return "".join(filter(str.isalnum, name.casefold()))
-
-
 def date_columns(names: Iterable[str]) -> dict[str, list[str]]:
     """For each date field, those of `names` that may give it."""
     plain = {plain_name(name): name for name in names}
-    return {field: [plain[name] for name in known.split() if name in plain] for field, known in _NAMES.items()}
+    return {field: [plain[name] for name in known.split() if name in plain] for field, known in DATE_NAMES.items()}
 
 
 def dates_of(cells: Mapping[str, str], order: DateOrder | None) -> dict[str, date]:

@@ -15,9 +15,10 @@ from markdownify import MarkdownConverter
 from mdit_py_plugins.front_matter import front_matter_plugin
 
 from orchestra.errors import InputError
-from orchestra.ingest.dates import dates_of, plain_name
+from orchestra.ingest.dates import dates_of
 from orchestra.ingest.document import Block, Document, Options, labelled, one_line, text_of
 from orchestra.ingest.splitting import document_of
+from orchestra.sheets.tables import plain_name
 from orchestra.yaml_text import YamlReader
 
 _MARKDOWN = MarkdownIt("js-default", {"html": True}).use(front_matter_plugin)

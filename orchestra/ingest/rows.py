@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from orchestra.errors import InputError
-from orchestra.ingest.dates import dates_of, plain_name
+from orchestra.ingest.dates import DATE_NAMES, dates_of
 from orchestra.ingest.document import Document, Options, Passage, labelled, one_line
 from orchestra.ingest.splitting import split_prose
-from orchestra.sheets.readers import RawRow, read_jsonl
+from orchestra.sheets.readers import EncodingError, Source, read_csv, read_jsonl
+from orchestra.sheets.tables import HeaderError, RawRow, plain_name
 
 _ID_NAMES = ("id", "key", "ticket", "ticketid", "ticketnumber", "issuekey", "caseid", "casenumber", "number", "ref")
+_TEXT_NAMES = ("text", "title", "subject", "summary", "description", "body", "name", "question", "answer")
+_HEADINGS = (*_ID_NAMES, *_TEXT_NAMES, *DATE_NAMES["date"].split())
 _MAX_ID_CHARS = 60
 _MAX_PROBLEMS = 10
 
@@ -55,4 +58,10 @@ def _text(value: Any) -> str:
 
 
 def _rows(path: Path, options: Options) -> Iterator[RawRow]:
-    return read_jsonl(path)
+    source = Source(path, str(path), options.encoding)
+    try:
+        yield from read_jsonl(source) if path.suffix.lower() == ".jsonl" else read_csv(source, _HEADINGS)
+    except EncodingError as error:
+        raise InputError(f"{error}, or name its --encoding, such as cp1252 or utf-16") from None
+    except HeaderError as error:
+        raise InputError(f"{error}. It needs one header row, with a column such as id, date, title or text") from None

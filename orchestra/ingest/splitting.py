@@ -33,7 +33,7 @@ def _passages(blocks: list[Block]) -> Iterator[Passage]:
     for block, following in zip(blocks, [*blocks[1:], None], strict=False):
         if block.kind == "heading":
             above = [*(heading for heading in above if heading.level < block.level), block]
-        elif _leads_in(block, following) and len(lead) + len(block.text) <= _MAX_LEAD_CHARS:
+        elif _leads_in(block, following, introduced=bool(lead)) and len(lead) + len(block.text) <= _MAX_LEAD_CHARS:
             lead += f"{block.text}\n"
         else:
             headings = tuple(heading.text[:_MAX_HEADING_CHARS] for heading in above[:_MAX_HEADING_LEVELS])
@@ -41,10 +41,12 @@ def _passages(blocks: list[Block]) -> Iterator[Passage]:
             lead = ""
 
 
-def _leads_in(block: Block, following: Block | None) -> bool:
-    """Whether a paragraph introduces the next block, and so belongs with each piece of it."""
-    if block.kind != "prose" or following is None or following.kind == "heading":
+def _leads_in(block: Block, following: Block | None, *, introduced: bool) -> bool:
+    """Whether a block introduces the next block, and so belongs with each piece of it."""
+    if block.kind == "code" or following is None or following.kind == "heading":
         return False
+    if block.kind == "lines" and not introduced and following.kind == "prose":
+        return True  # "Default: 2" says little without the paragraph below it
     return following.kind == "code" or block.text.endswith(_LEADS_IN)
 
 
