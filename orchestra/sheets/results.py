@@ -14,6 +14,9 @@ from typing import BinaryIO
 from orchestra.errors import InputError
 from orchestra.schemas import Row
 from orchestra.sheets.layout import Layout
+from orchestra.sheets.report import write_report
+from orchestra.sheets.table import write_csv
+from orchestra.sheets.workbook import write_xlsx
 
 Writer = Callable[[BinaryIO, Iterable[Row], Layout], None]
 
@@ -27,7 +30,7 @@ def _write_jsonl(file: BinaryIO, rows: Iterable[Row], layout: Layout) -> None:
         file.write(line.encode() + b"\n")
 
 
-WRITERS: dict[str, Writer] = {".jsonl": _write_jsonl}
+WRITERS: dict[str, Writer] = {".jsonl": _write_jsonl, ".csv": write_csv, ".xlsx": write_xlsx, ".html": write_report}
 
 
 def check_output(path: str | Path, inputs: Iterable[Path]) -> None:

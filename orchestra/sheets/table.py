@@ -1,0 +1,148 @@
+"""Results as a table: the user's columns, then the answers, in cells that a spreadsheet can hold. Also its CSV."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import itertools
+import json
+import pickle
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from orchestra.schemas import Quote, Row
+from orchestra.sheets.layout import Layout
+
+Cell = str | bool | int | float | None
+
+ADDED = ("answer", "status", "sources", "review", "cost_usd", "correct")
+MAX_CELL = 32_767  # Excel's limit, in UTF-16 units
+CUT = " … [cut]"
+
+_LINE_BREAK = re.compile(r"\r\n?|[\v\f]")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"\s*[+-]?(?:[0-9][0-9.,]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?%?\s*")
+
+
+@dataclass(frozen=True)
+class Table:
+    """`places` gives the position of each added column; `lines` gives each row's cells and if it is for review."""
+
+    header: list[str]
+    places: dict[str, int]
+    lines: Iterator[tuple[list[Cell], bool]]
+
+
+def needs_review(row: Row) -> bool:
+    return bool(row.review) or row.status not in ("answered", "not_found")
+
+
+def quotes_of(row: Row) -> list[Quote]:
+    """Each quote once, then an empty one for each cited record that has none."""
+    quotes = {(quote.source, quote.text): quote for claim in row.run.synthesis.claims for quote in claim.quotes}
+    quoted = {source for source, _ in quotes}
+    return [*quotes.values(), *(Quote(source=source, text="") for source in row.sources if source not in quoted)]
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+@contextmanager
+def tabulate(rows: Iterable[Row], layout: Layout) -> Iterator[Table]:
+    """The header depends on which columns are empty throughout, so the cells wait on disk until all are seen."""
+    with tempfile.TemporaryFile() as spool:
+        used: set[int] = set()
+        count = 0
+        graded = "expected" in map(_key, layout.columns)
+        for row in rows:
+            values = {**row.input, layout.id_column: row.id, layout.question_column: row.question}
+            own = [_cell(values.get(name)) for name in layout.columns]
+            used.update(place for place, cell in enumerate(own) if cell is not None and str(cell).strip())
+            graded = graded or row.correct is not None
+            pickle.dump((own, _added_cells(row), needs_review(row)), spool)
+            count += 1
+        header, places = _header(layout.columns, used, ADDED if graded else ADDED[:-1])
+
+        def lines() -> Iterator[tuple[list[Cell], bool]]:
+            spool.seek(0)
+            for _ in range(count):
+                cells, added, marked = pickle.load(spool)
+                cells += [None] * (len(header) - len(cells))
+                for place, cell in zip(places.values(), added, strict=False):
+                    cells[place] = cell
+                yield cells, marked
+
+        yield Table(header, places, lines())
+
+
+def write_csv(file: BinaryIO, rows: Iterable[Row], layout: Layout) -> None:
+    # Without the byte-order mark, Excel reads the file in a legacy encoding.
+    writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
+    with tabulate(rows, layout) as table:
+        writer.writerow(map(_inert, table.header))
+        writer.writerows(map(_inert, cells) for cells, _ in table.lines)
+
+
+def _header(columns: Sequence[str], used: set[int], added: Sequence[str]) -> tuple[list[str], dict[str, int]]:
+    """Empty namesakes are filled in. If one holds data, all added columns are numbered, so runs are never mixed."""
+    header = [_fit(name) for name in columns]
+    keys = [_key(name) for name in header]
+    suffix = ""
+    if any(keys[place] in added for place in used):
+        suffixes = (f" ({number})" for number in itertools.count(2))
+        suffix = next(end for end in suffixes if not any(name + end in keys for name in added))
+    places = {}
+    for name in added:
+        if name + suffix in keys:
+            places[name] = keys.index(name + suffix)
+        else:
+            places[name] = len(header)
+            header.append(name + suffix)
+    return header, places
+
+
+def _key(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _added_cells(row: Row) -> list[Cell]:
+    sources = "\n".join(map(_citation, quotes_of(row)))
+    cost = "unpriced" if row.cost_usd is None else float(f"{row.cost_usd:.10g}")
+    return [_fit(row.answer), row.status, _fit(sources), _fit("\n".join(row.review)), cost, row.correct]
+
+
+def _citation(quote: Quote) -> str:
+    label = " ".join(filter(None, (f"[{quote.source}]", quote.location, quote.date and f"({quote.date})")))
+    return f"{label}: “{quote.text}”" if quote.text else label
+
+
+def _cell(value: Any) -> Cell:
+    # A spreadsheet's numbers keep 15 digits; longer ones, and NaN, go in as text.
+    if value is None or (isinstance(value, int | float) and abs(value) < 1e15):
+        return value
+    return _fit(as_text(value))
+
+
+def _fit(text: str) -> str:
+    text = _UNPRINTABLE.sub("\ufffd", _LINE_BREAK.sub("\n", text))
+    room = MAX_CELL - 1  # CSV may add an apostrophe
+    if len(text) > room // 2 and len(units := text.encode("utf-16-le")) > 2 * room:
+        return units[: 2 * (room - len(CUT))].decode("utf-16-le", "ignore") + CUT
+    return text
+
+
+def _inert(cell: Cell) -> Cell:
+    """CSV has no types: a leading apostrophe is all that keeps a spreadsheet from running text."""
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    if isinstance(cell, str) and _FORMULA.match(cell) and cell != "-" and not _NUMBER.fullmatch(cell):
+        return "'" + cell
+    return cell
