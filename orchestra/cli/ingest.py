@@ -39,7 +39,10 @@ def ingest(args: argparse.Namespace) -> int:
             raise InputError(f"{out} is not a file that can be written")
         files = [file for file in files if file.problem or not out.samefile(file.path)]
 
+    skipped = set()
+
     def skip(path: Path, reason: str) -> None:
+        skipped.add(path)
         print(f"skipped {path}: {reason}", file=sys.stderr)
 
     try:
@@ -55,6 +58,8 @@ def ingest(args: argparse.Namespace) -> int:
         raise InputError(f"cannot write {out}: {error.strerror}") from None
     passages = sum(bool(item.location) for item in scenario.knowledge)
     print(f"Wrote {out}: {passages:,} records of text, under {len(scenario.knowledge) - passages:,} headings.")
+    if skipped:
+        print(f"Files skipped in whole or in part: {len(skipped):,}.")
     return 0
 
 

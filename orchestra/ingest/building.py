@@ -50,7 +50,7 @@ def build_scenario(name: str, files: Iterable[Found], options: Options, skip: Ca
             skip(file.path, omission)
         tree.add(file.name, document)
     if len(tree.items) == 1:
-        raise InputError(f"found no text to ingest; the types that can be read are {', '.join(_FORMATS)}")
+        raise InputError(f"found no text to ingest: no file was usable (the types are {', '.join(_FORMATS)})")
     return Scenario.model_validate(
         {
             "name": name,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -11,6 +12,8 @@ from typing import Literal, NamedTuple
 from orchestra.errors import InputError
 
 DateOrder = Literal["dmy", "mdy"]
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f]")  # pasted logs bring their colour codes
 
 
 class Options(NamedTuple):
@@ -48,14 +51,16 @@ def text_of(path: Path, options: Options) -> str:
     try:
         text = path.read_text(encoding=options.encoding or "utf-8").removeprefix("\ufeff")
         if "\0" not in text:
-            return text
+            return _CONTROL.sub("", text).replace("\xa0", " ")  # Markdown knows only the plain space
     except UnicodeError:
         pass
-    raise InputError(f"not {options.encoding or 'UTF-8'} text; name its --encoding, such as cp1252 or utf-16")
+    raise InputError(
+        f"not {options.encoding or 'UTF-8'} text, or it holds a NUL; name its --encoding, such as cp1252 or utf-16"
+    )
 
 
 def one_line(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(_CONTROL.sub("", text).split())
 
 
 def labelled(cells: Iterable[tuple[str, str]]) -> str:

@@ -137,7 +137,8 @@ def _list(node: SyntaxTreeNode) -> Iterator[Block]:
 
 
 def _rows(table: SyntaxTreeNode) -> list[str]:
-    header, *rows = ([one_line(_inline(cell)) for cell in row.children] for part in table.children for row in part)
+    nodes = (row for part in table.children for row in part.children)
+    header, *rows = ([one_line(_inline(cell)) for cell in row.children] for row in nodes)
     lines = [labelled(zip(header, row, strict=False)) for row in rows] or [labelled(("", cell) for cell in header)]
     return list(filter(None, lines))
 

@@ -11,7 +11,7 @@ from orchestra.errors import InputError
 from orchestra.ingest.dates import DATE_NAMES, dates_of
 from orchestra.ingest.document import Document, Options, Passage, labelled, one_line
 from orchestra.ingest.splitting import split_prose
-from orchestra.sheets.readers import EncodingError, Source, read_csv, read_jsonl
+from orchestra.sheets.readers import EncodingError, Source, read_csv, read_json, read_jsonl
 from orchestra.sheets.tables import HeaderError, RawRow, plain_name
 
 _ID_NAMES = ("id", "key", "ticket", "ticketid", "ticketnumber", "issuekey", "caseid", "casenumber", "number", "ref")
@@ -60,7 +60,11 @@ def _text(value: Any) -> str:
 def _rows(path: Path, options: Options) -> Iterator[RawRow]:
     source = Source(path, str(path), options.encoding)
     try:
-        yield from read_jsonl(source) if path.suffix.lower() == ".jsonl" else read_csv(source, _HEADINGS)
+        if path.suffix.lower() == ".jsonl":
+            first = next(source.lines(), (0, ""))[1]
+            yield from read_json(source) if first.lstrip().startswith("[") else read_jsonl(source)
+        else:
+            yield from read_csv(source, _HEADINGS)
     except EncodingError as error:
         raise InputError(f"{error}, or name its --encoding, such as cp1252 or utf-16") from None
     except HeaderError as error:

@@ -29,6 +29,7 @@ def test_a_windows_file_reads_like_a_clean_one(passages):
     (clean,) = passages({"a.md": text})
     assert (clean.date, clean.valid_until) == (date(2024, 3, 4), date(2030, 5, 5))
     assert passages({"a.md": "\ufeff" + text.replace("\n", "\r\n")}) == [clean]
+    assert passages({"a.md": text.replace(" ", "\xa0").replace("25", "\x1b[32m25\x1b[0m")}) == [clean]
     assert passages({"a.md": text.encode("utf-16")}, "--encoding", "utf-16") == [clean]
 
 
@@ -72,6 +73,7 @@ def test_html_loses_its_furniture_and_keeps_its_text(passages):
     [
         ("t.csv", "id,created,subject\n007,2024-03-04,Login fails\n"),
         ("t.csv", 'Export\n\nid;created;subject\r\n007;2024-03-04;"Login\nfails"\r\n;;\r\n'),
+        ("t.jsonl", '[{"id": "007", "created": "2024-03-04", "subject": "Login fails\\u0000"}]'),
         ("t.jsonl", '{"id": "007", "created": "2024-03-04", "subject": "Login fails", "tags": []}\n'),
     ],
 )
@@ -121,7 +123,7 @@ def pdf(*pages):
         content.set_data(f"BT /F 12 Tf 20 400 Td {' '.join(f'({line}) Tj 0 -14 Td' for line in lines)} ET".encode())
         page.replace_contents(content)
         if lines:
-            writer.add_outline_item(lines[0], number)
+            writer.add_outline_item(title=lines[0], page_number=number)
     writer.write(stream)
     return stream.getvalue()
 
