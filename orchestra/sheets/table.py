@@ -63,8 +63,8 @@ def tabulate(rows: Iterable[Row], layout: Layout) -> Iterator[Table]:
         count = 0
         graded = "expected" in map(_key, layout.columns)
         for row in rows:
-            values = {**row.input, layout.id_column: row.id, layout.question_column: row.question}
-            own = [_cell(values.get(name)) for name in layout.columns]
+            named = {layout.id_column: row.id, layout.question_column: row.question}
+            own = [_cell(named.get(name, row.input.get(name))) for name in layout.columns]
             used.update(place for place, cell in enumerate(own) if cell is not None and str(cell).strip())
             graded = graded or row.correct is not None
             pickle.dump((own, _added_cells(row), needs_review(row)), spool)
