@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from orchestra.errors import InputError
 from orchestra.evaluation.report import Case, EvalReport, build_report, cases_of
@@ -16,7 +15,7 @@ from orchestra.providers.mock import MockProvider
 from orchestra.providers.router import CallLog, Router
 from orchestra.scenario.model import ControllerPolicy, Scenario
 from orchestra.schemas import AgentResponse, CompletionRequest, Question, RunResult
-from orchestra.sheets.questions import as_questions
+from orchestra.sheets.questions import QuestionSource, as_questions
 from orchestra.steps import Pipeline, make_row
 
 if TYPE_CHECKING:
@@ -60,7 +59,7 @@ class Orchestrator:
         result.calls, result.throttle_events = journal.calls, journal.events
         return result
 
-    def evaluate(self, questions: str | Path | Iterable[Mapping[str, Any]] | None = None) -> EvalReport:
+    def evaluate(self, questions: QuestionSource | None = None) -> EvalReport:
         """Run and measure the scenario's tasks, or a question file or rows with `expected` and, optionally, `gold`."""
         if questions is None:
             tasks = enumerate(self.scenario.tasks, start=1)

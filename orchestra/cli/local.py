@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from orchestra.cli.options import (
     MOCK_NOTICE,
@@ -80,7 +80,7 @@ def evaluate_tasks(args: argparse.Namespace) -> int:
     scenario = _load(args.scenario)
     if not (args.questions or scenario.tasks):
         raise InputError(f"{args.scenario} has no tasks to evaluate: name a question file")
-    questions: Any = QuestionFile(args.questions, choices_from(args)) if args.questions else None
+    questions = QuestionFile(args.questions, choices_from(args)) if args.questions else None
     report = _orchestrator(scenario, args).evaluate(questions)
     print(report.to_json() if args.json else report.summary())
     return 0

@@ -65,7 +65,8 @@ def _quote_records(request: CompletionRequest) -> Reply:
     if request.raw:
         return Reply("The offline provider uses no model: it can only quote records.", [], "plain")
     question = request.subtask.query_text or request.subtask.question
-    quotes = best_quotes(question, zip(request.context_ids, request.context, strict=False))
+    headings = dict(zip(request.context_ids, request.context_headings, strict=False))
+    quotes = best_quotes(question, zip(request.context_ids, request.context, strict=False), headings)
     if not quotes:
         return Reply("The records do not say.", [], "json")
     claims = [Claim(text=q.text, confidence=round(0.5 + 0.4 * q.strength, 2), sources=[q.record_id]) for q in quotes]

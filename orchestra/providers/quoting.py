@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+import textwrap
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import Stemmer
@@ -24,6 +25,7 @@ _FUNCTION_WORDS = """
 """
 _STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 _WEAKEST_SHARE = 0.2  # of the best sentence's score
+_LIST_CHARS = 300
 _SECOND_SHARE = 0.5  # of the first sentence's score, from words that it lacks
 
 
@@ -33,19 +35,21 @@ class Quote(NamedTuple):
     strength: float  # 1 for the best sentence
 
 
-def best_quotes(question: str, records: Iterable[tuple[str, str]]) -> list[Quote]:
+def best_quotes(question: str, records: Iterable[tuple[str, str]], headings: Mapping[str, str]) -> list[Quote]:
     """The best sentence of each (id, text) record that bears on the question, strongest first.
 
     A record's second sentence follows its first if it answers a part of the question that the first leaves out.
     """
     stemmer = Stemmer.Stemmer("english", 0)  # not safe to share between threads
     asked = _terms(question, stemmer)
+    texts = dict(records)
+    titled = {id_: asked & _terms(headings.get(id_, ""), stemmer) for id_ in texts}
     passages = [
         (record_id, [(sentence, asked & _terms(sentence, stemmer)) for sentence in split_sentences(text)])
-        for record_id, text in records
+        for record_id, text in texts.items()
     ]
     shared_terms = [terms for _, sentences in passages for _, terms in sentences]
-    spread = Counter(term for terms in shared_terms for term in terms)
+    spread = Counter(term for terms in (*shared_terms, *titled.values()) for term in terms)
     # One word in common with a long question is chance. Character pairs overlap, so two make a word.
     length = sum(0.5 if re.match(f"[{_UNSPACED}]", term) else 1 for term in asked)
     if len(spread) < (2 if length > 3 else 1):
@@ -59,14 +63,21 @@ def best_quotes(question: str, records: Iterable[tuple[str, str]]) -> list[Quote
         if in_record := set().union(*(terms for _, terms in sentences)):
             sentence, terms = max(sentences, key=lambda pair: weight(pair[1]))
             # The rest of the record counts too: a sentence often names its subject only as "he" or "it".
-            strength = weight(terms) + weight(in_record) / 2
-            quotes.append(Quote(record_id, sentence, strength))
+            strength = weight(terms) + weight(in_record) / 2 + weight(titled[record_id] - terms)
+            quotes.append(Quote(record_id, _with_its_list(sentence, texts[record_id]), strength))
             second, more = max(sentences, key=lambda pair: weight(pair[1] - terms))
             if weight(more - terms) >= _SECOND_SHARE * weight(terms):
                 quotes.append(Quote(record_id, second, strength))
     quotes.sort(key=lambda quote: -quote.strength)
-    best = quotes[0].strength
+    best = quotes[0].strength if quotes else 1
     return [q._replace(strength=q.strength / best) for q in quotes if q.strength >= _WEAKEST_SHARE * best]
+
+
+def _with_its_list(sentence: str, record: str) -> str:
+    """A sentence that ends in a colon only announces the answer."""
+    if not sentence.endswith(":") or sentence not in record:
+        return sentence
+    return textwrap.shorten(record[record.index(sentence) :], len(sentence) + _LIST_CHARS, placeholder=" …")
 
 
 def _terms(text: str, stemmer: Stemmer.Stemmer) -> set[str]:

@@ -1,6 +1,7 @@
 import pytest
 
 from orchestra.providers.mock import MockProvider
+from orchestra.schemas import CompletionRequest, SubTask
 from tests.support.provider_requests import make_request
 
 
@@ -50,3 +51,22 @@ def test_it_quotes_a_second_sentence_only_when_that_also_answers():
 def test_it_quotes_the_record_without_its_heading():
     response = MockProvider("a", latency_s=0).complete(make_request(context_headings=["API > Limits", ""]))
     assert response.content == "The API allows 250 requests a second."
+
+
+def quoted(question, records, headings=()):
+    request = CompletionRequest(
+        subtask=SubTask(id="q1", question=question),
+        context=list(records.values()),
+        context_ids=list(records),
+        context_headings=list(headings),
+    )
+    return MockProvider("a", latency_s=0).complete(request).content
+
+
+def test_a_heading_tells_like_records_apart():
+    records = {"a": "The default is 2.", "b": "The default is 10."}
+    assert quoted("What is the default backoff factor?", records, ["Retries", "Backoff factor"]) == records["b"]
+
+
+def test_a_lead_in_is_quoted_with_its_list():
+    assert "LICENSE" in quoted("Which files are always included?", {"a": "These files are always included:\n- LICENSE"})
