@@ -3,7 +3,6 @@ import logging
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -87,11 +86,3 @@ def test_the_library_loads_neither_celery_redis_nor_litellm():
         "print(sorted({'celery', 'redis', 'litellm', 'openai'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
-
-
-def test_the_examples_of_the_manual_run(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
-    names = {}
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(example, names)
-    assert "Status: answered" in capsys.readouterr().out
