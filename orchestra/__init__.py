@@ -8,13 +8,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from orchestra.cluster.client import Client
+    from orchestra.context.components import Component
+    from orchestra.context.tree import ContextTree
     from orchestra.errors import ClusterError, InputError, OrchestraError
     from orchestra.evaluation.grading import extract_answer, grade_answer, normalize_number
     from orchestra.evaluation.report import EvalReport
+    from orchestra.explorer import ContextExplorer
     from orchestra.orchestrator import Orchestrator
     from orchestra.planning.analysis import QueryAnalysis, analyze, branch_of, find_entities
     from orchestra.planning.budget import InvestmentScheduler
     from orchestra.planning.decomposition import decompose
+    from orchestra.plugins.hooks import hook
+    from orchestra.plugins.scaffolds import Scaffold, operation
+    from orchestra.plugins.tools import tool
     from orchestra.providers.base import Provider
     from orchestra.providers.detector import ThrottleDetector
     from orchestra.providers.failures import ProviderError
@@ -30,6 +36,7 @@ if TYPE_CHECKING:
         CapabilityProfile,
         ControllerPolicy,
         KnowledgeItem,
+        Note,
         Scenario,
         Task,
     )
@@ -44,6 +51,7 @@ if TYPE_CHECKING:
         SubTask,
         SynthesisResult,
         ThrottleEvent,
+        ToolCall,
     )
     from orchestra.synthesis.fusion import fuse_claims
     from orchestra.synthesis.objectives import Objectives, agreement, score_objectives, weighted_sum
@@ -61,6 +69,9 @@ __all__ = [
     "Client",
     "ClusterError",
     "CompletionRequest",
+    "Component",
+    "ContextExplorer",
+    "ContextTree",
     "ControllerPolicy",
     "EvalReport",
     "InputError",
@@ -68,6 +79,7 @@ __all__ = [
     "KnowledgeItem",
     "LiteLLMProvider",
     "MockProvider",
+    "Note",
     "Objectives",
     "OrchestraError",
     "Orchestrator",
@@ -79,12 +91,14 @@ __all__ = [
     "Router",
     "Row",
     "RunResult",
+    "Scaffold",
     "Scenario",
     "SubTask",
     "SynthesisResult",
     "Task",
     "ThrottleDetector",
     "ThrottleEvent",
+    "ToolCall",
     "__version__",
     "agreement",
     "analyze",
@@ -95,27 +109,36 @@ __all__ = [
     "find_entities",
     "fuse_claims",
     "grade_answer",
+    "hook",
     "information_density",
     "list_scenarios",
     "load_scenario",
     "looks_like_refusal",
     "normalize_number",
+    "operation",
     "parse_completion",
     "parse_decay",
     "score_objectives",
     "synthesize",
+    "tool",
     "weighted_sum",
 ]
 
 _EXPORTS = {
     "cluster.client": "Client",
+    "context.components": "Component",
+    "context.tree": "ContextTree",
     "errors": "ClusterError InputError OrchestraError",
     "evaluation.grading": "extract_answer grade_answer normalize_number",
     "evaluation.report": "EvalReport",
+    "explorer": "ContextExplorer",
     "orchestrator": "Orchestrator",
     "planning.analysis": "QueryAnalysis analyze branch_of find_entities",
     "planning.budget": "InvestmentScheduler",
     "planning.decomposition": "decompose",
+    "plugins.hooks": "hook",
+    "plugins.scaffolds": "Scaffold operation",
+    "plugins.tools": "tool",
     "providers.base": "Provider",
     "providers.detector": "ThrottleDetector",
     "providers.failures": "ProviderError",
@@ -125,9 +148,10 @@ _EXPORTS = {
     "providers.router": "Router",
     "scenario.decay": "DECAY_KINDS parse_decay",
     "scenario.loading": "load_scenario",
-    "scenario.model": "OBJECTIVES AgentRole CapabilityProfile ControllerPolicy KnowledgeItem Scenario Task",
+    "scenario.model": "OBJECTIVES AgentRole CapabilityProfile ControllerPolicy KnowledgeItem Note Scenario Task",
     "schemas": (
-        "AgentResponse Claim CompletionRequest Plan Question Row RunResult SubTask SynthesisResult ThrottleEvent"
+        "AgentResponse Claim CompletionRequest Plan Question Row RunResult SubTask SynthesisResult ThrottleEvent "
+        "ToolCall"
     ),
     "synthesis.fusion": "fuse_claims",
     "synthesis.objectives": "Objectives agreement score_objectives weighted_sum",

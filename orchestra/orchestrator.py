@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from orchestra.errors import InputError
 from orchestra.evaluation.report import Case, EvalReport, build_report, cases_of
+from orchestra.plugins.loading import Plugin, Plugins, check_loaded
 from orchestra.providers.base import Provider
 from orchestra.providers.detector import ThrottleDetector
 from orchestra.providers.mock import MockProvider
@@ -16,7 +18,7 @@ from orchestra.providers.router import CallLog, Router
 from orchestra.scenario.model import ControllerPolicy, Scenario
 from orchestra.schemas import AgentResponse, CompletionRequest, Question, RunResult
 from orchestra.sheets.questions import QuestionSource, as_questions
-from orchestra.steps import Pipeline, make_row
+from orchestra.steps import Caller, Pipeline, make_row
 
 if TYPE_CHECKING:
     from poincare_memory import Memory
@@ -27,6 +29,7 @@ class Orchestrator:
 
     Without `providers`, each provider that the scenario's profiles name is an offline mock. `policy` and `memory`
     replace the scenario's. `clock` is read once, here: as in a batch, every question is answered as of that moment.
+    `plugins` are tools, hooks and scaffolds, or modules that hold them.
     """
 
     def __init__(
@@ -37,19 +40,24 @@ class Orchestrator:
         memory: Memory | None = None,
         clock: Callable[[], datetime] | None = None,
         detector: ThrottleDetector | None = None,
+        *,
+        plugins: Iterable[Plugin] = (),
     ) -> None:
         if providers is None:
             providers = [MockProvider(name) for name in scenario.provider_names]
         self.scenario = scenario
         self.router = Router(providers, scenario.profiles, detector)
-        self._pipeline = Pipeline(scenario, clock() if clock else datetime.now(UTC), policy=policy, memory=memory)
+        loaded = Plugins.with_installed(plugins)
+        check_loaded(scenario, loaded.names)
+        now = clock() if clock else datetime.now(UTC)
+        self._pipeline = Pipeline(scenario, now, policy=policy, memory=memory, plugins=loaded)
         self.policy = self._pipeline.policy
 
     def run(self, question: str) -> RunResult:
         """Answer one question. A provider's failure is never raised: it shows in the result's status and review."""
         if not question.strip():
             raise InputError("The question is empty.")
-        journal = CallLog(round=0, calls=[], events=[])
+        journal, started = CallLog(), time.monotonic()
 
         def caller_for(round_number: int) -> _JournalledRouter:
             journal.round = round_number
@@ -57,6 +65,7 @@ class Orchestrator:
 
         result = self._pipeline.run(question, caller_for)
         result.calls, result.throttle_events = journal.calls, journal.events
+        result.elapsed_s = round(time.monotonic() - started, 3)
         return result
 
     def evaluate(self, questions: QuestionSource | None = None) -> EvalReport:
@@ -71,9 +80,12 @@ class Orchestrator:
 
 
 @dataclass
-class _JournalledRouter:
+class _JournalledRouter(Caller):
     router: Router
     journal: CallLog
 
     def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
         return self.router.call(request, profile_name, self.journal)
+
+    def window(self, profile_name: str) -> int | None:
+        return self.router.window(profile_name)

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import to_json
 
 RowStatus = Literal["answered", "not_found", "partial", "failed", "over_budget", "cancelled"]
 Message = dict[str, Any]  # one chat message, in OpenAI's shape
+Purpose = Literal["plan", "answer", "write"]  # what a step's prompt asks for
+
+
+def _is_empty(value: object) -> bool:
+    return not value
 
 
 class SubTask(BaseModel):
@@ -58,6 +66,50 @@ class Claim(BaseModel):
     supported: bool = True  # false once a check finds no source, or a number that is in none
 
 
+class ToolCall(BaseModel):
+    """A model's request to run a tool."""
+
+    id: str
+    name: str
+    arguments: str = "{}"  # JSON, as the model wrote it
+    extra: dict[str, Any] = Field(default_factory=dict)  # what the provider wants back with the call, as it is
+
+
+class ToolResult(BaseModel):
+    content: str
+    failed: bool = False
+    record_ids: list[str] = Field(default_factory=list)  # what a search found, best first
+    latency_s: float = 0.0
+
+
+class Turn(BaseModel):
+    """One model call, and the tools that were run for it."""
+
+    checksum: int  # of the messages that were sent
+    dropped: list[str] = Field(default_factory=list)  # records that went, for the prompt to fit the window
+    reply: str = ""
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    tool_results: list[ToolResult] = Field(default_factory=list)  # one for each call, if they were run
+    scaffolds: dict[str, Any] = Field(default_factory=dict)  # their states afterwards
+
+
+class Transcript(BaseModel):
+    """What one step started from, and its turns. With the scenario, it gives each of the step's prompts."""
+
+    round: int = 0
+    step: str
+    stage: Purpose = "answer"
+    role: str
+    part: str = ""  # the sub-task's question, unless it is the whole one
+    record_ids: list[str] = Field(default_factory=list)
+    findings: list[str] = Field(default_factory=list)
+    facts: list[str] = Field(default_factory=list)
+    instruction: str = ""
+    first_turn: int = 0  # in its chain
+    scaffolds: dict[str, Any] = Field(default_factory=dict)
+    turns: list[Turn] = Field(default_factory=list)
+
+
 class CompletionRequest(BaseModel):
     """One model call. `context`, `context_ids` and `context_weights` describe the same records, best first."""
 
@@ -78,6 +130,14 @@ class CompletionRequest(BaseModel):
     context_headings: list[str] = Field(default_factory=list)  # for each record of `context`; "" if it has none
     context_locations: list[str] = Field(default_factory=list)  # for each record's quotes; not sent to the model
     raw: bool = False  # the reply is no answer object: its text is kept whole, as `content`
+    tools: list[dict[str, Any]] = Field(default_factory=list)  # in OpenAI's shape
+    must_answer: bool = False  # the turns are used up, so none of `tools` may be called
+    # If set, the reply is streamed, and this is given the provider's name and each piece of text.
+    on_chunk: SkipJsonSchema[Callable[[str, str], None] | None] = Field(default=None, exclude=True)
+
+    def sent_bytes(self) -> bytes:
+        """All that a model is sent, which decides the cache key and the bounds on the call's size and cost."""
+        return to_json([self.messages, self.response_schema, *([self.tools, self.must_answer] if self.tools else [])])
 
 
 class AgentResponse(BaseModel):
@@ -97,6 +157,8 @@ class AgentResponse(BaseModel):
     form: Literal["json", "plain", "cut"] = "json"  # how the reply was written; "cut" hit the token limit
     input_tokens: int | None = None  # as billed; None when the provider reported no usage
     output_tokens: int | None = None
+    tool_calls: list[ToolCall] = Field(default_factory=list, exclude_if=_is_empty)
+    transcript: Transcript | None = Field(default=None, exclude_if=_is_empty)  # until its round ends
 
 
 class CallRecord(BaseModel):
@@ -113,6 +175,8 @@ class CallRecord(BaseModel):
     output_tokens: int = 0
     latency_s: float = 0.0
     cost_usd: float | None = None  # None is unpriced, never free
+    energy_joules: float | None = None  # estimates, from what the provider declares
+    power_watts: float | None = None
 
 
 class ThrottleEvent(BaseModel):
@@ -152,6 +216,8 @@ class RunResult(BaseModel):
     throttle_events: list[ThrottleEvent] = Field(default_factory=list)
     trace: list[str] = Field(default_factory=list)
     calls: list[CallRecord] = Field(default_factory=list)
+    transcripts: list[Transcript] = Field(default_factory=list)  # by round, in plan order
+    elapsed_s: float = 0.0
 
     def to_json(self, indent: int | None = 2) -> str:
         """The whole result as JSON text."""
@@ -180,6 +246,12 @@ class RunResult(BaseModel):
             f"  <- {reply.subtask_id} via {reply.provider or 'no call'} ({reply.latency_s:.2f}s, {reply.tokens} tok, "
             f"conf {reply.confidence:.2f}){' REFUSED' * reply.refused}{' CUT' * (reply.form == 'cut')}"
             for reply in self.responses
+        ]
+        lines += [
+            f"  -> {transcript.step} called {call.name}({call.arguments}): {result.content[:200]}"
+            for transcript in self.transcripts
+            for turn in transcript.turns
+            for call, result in zip(turn.tool_calls, turn.tool_results, strict=False)
         ]
         lines += [f"  !! throttling on {event.provider}: {', '.join(event.reasons)}" for event in self.throttle_events]
         scores = ", ".join(f"{name}={score:.2f}" for name, score in result.objective_scores.items())

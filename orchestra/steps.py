@@ -1,6 +1,6 @@
 """The three steps of answering a question: plan, answer a sub-task, synthesise.
 
-`Orchestrator.run` and the cluster both call them. They do no I/O of their own and are deterministic, so any process
+`Orchestrator.run` and the cluster both call them. Tools apart, they do no I/O and are deterministic, so any process
 can run any step from a `Progress`, and run it again after a crash. A question is answered in rounds of steps, and a
 round's stage says whether its calls plan, answer, refine or write.
 """
@@ -10,21 +10,24 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
-from orchestra.agent.sources import check_sources
-from orchestra.agent.subtask import build_request, gather_evidence
-from orchestra.agent.writer import writing_fault, writing_request
+from orchestra.agent.conversation import Setting
+from orchestra.agent.subtask import gather_evidence, scaffolds_after, turn_after
+from orchestra.agent.turns import Caller as Caller
+from orchestra.agent.turns import converse, unasked
+from orchestra.agent.writer import writing_fault, writing_material
 from orchestra.errors import InputError
 from orchestra.evaluation.grading import grade_answer
 from orchestra.knowledge.base import KnowledgeBase
 from orchestra.planning.budget import InvestmentScheduler
 from orchestra.planning.graph import chains
-from orchestra.planning.model_planner import as_planning_request, read_plan
+from orchestra.planning.model_planner import read_plan
 from orchestra.planning.planner import plan_question
 from orchestra.planning.progress import Progress as Progress
 from orchestra.planning.progress import Step as Step
 from orchestra.planning.scoring import Scorer
+from orchestra.plugins.loading import Plugins, check_loaded
 from orchestra.scenario.model import ControllerPolicy, Scenario
 from orchestra.schemas import (
     AgentResponse,
@@ -37,6 +40,7 @@ from orchestra.schemas import (
     RunResult,
     SubTask,
     SynthesisResult,
+    Transcript,
 )
 from orchestra.synthesis.refinement import INSTRUCTIONS, Aim, reply_rank, wanted_refinements
 from orchestra.synthesis.replies import NOT_FOUND, has_answer, is_over_budget, is_settled
@@ -45,12 +49,6 @@ if TYPE_CHECKING:
     from poincare_memory import Memory
 
 log = logging.getLogger(__name__)
-
-
-class Caller(Protocol):
-    """Gets a request answered. It may raise to pause the step, which is then run again from its start."""
-
-    def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse: ...
 
 
 class Pipeline:
@@ -64,10 +62,12 @@ class Pipeline:
         policy: ControllerPolicy | None = None,
         memory: Memory | None = None,
         shared_index: Callable[[Callable[[], bytes]], bytes] | None = None,
+        plugins: Plugins | None = None,
     ) -> None:
         self.scenario = scenario
         self.policy = policy or scenario.policy
         self.knowledge = KnowledgeBase(scenario, now, policy=self.policy, memory=memory, shared_index=shared_index)
+        self.setting = Setting(scenario, self.policy, self.knowledge, plugins or Plugins())
         self._roles = {role.name: role for role in scenario.roles}
         self._scorer = Scorer(self.knowledge, self.policy)
         self._scheduler = InvestmentScheduler(self.policy)
@@ -107,28 +107,22 @@ class Pipeline:
 
         A step whose prerequisite failed is still asked, since its prompt holds the whole question.
         """
-        task, role = step.subtask, self._roles[step.subtask.role]
+        task, plugins = step.subtask, self.setting.plugins
+        try:
+            check_loaded(self.scenario, plugins.names, "this worker")
+        except InputError as lack:
+            return unasked(task, str(lack))
+        part = "" if task.question == progress.question else task.question
+        start = Transcript(round=progress.round, step=task.id, role=task.role, part=part)
         if progress.stage == "plan":
-            request = build_request(
-                progress.question, task, role, [*map(self.knowledge.record, task.evidence_ids)], [], ""
-            )
-            return caller.call(as_planning_request(request, self.policy.max_subtasks), step.profile)
-        if progress.stage == "write":
-            return caller.call(writing_request(task, role, progress.responses()), step.profile)
-        builds_on = [id_ for id_ in progress.replies if id_ != task.id] if step.aim == "agreement" else task.depends_on
-        this_round = {id_: done[id_] for id_ in task.depends_on if id_ in done}
-        known = [_higher(progress.replies.get(id_), this_round.get(id_)) for id_ in builds_on]
-        earlier = [reply for reply in known if reply and has_answer(reply)]
-        records = gather_evidence(task, earlier, self.knowledge, self.policy.retrieval_k)
-        if not records and not earlier:
-            failed = not all(reply and is_settled(reply) for reply in known)
-            content = "not asked, as the part that it builds on failed" if failed else NOT_FOUND
-            return AgentResponse(subtask_id=task.id, role=task.role, provider="", content=content, refused=failed)
-        if step.aim == "retry":  # the prompt may have been too long, or a weak record may have set off a filter
-            records = records[: (len(records) + 1) // 2]
-        request = build_request(progress.question, task, role, records, earlier, INSTRUCTIONS[step.aim])
-        log.info("execute %s as %s (profile %s, %d records)", task.id, task.role, step.profile, len(records))
-        reply = check_sources(caller.call(request, step.profile), request)
+            start.stage, start.record_ids = "plan", task.evidence_ids
+        elif progress.stage == "write":
+            start.stage, start.first_turn = "write", turn_after(progress.responses())
+            start.facts, start.findings = writing_material(progress.responses())
+        elif outcome := self._gather(start, progress, step, done):
+            return outcome
+        log.info("execute %s as %s (profile %s, %d records)", task.id, task.role, step.profile, len(start.record_ids))
+        reply = converse(self.setting, progress.question, task, start, caller, step.profile)
         log.debug("%s via %s: %s", task.id, reply.provider, reply.content)
         return reply
 
@@ -161,6 +155,27 @@ class Pipeline:
             if not any(map(has_answer, progress.replies.values())):
                 result.answer = ""
         return progress.finish(result)
+
+    def _gather(
+        self, start: Transcript, progress: Progress, step: Step, done: Mapping[str, AgentResponse]
+    ) -> AgentResponse | None:
+        """Fill in what a sub-task starts from. Returns its outcome if there is nothing to ask a model about."""
+        task = step.subtask
+        builds_on = [id_ for id_ in progress.replies if id_ != task.id] if step.aim == "agreement" else task.depends_on
+        this_round = {id_: done[id_] for id_ in task.depends_on if id_ in done}
+        known = {id_: _higher(progress.replies.get(id_), this_round.get(id_)) for id_ in builds_on}
+        earlier = [reply for reply in known.values() if reply and has_answer(reply)]
+        ids = gather_evidence(task, earlier, self.knowledge, self.policy.retrieval_k)
+        if not (ids or earlier or self._roles[task.role].tools):
+            if all(reply and is_settled(reply) for reply in known.values()):
+                return unasked(task, NOT_FOUND, refused=False)
+            return unasked(task, "not asked, as the part that it builds on failed")
+        # The prompt may have been too long, or a weak record may have set off a filter.
+        start.record_ids = ids[: (len(ids) + 1) // 2] if step.aim == "retry" else ids
+        start.findings, start.instruction = [reply.content for reply in earlier], INSTRUCTIONS[step.aim]
+        before = [reply for id_ in task.depends_on if (reply := known.get(id_))]
+        start.first_turn, start.scaffolds = turn_after(before), scaffolds_after(before, self.setting.plugins)
+        return None
 
     def _adopt_plan(self, progress: Progress, reply: AgentResponse | None) -> Plan:
         """The model's plan or else the rules', within what the planning call has left of the budget."""
@@ -207,9 +222,7 @@ class Pipeline:
         return steps
 
     def _written_answer(self, progress: Progress, reply: AgentResponse | None) -> str | None:
-        task = progress.steps[0].subtask
-        request = writing_request(task, self._roles[task.role], progress.responses())
-        fault = writing_fault(reply, request) if reply else "there is no reply"
+        fault = writing_fault(reply, progress.question, progress.responses()) if reply else "there is no reply"
         progress.note(f"write: the composed answer stays, as {fault}" if fault else "write: by the model")
         return reply.content.strip() if reply and not fault else None
 
@@ -232,16 +245,24 @@ class Pipeline:
         return Step(subtask=task, profile=self._roles[task.role].profile, aim=aim)
 
 
-def stand_in_reply(request: CompletionRequest) -> AgentResponse:
-    """Takes a model's place in a rehearsal, so that later prompts can be built: it cites the first record."""
-    claims = [
-        Claim(text=text[:200], sources=[id_])
-        for id_, text in zip(request.context_ids[:1], request.context, strict=False)
-    ]
-    content = f"(the answer to {request.subtask.id})"
-    return AgentResponse(
-        subtask_id=request.subtask.id, role=request.role_name, provider="rehearsal", content=content, claims=claims
-    )
+class Rehearsal(Caller):
+    """Takes a model's place, so that later prompts can be built: it cites the first record, and calls no tool."""
+
+    def __init__(self, window: int | None = None) -> None:
+        self._window = window
+
+    def window(self, profile_name: str) -> int | None:
+        return self._window
+
+    def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
+        first = zip(request.context_ids[:1], request.context, strict=False)
+        return AgentResponse(
+            subtask_id=request.subtask.id,
+            role=request.role_name,
+            provider="rehearsal",
+            content=f"(the answer to {request.subtask.id})",
+            claims=[Claim(text=text[:200], sources=[id_]) for id_, text in first],
+        )
 
 
 def unanswered(question: str, status: RowStatus, reason: str) -> RunResult:

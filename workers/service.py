@@ -25,6 +25,7 @@ from orchestra.cluster.spec import ANY_MOCK_QUEUE, SYNTHESIS_QUEUE
 from orchestra.cluster.store import Store
 from orchestra.cluster.view import Member
 from orchestra.logs import announcements
+from orchestra.plugins.loading import Plugins
 from orchestra.providers.config import ProviderConfig
 from workers.tasks import Tasks
 
@@ -34,7 +35,8 @@ def install_worker(app: Celery, settings: ProcessSettings) -> list[str]:
     store = (JournalledStore if JOURNAL_VARIABLE in os.environ else Store)(settings.redis_url)
     ledger = Ledger(store, member_name("worker"))
     providers = HeldProviders([ProviderConfig(**config) for config in settings.providers])
-    catalogue = Catalogue(ledger.store, aside=gevent.get_hub().threadpool.apply)
+    plugins = Plugins.with_installed(settings.plugins)
+    catalogue = Catalogue(ledger.store, gevent.get_hub().threadpool.apply, plugins)
     tasks = Tasks(ledger, catalogue, providers, Dispatcher(app, ledger))
     queues = (SYNTHESIS_QUEUE, *([pin.queue for pin in providers.pins] or [ANY_MOCK_QUEUE]))
     slots = 0
@@ -49,7 +51,8 @@ def install_worker(app: Celery, settings: ProcessSettings) -> list[str]:
 
     def describe() -> Member:
         offered = 0 if ledger.holds_trial else slots
-        return Member(ledger.holder, "worker", offered, providers.pins, queues, draining=state.should_stop is not None)
+        draining = state.should_stop is not None
+        return Member(ledger.holder, "worker", offered, providers.pins, queues, draining, tuple(plugins.names))
 
     def received() -> list[list[object]]:
         if state.should_stop is not None:  # they will get no slot here, so let them be sent again

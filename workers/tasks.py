@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 
+from orchestra.agent.turns import unasked
 from orchestra.cluster.admission import Rooms
 from orchestra.cluster.caller import GatedCaller, HeldProviders, Paused
 from orchestra.cluster.canvas import Dispatcher
@@ -13,7 +14,7 @@ from orchestra.cluster.controller import REDIS_ERRORS
 from orchestra.cluster.ledger import Lease, Ledger, step_name
 from orchestra.cluster.view import ClusterView
 from orchestra.logs import about
-from orchestra.schemas import AgentResponse, RunResult
+from orchestra.schemas import RunResult
 from orchestra.steps import Progress, unanswered
 
 log = logging.getLogger("orchestra.worker")
@@ -61,9 +62,7 @@ class Tasks:
             raise
         except Exception as error:
             log.exception("step %s failed", lease.step)
-            task = step.subtask
-            content = f"internal error: {type(error).__name__}"
-            outcome = AgentResponse(subtask_id=task.id, role=task.role, provider="", content=content, refused=True)
+            outcome = unasked(step.subtask, f"internal error: {type(error).__name__}")
         if not self._ledger.complete(lease, outcome):
             return "superseded"
         return outcome.content if outcome.refused else f"answered by {outcome.provider or 'no model'}"

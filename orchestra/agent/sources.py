@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import lru_cache
 
 from orchestra.context.numbers import unstated_numbers
@@ -17,25 +18,30 @@ _QUOTE = re.compile(r"\S.{0,399}(?!\S)|\S{400}")  # a longer sentence is quoted 
 _STEM_LETTERS = 5
 _COPIED_CHARS = 40  # so much verbatim text shows that a record was being copied
 _ELLIPSIS = re.compile(r" ?(?:\[…\]|…|\.\.\.)\Z")
+_FRACTION = re.compile(r"-?\d{1,30}\.\d{1,60}")
 _MAX_LISTED = 10
 
 
-def check_sources(response: AgentResponse, request: CompletionRequest) -> AgentResponse:
+def check_sources(
+    response: AgentResponse, request: CompletionRequest, tool_results: Sequence[str] = ()
+) -> AgentResponse:
     """The reply, citing only records that were sent, with each claim quoted and checked.
 
+    A number may come from one of `tool_results`, rounded or not.
     `meta` gains `sent_ids` and, if there are any, the `unsent_ids` that were dropped and the answer's
     `unstated_numbers`.
     """
     lines = dict(zip(request.context_ids, record_lines(request), strict=True))
     cited = dict.fromkeys([*(source for claim in response.claims for source in claim.sources), *response.sources])
-    claims = [_checked(claim, request, lines) for claim in response.claims]
+    computed = [*tool_results, *(rounded for result in tool_results for rounded in _roundings(result))]
+    claims = [_checked(claim, request, lines, computed) for claim in response.claims]
     content = without_remarks(response.content, request).strip() or " ".join(claim.text for claim in claims)
     meta = response.meta | {"sent_ids": request.context_ids}
     if unsent := [source for source in cited if source not in lines]:
         meta["unsent_ids"] = unsent
     if not response.refused:
         # An answer may repeat its claims, with any number that they cut short.
-        backing = [*(claim.text for claim in claims if claim.supported), request.question]
+        backing = [*(claim.text for claim in claims if claim.supported), request.question, *computed]
         if numbers := _unstated(content, lines, backing, cut=response.form == "cut"):
             meta["unstated_numbers"] = numbers[:_MAX_LISTED]
     return response.model_copy(
@@ -51,7 +57,7 @@ def check_sources(response: AgentResponse, request: CompletionRequest) -> AgentR
     )
 
 
-def _checked(claim: Claim, request: CompletionRequest, lines: Mapping[str, str]) -> Claim:
+def _checked(claim: Claim, request: CompletionRequest, lines: Mapping[str, str], computed: Sequence[str]) -> Claim:
     own = {source: lines[source] for source in claim.sources if source in lines}
     quotes = [
         Quote(
@@ -62,9 +68,16 @@ def _checked(claim: Claim, request: CompletionRequest, lines: Mapping[str, str])
         )
         for source, at in zip(own, map(request.context_ids.index, own), strict=True)
     ]
-    supported = bool(own) and not _unstated(claim.text, own)
+    supported = bool(own) and not _unstated(claim.text, own, computed)
     text = without_remarks(claim.text, request)
     return claim.model_copy(update={"text": text, "sources": list(own), "quotes": quotes, "supported": supported})
+
+
+def _roundings(result: str) -> list[str]:
+    if not _FRACTION.fullmatch(result):
+        return []
+    with localcontext(rounding=ROUND_HALF_UP):
+        return [f"{Decimal(result):.{places}f}" for places in range(7)]
 
 
 def _unstated(text: str, lines: Mapping[str, str], backing: Iterable[str] = (), *, cut: bool = False) -> list[str]:

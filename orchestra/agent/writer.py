@@ -1,38 +1,29 @@
-"""The request for a model to write one answer from several, and the check of what it wrote."""
+"""What a model is given to write one answer from several, and the check of what it wrote."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from orchestra.context.numbers import unstated_numbers
-from orchestra.context.prompt import WRITER_SCHEMA, writer_messages
-from orchestra.scenario.model import AgentRole
-from orchestra.schemas import AgentResponse, CompletionRequest, SubTask
+from orchestra.context.prompt import dated_fact
+from orchestra.schemas import AgentResponse
 from orchestra.synthesis.fusion import fuse_claims
 from orchestra.synthesis.replies import has_answer, why_unusable
 
 
-def writing_request(task: SubTask, role: AgentRole, replies: Sequence[AgentResponse]) -> CompletionRequest:
-    """`task.question` is the user's whole question."""
-    request = CompletionRequest(
-        question=task.question,
-        subtask=task,
-        role_name=role.name,
-        system_prompt=role.system_prompt,
-        findings=[reply.content for reply in replies if has_answer(reply)],
-        budget=task.budget,
-        response_schema=WRITER_SCHEMA,
-    )
-    request.messages = writer_messages(request, [claim for claim in fuse_claims(list(replies)) if claim.supported])
-    return request
+def writing_material(replies: Sequence[AgentResponse]) -> tuple[list[str], list[str]]:
+    """The checked facts, and the answers to the question's parts."""
+    facts = [dated_fact(claim) for claim in fuse_claims(list(replies)) if claim.supported]
+    return facts, [reply.content for reply in replies if has_answer(reply)]
 
 
-def writing_fault(written: AgentResponse, request: CompletionRequest) -> str | None:
+def writing_fault(written: AgentResponse, question: str, replies: Sequence[AgentResponse]) -> str | None:
     """Why this reply cannot be the answer, if it cannot."""
     if fault := why_unusable(written):
         return fault
     if not has_answer(written):
         return "the reply holds no answer"
-    if numbers := unstated_numbers(written.content, [request.messages[-1]["content"]]):
+    facts, findings = writing_material(replies)
+    if numbers := unstated_numbers(written.content, [*facts, *findings, question]):
         return f"the reply has numbers that it was not given: {', '.join(numbers[:10])}"
     return None

@@ -76,7 +76,8 @@ def process_settings(
 ) -> ProcessSettings:
     from orchestra.cluster.launch import ProcessSettings
 
-    return ProcessSettings(url, [config.model_dump() for config in providers or ()], args.verbose)
+    configs = [config.model_dump() for config in providers or ()]
+    return ProcessSettings(url, configs, args.verbose, getattr(args, "plugin", []))
 
 
 def input_paths(args: argparse.Namespace) -> list[Path]:

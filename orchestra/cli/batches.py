@@ -63,7 +63,8 @@ def _order(args: argparse.Namespace) -> Order:
     from orchestra.cluster.submission import Terms
 
     terms = Terms(args.max_cost, args.priority, args.patience)
-    return Order(args.scenario, args.questions, choices_from(args), providers_from(args), terms, not args.no_cache)
+    choices, providers = choices_from(args), providers_from(args)
+    return Order(args.scenario, args.questions, choices, providers, terms, not args.no_cache, args.plugin)
 
 
 def _submission(order: Order, store: Store | None) -> Submission:
@@ -78,12 +79,13 @@ def _submission(order: Order, store: Store | None) -> Submission:
 def dry_run(args: argparse.Namespace) -> int:
     from orchestra.cluster.estimate import Estimate
     from orchestra.cluster.local_stack import has_stored_batches, running_url
+    from orchestra.plugins.loading import Plugins
 
     order = _order(args)
     has_cluster = named_url(args) or running_url() or has_stored_batches()
     with open_cluster(args) if has_cluster else nullcontext((None, None)) as (store, _):
         estimate = Estimate(order.scenario, _submission(order, store).spec.pins, None if args.no_cache else store)
-        estimate.rehearse(order.questions)
+        estimate.rehearse(order.questions, Plugins.with_installed(args.plugin))
     print(*estimate.lines(args.max_cost), sep="\n")
     return 0
 

@@ -98,8 +98,11 @@ def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
             _say_state(batch)
             return 0
         from orchestra.cli.attending import attend, start_services
+        from orchestra.cluster.catalogue import read_scenario
+        from orchestra.plugins.loading import Plugins, check_loaded
 
         if stack:
+            check_loaded(read_scenario(store, batch.id), Plugins.with_installed(args.plugin).names)
             start_services(stack, args, _providers_for(args, read_batch(store, batch.id)[1].spec.pins))
         start(batch)
         return write_rows_of(store, attend(store, batch.id, stack), args.out)

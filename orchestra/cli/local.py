@@ -6,7 +6,7 @@ import argparse
 import html
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ from orchestra.errors import InputError
 
 if TYPE_CHECKING:
     from orchestra.orchestrator import Orchestrator
+    from orchestra.plugins.hooks import Hook
     from orchestra.providers.base import Provider
     from orchestra.scenario.model import Scenario
 
@@ -37,6 +38,7 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
 
     run = add("run", run_question, "answer one question, and show each step")
     run.add_argument("question", metavar="QUESTION")
+    run.add_argument("--stream", action="store_true", help="print replies as they arrive (to stderr with --json)")
     evaluate = add("eval", evaluate_tasks, "measure answers to a scenario's tasks, or to a question file")
     evaluate.add_argument("questions", metavar="QUESTIONS", nargs="?", help="a file with `expected`, and maybe `gold`")
     add_question_options(evaluate)
@@ -65,11 +67,14 @@ def list_scenarios(args: argparse.Namespace) -> int:
 
 
 def run_question(args: argparse.Namespace) -> int:
+    from orchestra.cli.streaming import ReplyPrinter
     from orchestra.sheets.questions import question_problem
 
     if problem := question_problem(args.question):
         raise InputError(problem)
-    result = _orchestrator(_load(args.scenario), args).run(args.question)
+    printer = ReplyPrinter(sys.stderr if args.json else sys.stdout)
+    result = _orchestrator(_load(args.scenario), args, printer.hooks if args.stream else []).run(args.question)
+    printer.end_reply()
     print(result.to_json() if args.json else result.explain())
     return 0
 
@@ -138,7 +143,7 @@ def _contents(scenario: Scenario) -> str:
     return f"{len(scenario.knowledge)} records, {len(scenario.roles)} roles, {len(scenario.tasks)} tasks"
 
 
-def _orchestrator(scenario: Scenario, args: argparse.Namespace) -> Orchestrator:
+def _orchestrator(scenario: Scenario, args: argparse.Namespace, hooks: Sequence[Hook] = ()) -> Orchestrator:
     from orchestra.orchestrator import Orchestrator
     from orchestra.providers.config import ProviderConfig
     from orchestra.providers.factory import build_provider
@@ -153,4 +158,4 @@ def _orchestrator(scenario: Scenario, args: argparse.Namespace) -> Orchestrator:
         if not configs[0].is_mock:
             raise InputError(f"--degrade-after and --fail-after need a mock, and {configs[0].name} is a real model")
         providers[0] = MockProvider(configs[0].name, degrade_after=args.degrade_after, fail_after=args.fail_after)
-    return Orchestrator(scenario, providers)
+    return Orchestrator(scenario, providers, plugins=[*args.plugin, *hooks])

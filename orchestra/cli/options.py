@@ -24,6 +24,17 @@ def add_provider_options(parser: argparse.ArgumentParser) -> None:
         help="a provider's model, such as provider-a=openai/gpt-4o-mini (repeatable)",
     )
     parser.add_argument("--timeout", type=seconds, metavar="SECONDS", help="the time limit of one model call")
+    add_plugin_option(parser)
+
+
+def add_plugin_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="load the tools, hooks and scaffolds of a module or a .py file (repeatable)",
+    )
 
 
 def providers_from(args: argparse.Namespace) -> list[ProviderConfig]:

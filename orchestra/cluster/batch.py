@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from orchestra.cluster.status import GOOD_STATUSES, batch_status, read_batch, unknown_batch
 from orchestra.cluster.store import Store, key, plain_errors
-from orchestra.errors import ClusterError
+from orchestra.errors import ClusterError, InputError
 
 if TYPE_CHECKING:
+    from orchestra.explorer import ContextExplorer
+    from orchestra.plugins.loading import Plugin
     from orchestra.schemas import Row
 
 POLL_S = 0.2
@@ -78,6 +81,20 @@ class Batch:
         feed = RowFeed(self._store, self.id)
         for _ in self.watch(timeout):
             yield from (row for _, row in feed.new_rows())
+
+    def context(self, row_id: str, *, plugins: Iterable[Plugin] = ()) -> ContextExplorer:
+        """What each call of a finished row was sent. It needs the plugins that the workers had."""
+        from orchestra.cluster.catalogue import read_scenario
+        from orchestra.explorer import ContextExplorer
+
+        self.status()
+        questions = self._store.redis.hscan_iter(key("batch", self.id, "questions"), count=1000)
+        index = next((int(index) for index, text in questions if json.loads(text)["id"] == row_id), None)
+        if index is None:
+            raise InputError(f"batch {self.id} has no row with the id {row_id!r}")
+        if not (found := read_rows(self._store, self.id, [index])):
+            raise InputError(f"row {row_id!r} of batch {self.id} has not finished")
+        return ContextExplorer(read_scenario(self._store, self.id), found[0][1].run, plugins=plugins)
 
     def pause(self) -> None:
         """Start no more calls until `resume`."""

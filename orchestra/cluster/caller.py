@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from orchestra.cluster.catalogue import Job
@@ -20,7 +20,9 @@ from orchestra.providers.detector import ThrottleDetector, event_for
 from orchestra.providers.factory import build_provider
 from orchestra.providers.failures import as_provider_error, failed_response, remedy
 from orchestra.providers.mock import MockProvider
-from orchestra.schemas import AgentResponse, CompletionRequest
+from orchestra.providers.routing import prompt_window
+from orchestra.schemas import AgentResponse, CompletionRequest, Turn
+from orchestra.steps import Caller
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +72,8 @@ class HeldProviders:
             self.in_flight[pin.name] -= 1
 
 
-class GatedCaller:
-    """The `Caller` of one claimed step."""
+class GatedCaller(Caller):
+    """The caller of one claimed step. What an earlier holder of the step saved is not done again."""
 
     def __init__(self, store: Store, providers: HeldProviders, job: Job, lease: Lease) -> None:
         self._store = store
@@ -103,6 +105,17 @@ class GatedCaller:
             else:
                 stumbled.add(passed.key)
         return list(failures.values())[-1]
+
+    def window(self, profile_name: str) -> int | None:
+        return prompt_window(self._job.route(profile_name, {}, {}))
+
+    def once(self, turn: int, run_tools: Callable[[], Turn]) -> Turn:
+        lease = self._lease
+        if saved := lease.fields.get(f"tools:{lease.step}:{turn}"):
+            return Turn.model_validate_json(saved)
+        done = run_tools()
+        self._store.run("save", done.model_dump_json(), ref=lease.ref, step=lease.step, token=lease.token, turn=turn)
+        return done
 
     def _worth_trying(self, eligible: list[Pin], failures: dict[str, AgentResponse]) -> list[Pin]:
         untried = [pin for pin in eligible if pin.key not in failures]

@@ -20,6 +20,7 @@ from orchestra.cluster.store import RETENTION_S, Store, key
 from orchestra.errors import ClusterError
 from orchestra.knowledge.base import Aside, directly
 from orchestra.knowledge.index import FORMAT_VERSION
+from orchestra.plugins.loading import Plugins
 from orchestra.providers.routing import route
 from orchestra.scenario.model import CapabilityProfile, Scenario
 from orchestra.steps import Pipeline
@@ -34,6 +35,24 @@ def pack_scenario(scenario: Scenario) -> tuple[str, bytes]:
     """A scenario's content hash and snapshot."""
     text = scenario.model_dump_json(exclude_defaults=True).encode()
     return hashlib.sha256(text).hexdigest()[:32], zlib.compress(text, 1)
+
+
+def read_scenario(store: Store, batch: str) -> Scenario:
+    """A batch's scenario, as it was submitted."""
+    return _unpack_scenario(store, directly, _read_spec(store, batch).scenario)
+
+
+def _read_spec(store: Store, batch: str) -> BatchSpec:
+    if (stored := store.redis.hget(key("batch", batch), "spec")) is None:
+        raise ClusterError(f"no batch {batch}")
+    return BatchSpec.from_json(stored)
+
+
+def _unpack_scenario(store: Store, aside: Aside, digest: str) -> Scenario:
+    if (snapshot := store.redis.get(key("scenario", digest))) is None:
+        raise ClusterError("the batch's scenario is gone from Redis; is it evicting keys?")
+    scenario: Scenario = aside(lambda: Scenario.model_validate_json(zlib.decompress(snapshot)))
+    return scenario
 
 
 @dataclass(frozen=True)
@@ -53,12 +72,13 @@ class Job:
 class Catalogue:
     """`aside` runs long computations; a gevent worker passes a real thread, so that its heartbeat goes on."""
 
-    def __init__(self, store: Store, aside: Aside = directly) -> None:
+    def __init__(self, store: Store, aside: Aside = directly, plugins: Plugins | None = None) -> None:
+        self._plugins = plugins
         self._store = store
         self._aside = aside
         self._lock = threading.Lock()
         self._job = lru_cache(BATCHES_KEPT)(self._load_job)
-        self._scenario = lru_cache(SCENARIOS_KEPT)(self._load_scenario)
+        self._scenario = lru_cache(SCENARIOS_KEPT)(partial(_unpack_scenario, store, aside))
 
     def job(self, batch: str) -> Job:
         # Hundreds of slots ask for a new batch at once, and one load is enough.
@@ -66,24 +86,16 @@ class Catalogue:
             return self._job(batch)
 
     def _load_job(self, batch: str) -> Job:
-        stored = self._store.redis.hget(key("batch", batch), "spec")
-        if stored is None:
-            raise ClusterError(f"no batch {batch}")
-        spec = BatchSpec.from_json(stored)
+        spec = _read_spec(self._store, batch)
         scenario = self._scenario(spec.scenario)
         shared_index = partial(self._shared_index, spec.scenario)
         pipeline = self._aside(
-            lambda: Pipeline(scenario, datetime.fromisoformat(spec.clock), shared_index=shared_index)
+            lambda: Pipeline(
+                scenario, datetime.fromisoformat(spec.clock), shared_index=shared_index, plugins=self._plugins
+            )
         )
         pipeline.knowledge.aside = self._aside
         return Job(spec, pipeline, {profile.name: profile for profile in scenario.profiles})
-
-    def _load_scenario(self, digest: str) -> Scenario:
-        snapshot = self._store.redis.get(key("scenario", digest))
-        if snapshot is None:
-            raise ClusterError("the batch's scenario is gone from Redis; is it evicting keys?")
-        scenario: Scenario = self._aside(lambda: Scenario.model_validate_json(zlib.decompress(snapshot)))
-        return scenario
 
     def _shared_index(self, digest: str, build: Callable[[], bytes]) -> bytes:
         name = key("index", digest)

@@ -8,21 +8,22 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from orchestra.cluster.gate import BYTES_PER_TOKEN, cache_digest, sent_bytes
+from orchestra.cluster.gate import BYTES_PER_TOKEN, cache_digest
 from orchestra.cluster.spec import NANO, UNPRICED, Pin
 from orchestra.cluster.store import Store, key
-from orchestra.providers.routing import route
+from orchestra.plugins.loading import Plugins, check_loaded
+from orchestra.providers.routing import prompt_window, route
 from orchestra.scenario.model import Scenario
 from orchestra.schemas import AgentResponse, CompletionRequest, Question
-from orchestra.steps import Pipeline, stand_in_reply
+from orchestra.steps import Caller, Pipeline, Rehearsal
 
 # Outside these dollars a million tokens, a price was probably typed in another unit.
 PLAUSIBLE_PRICES = (0.001, 1000)
 
 
 @dataclass
-class Estimate:
-    """Also the `Caller` of the rehearsal. Each call is put down to its preferred provider."""
+class Estimate(Caller):
+    """Each call is put down to its preferred provider."""
 
     scenario: Scenario
     pins: tuple[Pin, ...]
@@ -34,26 +35,34 @@ class Estimate:
     # The tokens of each call, by the providers that could make it.
     _demand: dict[frozenset[Pin], list[int]] = field(default_factory=lambda: defaultdict(list))
 
-    def rehearse(self, questions: Iterable[Question]) -> None:
-        pipeline = Pipeline(self.scenario, datetime.now(UTC))
+    def rehearse(self, questions: Iterable[Question], plugins: Plugins) -> None:
+        check_loaded(self.scenario, plugins.names)
+        pipeline = Pipeline(self.scenario, datetime.now(UTC), plugins=plugins)
         for question in questions:
             self.questions += 1
             pipeline.run(question.question, lambda _: self)
 
-    def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
+    def window(self, profile_name: str) -> int | None:
+        return prompt_window(self._eligible(profile_name))
+
+    def _eligible(self, profile_name: str) -> list[Pin]:
         profile = next(profile for profile in self.scenario.profiles if profile.name == profile_name)
         by_name = {pin.name: pin for pin in self.pins}
-        eligible = [by_name[name] for name in route(profile, list(by_name), {}, {})]
-        sent = sent_bytes(request)
+        return [by_name[name] for name in route(profile, list(by_name), {}, {})]
+
+    def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
+        eligible, sent = self._eligible(profile_name), request.sent_bytes()
         if self.cache:
             for reply in filter(None, self.cache.redis.mget(key("cache", cache_digest(pin, sent)) for pin in eligible)):
                 self.cached += 1
-                return AgentResponse.model_validate_json(reply)
+                cached = AgentResponse.model_validate_json(reply)
+                # A dry run runs no tool.
+                return Rehearsal().call(request, profile_name) if cached.tool_calls else cached
         tokens = len(sent) // BYTES_PER_TOKEN
         self.calls[eligible[0]] += 1
         self.input_tokens[eligible[0]] += tokens
         self._demand[frozenset(eligible)].append(tokens)
-        return stand_in_reply(request)
+        return Rehearsal().call(request, profile_name)
 
     def least_seconds(self) -> float:
         """At the declared rpm and tpm, with work spilling wherever it may. Zero if they set no bound."""
@@ -69,6 +78,8 @@ class Estimate:
         longest = {pin: calls * pin.max_tokens for pin, calls in self.calls.items()}
         yield f"Questions: {self.questions:,}"
         yield f"Calls: {self.calls.total():,} to pay for, and {self.cached:,} from the cache, before any refinement"
+        if any(role.tools or role.scaffolds for role in self.scenario.roles):
+            yield f"  a step with tools counts as one call here, and may take {self.scenario.policy.max_turns}"
         yield f"Tokens: about {self.input_tokens.total():,} in, and at most {sum(longest.values()):,} out"
         if any(pin.cost(1, 1) == UNPRICED for pin in self.calls):
             yield "Dollars: unknown, as a model has no price"

@@ -9,8 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import to_json
-
 from orchestra.cluster.ledger import Lease
 from orchestra.cluster.spec import MOCK, Pin
 from orchestra.cluster.store import Store
@@ -22,22 +20,13 @@ CACHE_S = 30 * 24 * 3600
 DEGRADED_FOR_S = 5
 LONGEST_RETRY_AFTER_S = 24 * 3600
 TEMPLATE_TOKENS = 64  # that a provider's chat template may add
+TOOL_TEMPLATE_TOKENS = 1000  # and its instructions on calling tools
 BYTES_PER_TOKEN = 4  # typically
 _SAMPLE = struct.Struct("<fIf?")
 
 
-def sent_bytes(request: CompletionRequest) -> bytes:
-    """All that a model is sent, which decides both the cache key and the bound on the call's cost."""
-    return to_json([request.messages, request.response_schema])
-
-
 def cache_digest(pin: Pin, sent: bytes) -> str:
     return hashlib.sha256(pin.model.encode() + b"\0" + sent).hexdigest()[:40]
-
-
-def worst_cost(pin: Pin, sent: bytes) -> int:
-    # No tokeniser makes more than one token of a byte.
-    return pin.cost(len(sent) + TEMPLATE_TOKENS, pin.max_tokens)
 
 
 @dataclass(frozen=True)
@@ -56,7 +45,9 @@ class Gate:
         self._store = store
         self._lease = lease
         self._turn = request.turn
-        self._sent = sent_bytes(request)
+        self._sent = request.sent_bytes()
+        # No tokeniser makes more than one token of a byte.
+        self._most_tokens = len(self._sent) + TEMPLATE_TOKENS + TOOL_TEMPLATE_TOKENS * bool(request.tools)
         self._digests = {pin.key: cache_digest(pin, self._sent) for pin in cached_under if pin.model != MOCK}
         self._call = ""
 
@@ -142,7 +133,7 @@ class Gate:
     def _describe(self, pin: Pin) -> dict[str, Any]:
         described = {
             "provider": pin.key,
-            "cost": worst_cost(pin, self._sent),
+            "cost": pin.cost(self._most_tokens, pin.max_tokens),
             "tokens": len(self._sent) // BYTES_PER_TOKEN + pin.max_tokens,
             "rpm": pin.rpm,
             "tpm": pin.tpm,

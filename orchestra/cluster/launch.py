@@ -20,6 +20,7 @@ class ProcessSettings:
     redis_url: str = field(repr=False)
     providers: list[dict[str, Any]] = field(default_factory=list)
     verbosity: int = 0
+    plugins: list[str] = field(default_factory=list)
 
     @classmethod
     def from_environment(cls) -> ProcessSettings:

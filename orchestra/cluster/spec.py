@@ -35,6 +35,9 @@ class Pin:
     max_tokens: int = 600
     input_usd_per_mtok: float | None = None
     output_usd_per_mtok: float | None = None
+    context_window: int | None = None
+    power_watts: float | None = None
+    joules_per_token: float | None = None
 
     @classmethod
     def of(cls, config: ProviderConfig) -> Pin:

@@ -24,6 +24,7 @@ class Member:
     pins: tuple[Pin, ...] = ()
     queues: tuple[str, ...] = ()
     draining: bool = False
+    loaded: tuple[str, ...] = ()  # the tools, scaffolds and plugins that a worker has
 
     def to_json(self) -> str:
         providers = [vars(pin) | {"key": pin.key} for pin in self.pins]
@@ -35,9 +36,8 @@ class Member:
     def from_json(text: str) -> Member:
         stored = json.loads(text)
         pins = tuple(map(Pin.from_dict, stored["providers"]))
-        return Member(
-            stored["name"], stored["kind"], stored["slots"], pins, tuple(stored["queues"]), stored["draining"]
-        )
+        queues, loaded = tuple(stored["queues"]), tuple(stored["loaded"])
+        return Member(stored["name"], stored["kind"], stored["slots"], pins, queues, stored["draining"], loaded)
 
 
 class Fields:

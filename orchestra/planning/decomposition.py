@@ -47,7 +47,9 @@ def decompose_ranking(
     policy: ControllerPolicy,
 ) -> Plan:
     drafts = _Drafts(analysis, ranking, knowledge, policy)
-    subtasks = list(islice(drafts, policy.max_subtasks)) if ranking.hits else []
+    if not ranking.hits:  # only a role with tools could find more
+        roles = [role for role in roles if role.tools]
+    subtasks = list(islice(drafts, policy.max_subtasks)) if ranking.hits or roles else []
     for subtask in subtasks:
         role, profile = match_role(subtask.domains, intent_of(subtask.query_text), roles, profiles)
         subtask.role = role.name

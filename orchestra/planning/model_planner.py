@@ -1,4 +1,4 @@
-"""The request for a model's plan, and the plan that its reply amounts to."""
+"""The plan that a model's reply amounts to."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from orchestra.context.prompt import plan_schema, planner_messages
 from orchestra.errors import InputError
 from orchestra.knowledge.base import KnowledgeBase
 from orchestra.planning.analysis import intent_of
@@ -14,7 +13,7 @@ from orchestra.planning.budget import InvestmentScheduler
 from orchestra.planning.graph import check_graph
 from orchestra.planning.roles import match_role
 from orchestra.scenario.model import AgentRole, CapabilityProfile, ControllerPolicy
-from orchestra.schemas import AgentResponse, CompletionRequest, Plan, SubTask
+from orchestra.schemas import AgentResponse, Plan, SubTask
 from orchestra.synthesis.replies import why_unusable
 
 _MAX_PART_CHARS = 2000
@@ -30,12 +29,6 @@ class _Part(BaseModel):
 
 class _Proposal(BaseModel):
     subtasks: list[_Part] = Field(min_length=1)
-
-
-def as_planning_request(request: CompletionRequest, max_subtasks: int) -> CompletionRequest:
-    """A request with the same question and records, which asks for a plan in place of an answer."""
-    messages = planner_messages(request, max_subtasks)
-    return request.model_copy(update={"messages": messages, "response_schema": plan_schema(max_subtasks), "raw": True})
 
 
 def read_plan(

@@ -19,7 +19,7 @@ def plan_question(
     profiles: Sequence[CapabilityProfile],
     policy: ControllerPolicy,
 ) -> Plan:
-    """A funded plan with its evidence. It has no sub-tasks when no record is relevant."""
+    """A funded plan with its evidence. It has no sub-tasks when no record is relevant and no role has tools."""
     ranking = knowledge.rank(question, policy.retrieval_k)
     analysis = analyze_ranking(question, ranking, knowledge, policy.retrieval_k)
     plan = decompose_ranking(analysis, ranking, knowledge, roles, profiles, policy)

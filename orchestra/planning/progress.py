@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from orchestra.planning.graph import chains
-from orchestra.schemas import AgentResponse, Plan, RunResult, SubTask, SynthesisResult
+from orchestra.schemas import AgentResponse, Plan, RunResult, SubTask, SynthesisResult, Transcript
 from orchestra.synthesis.refinement import Aim
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ class Progress(BaseModel):
     refinements: int = 0
     spent: float = 0.0  # in the policy's units
     trace: list[str] = Field(default_factory=list)
+    transcripts: list[Transcript] = Field(default_factory=list)
 
     def chains(self) -> list[list[Step]]:
         """This round's steps as independent chains, each with prerequisites first."""
@@ -76,6 +77,7 @@ class Progress(BaseModel):
             synthesis=result,
             allocations=allocations,
             trace=self.trace,
+            transcripts=self.transcripts,
         )
 
 

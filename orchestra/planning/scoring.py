@@ -37,13 +37,17 @@ class Scorer:
 
     def close_round(self, progress: Progress, done: Mapping[str, AgentResponse]) -> Progress:
         """A copy of `progress` in which this round's calls are paid for and each sub-task has its better reply."""
-        closed = progress.model_copy(
-            update={"replies": dict(progress.replies), "tried": list(progress.tried), "trace": list(progress.trace)}
-        )
+        growing = ("replies", "tried", "trace", "transcripts")
+        closed = progress.model_copy(update={name: getattr(progress, name).copy() for name in growing})
         for step in progress.steps:
             id_ = step.subtask.id
             if (reply := done.get(id_)) is None:
                 continue
+            if transcript := reply.transcript:
+                closed.transcripts.append(transcript)
+                reply = reply.model_copy(update={"transcript": None})
+                if dropped := [record for turn in transcript.turns for record in turn.dropped]:
+                    closed.note(f"fit: {id_} was too long for the model, and lost {', '.join(dropped)}")
             if reply.provider and not is_over_budget(reply):
                 closed.spent += step.subtask.cost
             if progress.stage in ("plan", "write"):

@@ -6,14 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from orchestra.documents import read_document
 from orchestra.errors import InputError
-from orchestra.providers.prices import call_cost_usd, listed_prices
+from orchestra.providers.prices import call_cost_usd, listed_terms
 
 
 class ProviderConfig(BaseModel):
@@ -38,6 +38,9 @@ class ProviderConfig(BaseModel):
     max_tokens: int = Field(default=600, gt=0)
     input_usd_per_mtok: float | None = Field(default=None, ge=0)
     output_usd_per_mtok: float | None = Field(default=None, ge=0)
+    context_window: int | None = Field(default=None, gt=0)
+    power_watts: float | None = Field(default=None, gt=0, le=1e6)
+    joules_per_token: float | None = Field(default=None, gt=0, le=1e4)
 
     @field_validator("api_base")
     @classmethod
@@ -58,6 +61,14 @@ class ProviderConfig(BaseModel):
             raise ValueError("must be the name of an environment variable, such as OPENAI_API_KEY, not the key itself")
         return name
 
+    @model_validator(mode="after")
+    def _leaves_room_for_a_prompt(self) -> Self:
+        if self.context_window is not None and self.context_window <= self.max_tokens:
+            raise ValueError(
+                f"context_window holds both prompt and reply, so it must pass max_tokens ({self.max_tokens})"
+            )
+        return self
+
     @property
     def is_mock(self) -> bool:
         return self.model == "mock"
@@ -68,11 +79,12 @@ class ProviderConfig(BaseModel):
         return call_cost_usd(self.model, prices, (input_tokens, output_tokens))
 
     def priced(self) -> ProviderConfig:
-        """This provider, with the prices that it omits taken from LiteLLM's list."""
-        if self.cost_usd(0, 0) is not None or (listed := listed_prices(self.model)) is None:
-            return self
-        prices = zip(("input_usd_per_mtok", "output_usd_per_mtok"), listed, strict=True)
-        return self.model_copy(update={field: price for field, price in prices if getattr(self, field) is None})
+        """This provider, with the prices and the window that it omits taken from LiteLLM's list."""
+        wanted = ["input_usd_per_mtok", "output_usd_per_mtok"] * (self.cost_usd(0, 0) is None)
+        if not (self.is_mock or self.api_base):  # another endpoint may serve a model with a smaller window
+            wanted.append("context_window")
+        omitted = [field for field in wanted if getattr(self, field) is None]
+        return self.model_copy(update={field: listed_terms(self.model).get(field) for field in omitted})
 
 
 class _ProvidersFile(BaseModel):

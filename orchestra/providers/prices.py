@@ -1,4 +1,4 @@
-"""Model prices from the list that LiteLLM ships, read without the seconds that importing it takes."""
+"""Model prices and windows from the list that LiteLLM ships, read without the seconds that importing it takes."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from pathlib import Path
 
 
 @cache
-def listed_prices(model: str) -> tuple[float, float] | None:
-    """Dollars for a million input and output tokens of a LiteLLM model string; None if it is not listed."""
+def listed_terms(model: str) -> dict[str, float]:
+    """What is listed of a LiteLLM model string, under the names that a providers file uses."""
     path = Path(str(distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")))
     listing = json.loads(path.read_text(encoding="utf-8"))
     entry = listing.get(model)
@@ -19,10 +19,11 @@ def listed_prices(model: str) -> tuple[float, float] | None:
         vendor, _, bare = model.partition("/")
         entry = listing.get(bare, {})
         if not entry.get("litellm_provider", "").startswith(vendor):
-            return None
-    if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
-        return None
-    return round(entry["input_cost_per_token"] * 1e6, 9), round(entry["output_cost_per_token"] * 1e6, 9)
+            return {}
+    terms = {"context_window": entry["max_input_tokens"]} if "max_input_tokens" in entry else {}
+    if "input_cost_per_token" in entry and "output_cost_per_token" in entry:
+        terms |= {f"{way}_usd_per_mtok": round(entry[f"{way}_cost_per_token"] * 1e6, 9) for way in ("input", "output")}
+    return terms
 
 
 def call_cost_usd(model: str, prices: tuple[float | None, float | None], tokens: tuple[int, int]) -> float | None:

@@ -15,7 +15,7 @@ from orchestra.providers.config import ProviderConfig
 from orchestra.providers.detector import ThrottleDetector, event_for
 from orchestra.providers.failures import as_provider_error, failed_response, remedy
 from orchestra.providers.responses import estimate_tokens
-from orchestra.providers.routing import route
+from orchestra.providers.routing import prompt_window, route
 from orchestra.scenario.model import CapabilityProfile
 from orchestra.schemas import AgentResponse, CallRecord, CompletionRequest, ThrottleEvent
 
@@ -65,17 +65,25 @@ class Router:
     def call(self, request: CompletionRequest, profile_name: str, journal: CallLog | None = None) -> AgentResponse:
         """The first usable reply, else the last refused one. A provider's exception never escapes."""
         journal = journal or CallLog()
-        profile = self.profiles.get(profile_name) or CapabilityProfile(name="any", provider=next(iter(self.providers)))
-        for attempt, name in enumerate(route(profile, list(self.providers), self._cooling(), self._load)):
+        for attempt, name in enumerate(self._route(profile_name)):
             response = self._try(self.providers[name], request, attempt, journal)
             if not response.refused:
                 break
         self.tick()
         return response
 
+    def window(self, profile_name: str) -> int | None:
+        """The tokens that a prompt for this profile may take, if that is known."""
+        configs = (getattr(self.providers[name], "config", None) for name in self._route(profile_name))
+        return prompt_window(config.priced() for config in configs if isinstance(config, ProviderConfig))
+
     def tick(self) -> None:
         """Advance every cooldown by one call."""
         self._ticks += 1
+
+    def _route(self, profile_name: str) -> list[str]:
+        profile = self.profiles.get(profile_name) or CapabilityProfile(name="any", provider=next(iter(self.providers)))
+        return route(profile, list(self.providers), self._cooling(), self._load)
 
     def _try(self, provider: Provider, request: CompletionRequest, attempt: int, journal: CallLog) -> AgentResponse:
         self._load[provider.name] += 1

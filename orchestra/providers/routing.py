@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from orchestra.scenario.model import CapabilityProfile
+
+
+class _Sized(Protocol):
+    @property
+    def context_window(self) -> int | None: ...
+    @property
+    def max_tokens(self) -> int: ...
+
+
+def prompt_window(providers: Iterable[_Sized]) -> int | None:
+    """The tokens that a prompt may take. It is built before it is routed, so it must fit every one of them."""
+    return min((each.context_window - each.max_tokens for each in providers if each.context_window), default=None)
 
 
 def route(

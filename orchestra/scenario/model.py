@@ -22,7 +22,9 @@ from pydantic import (
     model_validator,
 )
 
+from orchestra.context.components import ATTACHMENT, Component
 from orchestra.documents import FileFormat, format_of, problems_of, read_document, spelling_hint
+from orchestra.errors import InputError
 from orchestra.scenario.decay import DECAY_KINDS as DECAY_KINDS
 from orchestra.scenario.decay import decay_terms, parse_decay
 from orchestra.scenario.references import as_text, reference_problems
@@ -163,6 +165,41 @@ class AgentRole(_Strict):
     system_prompt: Text = ""
     domains: list[Text] = Field(default_factory=list)
     profile: FilledText
+    tools: list[FilledText] = Field(default_factory=list)
+    scaffolds: list[FilledText] = Field(default_factory=list)
+
+
+class Stage(_Strict):
+    position: Text
+    ttl: int | None = None
+
+
+class Note(_Strict):
+    """Text for the prompts of some roles, or of all, with its place in the context tree and its lifetime."""
+
+    text: FilledText
+    position: Text | None = None
+    ttl: int | None = None
+    cadence: int | None = None
+    stages: list[Stage] = Field(default_factory=list)
+    key: Text = ""
+    tags: list[FilledText] = Field(default_factory=list)
+    roles: list[FilledText] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.stages and self.position:
+            raise ValueError("stages have their own positions, so leave out position")
+        try:
+            self.component()
+        except InputError as fault:
+            raise ValueError(str(fault)) from None
+        return self
+
+    def component(self) -> Component:
+        stages = [(stage.position, stage.ttl) for stage in self.stages]
+        position = self.position or ATTACHMENT
+        return Component(self.text, position, self.ttl, self.cadence, stages, key=self.key, tags=self.tags)
 
 
 class Task(_Strict):
@@ -190,6 +227,7 @@ class ControllerPolicy(_Strict):
     reranker: FilledText | None = None  # a cross-encoder model; needs the `neural` extra
     planner: Literal["rules", "model"] = "rules"
     writer: Literal["rules", "model"] = "rules"  # who writes the answer when several sub-tasks gave one
+    max_turns: int = Field(default=6, ge=1, le=50)  # model calls of one sub-task that has tools
 
     @field_validator("decay")
     @classmethod
@@ -210,6 +248,8 @@ class Scenario(_Strict):
     roles: list[AgentRole] = Field(min_length=1)
     tasks: list[Task] = Field(default_factory=list)
     policy: ControllerPolicy = ControllerPolicy()
+    notes: list[Note] = Field(default_factory=list)
+    plugins: list[FilledText] = Field(default_factory=list)  # that must be loaded; naming one does not load it
 
     @model_validator(mode="wrap")
     @classmethod

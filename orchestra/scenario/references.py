@@ -22,6 +22,7 @@ def reference_problems(scenario: Mapping[str, Any]) -> Iterator[Problem]:
         yield from _duplicates(scenario, section, key)
     yield from _parent_problems(scenario)
     yield from _tasks_without_facets(scenario)
+    yield from _notes_for_unknown_roles(scenario)
     yield from _unknown_names(scenario, "roles", "profile", _first_uses(_column(scenario, "profiles", "name")))
     yield from _unknown_names(scenario, "knowledge", "parent", _first_uses(_column(scenario, "knowledge", "id")))
 
@@ -74,6 +75,14 @@ def _parent_problems(scenario: Mapping[str, Any]) -> Iterator[Problem]:
             yield Problem(position, f"parent {parent!r} is knowledge[{first[parent]}]; list it before its children")
         elif levels[index] == MAX_LEVELS + 1:
             yield Problem(position, f"the hierarchy is more than {MAX_LEVELS} levels deep")
+
+
+def _notes_for_unknown_roles(scenario: Mapping[str, Any]) -> Iterator[Problem]:
+    known = _first_uses(_column(scenario, "roles", "name"))
+    for index, roles in enumerate(_values(scenario, "notes", "roles")):
+        for role in map(as_text, roles if isinstance(roles, list) else ()):
+            if known and isinstance(role, str) and role not in known:
+                yield Problem(("notes", index, "roles"), f"unknown role {role!r}; {spelling_hint(role, known)}")
 
 
 def _tasks_without_facets(scenario: Mapping[str, Any]) -> Iterator[Problem]:

@@ -2,6 +2,7 @@
 
 from orchestra.scenario.model import Scenario
 from orchestra.schemas import AgentResponse, Claim
+from orchestra.steps import Caller
 
 SIMPLE = "What is the API rate limit?"
 CHAINED = "Name the supplier of the turbine, then say where it is based."
@@ -35,7 +36,7 @@ def reply(content, *sources, id="q1", confidence=0.9, **fields):
     return AgentResponse(subtask_id=id, role="clerk", provider="a", content=content, **fields)
 
 
-class Scripted:
+class Scripted(Caller):
     """Gives its replies in turn, then repeats the last. It is both a provider and a pipeline's caller."""
 
     def __init__(self, *replies, name="a"):
@@ -45,7 +46,7 @@ class Scripted:
 
     @property
     def prompts(self):
-        return ["\n".join(message["content"] for message in request.messages) for request in self.requests]
+        return ["\n".join(message["content"] or "" for message in request.messages) for request in self.requests]
 
     def complete(self, request):
         scripted = self.replies[min(len(self.requests), len(self.replies) - 1)]

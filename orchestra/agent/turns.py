@@ -1,0 +1,125 @@
+"""A step's model calls: one, or one more after each round of tools."""
+
+from __future__ import annotations
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from pydantic_core import to_json
+
+from orchestra.agent.conversation import Conversation, Setting, checksum
+from orchestra.agent.sources import check_sources
+from orchestra.agent.toolbox import run_tools
+from orchestra.plugins.hooks import Chunk
+from orchestra.schemas import AgentResponse, CompletionRequest, SubTask, Transcript, Turn
+
+log = logging.getLogger(__name__)
+
+
+class Caller(ABC):
+    """Gets a step's requests answered. It may raise to pause the step, which is then run again from its start."""
+
+    @abstractmethod
+    def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse: ...
+
+    def window(self, profile_name: str) -> int | None:
+        """The tokens that a prompt may take, if that is known."""
+        return None
+
+    def once(self, turn: int, run_tools: Callable[[], Turn]) -> Turn:
+        """A caller whose steps can be run again keeps the outcome, so that the tools are not."""
+        return run_tools()
+
+
+class _PluginError(Exception):
+    """A hook or a scaffold raised, which is also how a hook vetoes a call."""
+
+
+@contextmanager
+def _plugins_may_raise() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        log.debug("a plugin raised", exc_info=True)
+        raise _PluginError(f"stopped by a plugin: {type(error).__name__}: {error}") from None
+
+
+def unasked(task: SubTask, reason: str, *, refused: bool = True) -> AgentResponse:
+    return AgentResponse(subtask_id=task.id, role=task.role, provider="", content=reason, refused=refused)
+
+
+def converse(
+    setting: Setting, question: str, task: SubTask, transcript: Transcript, caller: Caller, profile: str
+) -> AgentResponse:
+    """The step's last reply, checked, with `transcript` filled in and attached."""
+    states = transcript.scaffolds
+    try:
+        with _plugins_may_raise():
+            conversation = Conversation(setting, question, task, transcript)
+        reply = _take_turns(conversation, caller, profile)
+        states = conversation.states
+    except _PluginError as error:
+        log.warning("%s %s", task.id, error)
+        reply = unasked(task, str(error))
+    inherited = {"turn": transcript.first_turn + max(len(transcript.turns) - 1, 0), "scaffolds": states}
+    meta = reply.meta | {name: value for name, value in inherited.items() if value}
+    return reply.model_copy(update={"meta": meta, "transcript": transcript, "tool_calls": []})
+
+
+def _take_turns(conversation: Conversation, caller: Caller, profile: str) -> AgentResponse:
+    hooks, turns = conversation.setting.plugins.hooks, conversation.transcript.turns
+    window = caller.window(profile)
+    while True:
+        with _plugins_may_raise():
+            conversation.prepare()
+            request = conversation.request()
+            if dropped := conversation.fit(request, window):
+                request = conversation.request()
+        if hooks["chunk"]:
+            request.on_chunk = partial(_announce, conversation)
+        reply = caller.call(request, profile)
+        with _plugins_may_raise():
+            for hook in hooks["after_model_call"] if not reply.refused else ():
+                hook(call := replace(conversation.model_call(), reply=reply))
+                reply = call.reply or reply
+        turns.append(Turn(checksum=checksum(request), dropped=dropped, reply=_as_written(reply, request)))
+        if reply.refused or not reply.tool_calls:
+            break
+        turns[-1].tool_calls = reply.tool_calls
+        if conversation.is_last_turn or not conversation.tools:
+            reason = f"the model still wanted tools after {len(turns)} turn(s); raise the policy's max_turns"
+            return reply.model_copy(update={"content": reason, "refused": True})
+        turns[-1] = caller.once(conversation.number, partial(run_tools, conversation, turns[-1]))
+        with _plugins_may_raise():
+            conversation.advance(turns[-1])
+    if conversation.transcript.stage != "answer":
+        return reply
+    return check_sources(reply, request, [*_tool_statements(conversation)])
+
+
+def _tool_statements(conversation: Conversation) -> Iterator[str]:
+    """What tools gave, which backs a number as a record does. A scaffold holds only the model's own words."""
+    for turn in conversation.transcript.turns:
+        for call, result in zip(turn.tool_calls, turn.tool_results, strict=False):
+            if not (result.failed or call.name == "search" or conversation.tools[call.name][1]):
+                yield result.content
+
+
+def _as_written(reply: AgentResponse, request: CompletionRequest) -> str:
+    """The reply in the form that was asked for, whatever the model wrapped it in."""
+    if reply.refused or reply.tool_calls or reply.form != "json" or request.raw:
+        return reply.content
+    claims = [{"text": each.text, "confidence": each.confidence, "sources": each.sources} for each in reply.claims]
+    return to_json({"answer": reply.content, "claims": claims}).decode()
+
+
+def _announce(conversation: Conversation, provider: str, text: str) -> None:
+    for hook in conversation.setting.plugins.hooks["chunk"]:
+        try:
+            hook(Chunk(conversation.task.id, conversation.tree.turn, provider, text))
+        except Exception as error:  # let through, it would be held against the provider
+            log.warning("a chunk hook failed: %r", error)

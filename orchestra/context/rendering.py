@@ -1,0 +1,75 @@
+"""From placed components to chat messages. Only a record can start a line with a bracket."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from orchestra.context.components import HEADER_DEPTH, Component, Placed
+from orchestra.schemas import Message, ToolCall
+
+RECORDS_START, RECORDS_END = "<records>", "</records>"
+_LIKE_A_RECORD = ("[", RECORDS_START, RECORDS_END)
+
+
+def render(shown: Sequence[Placed]) -> list[Message]:
+    """Neighbours with one speaker share a message. Each tool call is followed by its result, as providers demand."""
+    messages: list[Message] = []
+    for role, group in groupby((placed for placed in shown if not placed.component.call_id), key=speaker):
+        components = [component for _, component in group]
+        if role != "assistant":
+            text = _joined(components)
+            messages.append({"role": role, "content": text.rstrip() if role == "system" else text})
+            continue
+        for asking in components:
+            calls = list(map(_wire_form, asking.tool_calls))
+            messages.append({"role": role, "content": asking.text or None, "tool_calls": calls})
+            for call in asking.tool_calls:
+                # Some servers number each reply's calls afresh, so an id alone could match another turn's result.
+                parts = (part for _, part in shown if (part.call_id, part.created) == (call.id, asking.created))
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": _joined(parts) or "(no result)"})
+    return messages
+
+
+def speaker(placed: Placed) -> str:
+    at, component = placed
+    if component.tool_calls:
+        return "assistant"
+    if component.call_id:
+        return "tool"
+    return "system" if at.depth == HEADER_DEPTH else "user"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _wire_form(call: ToolCall) -> Message:
+    return {
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.name, "arguments": call.arguments},
+    } | call.extra
+
+
+def _joined(components: Iterable[Component]) -> str:
+    lines: list[str] = []
+    for is_evidence, run in groupby(components, key=lambda component: component.type in ("record", "marker")):
+        texts = (component.text for component in run)
+        lines += map(one_line, texts) if is_evidence else [_without_record_lines("\n".join(texts))]
+    return "\n".join(lines)
+
+
+def _without_record_lines(text: str) -> str:
+    """`text` unchanged, except that a line that opens like a record or its markers joins the line before."""
+    if text.lstrip().startswith(_LIKE_A_RECORD):
+        text = f"- {text.lstrip()}"
+    lines = text.splitlines(keepends=True)
+    for at in range(1, len(lines)):
+        if lines[at].lstrip().startswith(_LIKE_A_RECORD):
+            before = at - 1
+            while not lines[before].strip():
+                lines[before] = ""
+                before -= 1
+            lines[before] = lines[before].rstrip() + " "
+    return "".join(lines)

@@ -1,0 +1,1 @@
+"""What an operator's code can add: tools, scaffolds and hooks."""

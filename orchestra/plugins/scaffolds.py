@@ -1,0 +1,70 @@
+"""State that a model keeps through its tools, and sees in every turn."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import cache
+from typing import Any, ClassVar, Self, TypeVar
+
+from pydantic import BaseModel, Field
+from pydantic.alias_generators import to_snake
+
+from orchestra.context.components import ATTACHMENT
+from orchestra.errors import InputError
+from orchestra.plugins.tools import Tool, describe
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+MAX_FINDINGS = 20
+MAX_FINDING_CHARS = 500
+
+
+def operation(method: Method) -> Method:
+    """Offer a scaffold's method to the model as a tool."""
+    method.is_operation = True  # type: ignore[attr-defined]
+    return method
+
+
+class Scaffold(BaseModel):
+    """Its fields, which all need defaults, are its state. A role names it by its class's name in snake case."""
+
+    position: ClassVar[str] = ATTACHMENT
+
+    def render(self) -> str:
+        """What the model is shown; nothing if this is empty."""
+        return self.model_dump_json()
+
+    def merge(self, other: Self) -> Self:
+        """The state for a sub-task that builds on two others. By default, the later one's."""
+        return other
+
+
+def name_of(scaffold: type[Scaffold]) -> str:
+    return to_snake(scaffold.__name__)
+
+
+@cache
+def operations_of(scaffold: type[Scaffold]) -> list[Tool]:
+    """Each takes the scaffold as its first argument."""
+    methods = (inspect.getattr_static(scaffold, name, None) for name in dir(scaffold))
+    return [describe(method, skip=1) for method in methods if getattr(method, "is_operation", False) is True]
+
+
+class Findings(Scaffold):
+    """What the model has found so far, passed down a chain of sub-tasks."""
+
+    found: list[str] = Field(default_factory=list)
+
+    @operation
+    def note_finding(self, text: str) -> str:
+        """Keep a short fact, with the id of its record, for the later parts of this question."""
+        if len(text) > MAX_FINDING_CHARS or len(self.found) >= MAX_FINDINGS:
+            raise InputError(f"at most {MAX_FINDINGS} findings of {MAX_FINDING_CHARS} characters are kept")
+        self.found = list(dict.fromkeys([*self.found, " ".join(text.split())]))
+        return "Noted."
+
+    def render(self) -> str:
+        return "\n- ".join(["Findings so far:", *self.found]) if self.found else ""
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(found=list(dict.fromkeys(self.found + other.found)))
