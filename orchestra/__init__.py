@@ -10,7 +10,16 @@ if TYPE_CHECKING:
     from orchestra.cluster.client import Client
     from orchestra.context.components import Component
     from orchestra.context.tree import ContextTree
+    from orchestra.episodes import to_episodes
     from orchestra.errors import ClusterError, InputError, OrchestraError
+    from orchestra.evaluation.episodes import (
+        Episode,
+        EpisodeState,
+        EpisodeStep,
+        OrchestratorAction,
+        OrchestratorObservation,
+        PolicyOutput,
+    )
     from orchestra.evaluation.grading import extract_answer, grade_answer, normalize_number
     from orchestra.evaluation.report import EvalReport
     from orchestra.explorer import ContextExplorer
@@ -73,6 +82,9 @@ __all__ = [
     "ContextExplorer",
     "ContextTree",
     "ControllerPolicy",
+    "Episode",
+    "EpisodeState",
+    "EpisodeStep",
     "EvalReport",
     "InputError",
     "InvestmentScheduler",
@@ -83,7 +95,10 @@ __all__ = [
     "Objectives",
     "OrchestraError",
     "Orchestrator",
+    "OrchestratorAction",
+    "OrchestratorObservation",
     "Plan",
+    "PolicyOutput",
     "Provider",
     "ProviderError",
     "QueryAnalysis",
@@ -120,6 +135,7 @@ __all__ = [
     "parse_decay",
     "score_objectives",
     "synthesize",
+    "to_episodes",
     "tool",
     "weighted_sum",
 ]
@@ -128,7 +144,9 @@ _EXPORTS = {
     "cluster.client": "Client",
     "context.components": "Component",
     "context.tree": "ContextTree",
+    "episodes": "to_episodes",
     "errors": "ClusterError InputError OrchestraError",
+    "evaluation.episodes": "Episode EpisodeState EpisodeStep OrchestratorAction OrchestratorObservation PolicyOutput",
     "evaluation.grading": "extract_answer grade_answer normalize_number",
     "evaluation.report": "EvalReport",
     "explorer": "ContextExplorer",

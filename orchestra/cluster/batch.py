@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from orchestra.cluster.status import GOOD_STATUSES, batch_status, read_batch, unknown_batch
@@ -12,6 +13,7 @@ from orchestra.cluster.store import Store, key, plain_errors
 from orchestra.errors import ClusterError, InputError
 
 if TYPE_CHECKING:
+    from orchestra.evaluation.episodes import Episode
     from orchestra.explorer import ContextExplorer
     from orchestra.plugins.loading import Plugin
     from orchestra.schemas import Row
@@ -95,6 +97,15 @@ class Batch:
         if not (found := read_rows(self._store, self.id, [index])):
             raise InputError(f"row {row_id!r} of batch {self.id} has not finished")
         return ContextExplorer(read_scenario(self._store, self.id), found[0][1].run, plugins=plugins)
+
+    def episodes(self, *, plugins: Iterable[Plugin] = ()) -> Iterator[Episode]:
+        """An episode for each row finished so far, in input order. It needs the plugins that the workers had."""
+        from orchestra.cluster.catalogue import read_scenario
+        from orchestra.episodes import to_episodes
+
+        with plain_errors():
+            submitted = datetime.fromisoformat(read_batch(self._store, self.id)[1].spec.clock)
+            return to_episodes(read_scenario(self._store, self.id), self.rows(), plugins=plugins, now=submitted)
 
     def pause(self) -> None:
         """Start no more calls until `resume`."""
