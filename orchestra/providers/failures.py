@@ -51,6 +51,11 @@ _TOO_LONG = re.compile(
     r"context.(?:length|size|window|limit)|prompt is too long|string_above_max_length|input token count"
 )
 _FILTERED = re.compile(r"content.(?:filter|policy|management policy)|safety system|moderation|invalid_prompt")
+_NO_TOOLS = re.compile(
+    r"(?:not support|that support|unsupported|unrecognized|unknown (?:field|param))[^.]{0,40}(?:tool|function.call)"
+    r"|(?:tool|function.call)[^.]{0,40}(?:not (?:supported|enabled)|unsupported|requires --)",
+    re.IGNORECASE,
+)
 _BODY_WAIT = re.compile(r"(?:retrydelay\W{1,8}|(?:try again|retry) in )((?:[\d.]{1,20}(?:ms|s|m|h)){1,3})")
 _DURATION_PART = re.compile(r"([\d.]+)(ms|s|m|h)")
 _UNIT_S = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
@@ -107,6 +112,22 @@ def http_error(status: int, headers: Mapping[str, str], body: str, *, now: float
         maybe_billed=kind == "timeout",
         says_down=status in (502, 503, 529),
     )
+
+
+def tools_rejected(said: str) -> ProviderError:
+    return ProviderError("bad_request", f"this model takes no tools: use another, or a role without them; {said}")
+
+
+def is_about_tools(error: ProviderError) -> bool:
+    """Servers say so with a 400, a 404 or a 500. It is no reason to park or cool one, as other roles can use it."""
+    return error.kind in ("bad_request", "unknown_model", "unavailable") and bool(_NO_TOOLS.search(error.detail))
+
+
+def embedded_error(failure: object, headers: Mapping[str, str], key: str) -> ProviderError:
+    """A server that has already sent a 200 puts its failure, and maybe a status, in the body."""
+    code = failure.get("code") if isinstance(failure, dict) else None
+    status = code if isinstance(code, int) and 400 <= code < 600 else 502
+    return http_error(status, headers, json.dumps({"error": failure}), now=time.time(), key=key)
 
 
 def as_provider_error(exc: Exception) -> ProviderError:

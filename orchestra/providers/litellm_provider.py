@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import os
 import warnings
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
 from orchestra.errors import InputError
-from orchestra.providers.chat import ChatProvider, Exchange
+from orchestra.providers.chat import ChatProvider
 from orchestra.providers.config import ProviderConfig
-from orchestra.providers.failures import ProviderError, client_error
+from orchestra.providers.failures import ProviderError, client_error, tools_rejected
+from orchestra.providers.streams import Emit, Exchange
 from orchestra.schemas import Message
 
 
@@ -48,21 +51,32 @@ class LiteLLMProvider(ChatProvider):
                 "write VENDOR/MODEL, or openai/MODEL for an OpenAI-compatible endpoint"
             ) from None
 
-    def _send(self, messages: list[Message], options: dict[str, Any]) -> Exchange:
+    def _send(self, messages: list[Message], options: dict[str, Any], emit: Emit | None = None) -> Exchange:
+        if "tools" in options:
+            self._check_takes_tools()
+            options = deepcopy(options)
         arguments = {"max_tokens": self.config.max_tokens, "timeout": self.config.timeout_s} | options | self._arguments
         client = self._take_client()
         try:
-            # LiteLLM edits messages in place for some vendors.
             reply = _litellm().completion(
-                model=self.model, messages=[dict(m) for m in messages], **{"client": client} | arguments
+                model=self.model, messages=list(map(_own_copy, messages)), **{"client": client} | arguments
             )
+            if emit:
+                _relay(reply, emit)
         except Exception as error:  # its exceptions share no base
             raise self._failure(error) from None
         finally:
             if client is not None:
                 self._idle_clients.append(client)
         headers = reply._hidden_params.get("additional_headers") or {}
-        return reply.model_dump(), {name.removeprefix("llm_provider-"): value for name, value in headers.items()}
+        completion = None if emit else reply.model_dump()
+        return completion, {name.removeprefix("llm_provider-"): value for name, value in headers.items()}
+
+    def _check_takes_tools(self) -> None:
+        """`drop_params` would leave the tools out without a word."""
+        supported = _litellm().get_supported_openai_params(self.model)
+        if supported is not None and "tools" not in [*supported, *self._arguments.get("allowed_openai_params", ())]:
+            raise tools_rejected(f"LiteLLM sends none to {self.model}")
 
     def _take_client(self) -> Any:
         """LiteLLM's shared client holds 100 calls at once. Where it accepts ours, each call in flight has its own."""
@@ -87,6 +101,35 @@ class LiteLLMProvider(ChatProvider):
         if "Provider NOT provided" in str(error):
             return ProviderError("unknown_model", "write it as VENDOR/MODEL")
         return failure
+
+
+def _own_copy(message: Message) -> Message:
+    """LiteLLM edits messages in place, and for most vendors it fails on arguments that are not a JSON object."""
+    if "tool_calls" not in message and isinstance(message.get("content"), str):
+        return dict(message)
+    message = deepcopy(message)
+    for call in message.get("tool_calls", ()):
+        try:
+            is_object = isinstance(json.loads(call["function"]["arguments"]), dict)
+        except (ValueError, RecursionError):
+            is_object = False
+        if not is_object:
+            call["function"]["arguments"] = "{}"
+    return message
+
+
+def _relay(stream: Any, emit: Emit) -> None:
+    """Pass on the chunks, without the finish reason and the usage that LiteLLM makes up when the vendor sent none."""
+    try:
+        for chunk in stream:
+            plain = chunk.model_dump()
+            if plain.get("usage") and not any(getattr(seen, "usage", None) for seen in stream.chunks):
+                del plain["usage"]
+            if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+                plain["choices"] = [choice | {"finish_reason": None} for choice in plain["choices"]]
+            emit(plain)
+    finally:
+        stream.close()
 
 
 @cache

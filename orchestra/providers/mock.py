@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import time
 
 from orchestra.providers.config import ProviderConfig
@@ -48,6 +49,9 @@ class MockProvider:
             reply = _degraded(reply, refuse=(earlier_calls - self.degrade_after + self.seed) % 3 == 0)
             latency_s = 5 * latency_s + _DEGRADED_DELAY_S
         time.sleep(latency_s)
+        if request.on_chunk:
+            for word in re.findall(r"\S+\s*", reply.answer):
+                request.on_chunk(self.name, word)
         tokens = estimate_tokens(" ".join(claim.text for claim in reply.claims) or reply.answer)
         prompt = "".join(str(message.get("content")) for message in request.messages) or "".join(request.context)
         return response_from(

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import json
-import time
 from typing import Any
 
 import httpx2
 import openai
 
-from orchestra.providers.chat import ChatProvider, Exchange
+from orchestra.providers.chat import ChatProvider
 from orchestra.providers.config import ProviderConfig
-from orchestra.providers.failures import ProviderError, client_error, http_error
+from orchestra.providers.failures import ProviderError, client_error, embedded_error
+from orchestra.providers.streams import Emit, Exchange
 from orchestra.schemas import Message
 
 
@@ -28,40 +28,62 @@ class OpenAIProvider(ChatProvider):
         # A shared pool walks all its connections twice a call, so each call in flight has a client to itself.
         self._idle_clients = [self._new_client()]
 
-    def _send(self, messages: list[Message], options: dict[str, Any]) -> Exchange:
+    def _send(self, messages: list[Message], options: dict[str, Any], emit: Emit | None = None) -> Exchange:
         body = {"model": self.config.model.removeprefix("openai/"), "messages": messages, **options}
         parameter = self._length_parameter
         try:
-            return self._post(body | {parameter: self.config.max_tokens})
+            return self._post(body | {parameter: self.config.max_tokens}, emit)
         except ProviderError as error:
             if parameter != "max_tokens" or "max_completion_tokens" not in error.detail:
                 raise
-        exchange = self._post(body | {"max_completion_tokens": self.config.max_tokens})
+        exchange = self._post(body | {"max_completion_tokens": self.config.max_tokens}, emit)
         self._length_parameter = "max_completion_tokens"
         return exchange
 
-    def _post(self, body: dict[str, Any]) -> Exchange:
+    def _post(self, body: dict[str, Any], emit: Emit | None) -> Exchange:
         try:
             client = self._idle_clients.pop()
         except IndexError:
             client = self._new_client()
         try:
             # The typed `chat.completions.create` spends CPU on converting both the request and the reply.
-            reply = client.post("/chat/completions", cast_to=httpx2.Response, content=json.dumps(body).encode())
+            reply = client.post(
+                "/chat/completions", cast_to=httpx2.Response, content=json.dumps(body).encode(), stream=bool(emit)
+            )
+            if emit:
+                self._relay(client, reply, emit)
+                return None, reply.headers
         except openai.OpenAIError as error:
             raise client_error(error, self._key) from None
         finally:
             self._idle_clients.append(client)
+        return self._whole(reply), reply.headers
+
+    def _relay(self, client: openai.OpenAI, reply: httpx2.Response, emit: Emit) -> None:
+        try:
+            if "json" in reply.headers.get("content-type", ""):  # the endpoint does not stream
+                reply.read()
+                emit(self._whole(reply))
+                return
+            for chunk in openai.Stream(cast_to=object, response=reply, client=client):
+                emit(chunk)
+        except openai.APIError as error:
+            if error.body:
+                raise embedded_error(error.body, reply.headers, self._key) from None
+            raise
+        except (ValueError, RecursionError):
+            raise ProviderError("unavailable", "the stream is not a chat completion", maybe_billed=True) from None
+        finally:
+            reply.close()
+
+    def _whole(self, reply: httpx2.Response) -> Any:
         try:
             completion = json.loads(reply.text)
         except (ValueError, RecursionError):
-            completion = None
-        # Gateways that have already sent a 200 put the upstream failure, and its status, in the body.
+            return None
         if isinstance(completion, dict) and not completion.get("choices") and (failure := completion.get("error")):
-            code = failure.get("code") if isinstance(failure, dict) else None
-            status = code if isinstance(code, int) and 400 <= code < 600 else 502
-            raise http_error(status, reply.headers, reply.text, now=time.time(), key=self._key)
-        return completion, reply.headers
+            raise embedded_error(failure, reply.headers, self._key)
+        return completion
 
     def _new_client(self) -> openai.OpenAI:
         return openai.OpenAI(

@@ -18,6 +18,7 @@ _REPAIR_CHARS = 8000
 _REASONING_START = re.compile(r"\s*<(?:think|thinking|reasoning)>", re.IGNORECASE)
 # Some chat templates open the reasoning themselves, so only its end is in the reply.
 _REASONING = re.compile(r"\A.*?</(think|thinking|reasoning)>(?:\s*+<\1>.*?</\1>)*+", re.IGNORECASE | re.DOTALL)
+_UNFINISHED_TAG = re.compile(r"(?:<[A-Za-z]{0,9})?")
 _OBJECT_START = re.compile(r"""\{\s*+(?:["'“]|\w++\s*+:|\Z)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}]', re.DOTALL)
 _REPLY_KEY = re.compile(r"""\b(?:answer|claims)["'”]?\s*+:""", re.IGNORECASE)
@@ -58,19 +59,41 @@ def read_reply(content: object, *, cut: bool = False, known_ids: Collection[str]
     return Reply(answer, claims, "json" if structured else "plain")
 
 
-def visible_text(content: object) -> str:
-    """The text of a message's content (a string, a list of parts or null), without the model's reasoning."""
+def content_text(content: object) -> str:
+    """The text of a message's content: a string, a list of parts or null."""
     if isinstance(content, list):
         parts = (p.get("text") if isinstance(p, dict) and p.get("type", "text") == "text" else p for p in content)
         content = "".join(part for part in parts if isinstance(part, str))
-    if not isinstance(content, str):
-        return ""
-    text = _encodable(content).strip()
+    return content if isinstance(content, str) else ""
+
+
+def visible_text(content: object) -> str:
+    """The text of a message's content, without the model's reasoning."""
+    text = encodable(content_text(content)).strip()
     if _decoded(text) is not None:
         return text
     if reasoning := _REASONING.match(text):
         text = text[reasoning.end() :]
     return "" if _REASONING_START.match(text) else text.strip()
+
+
+class ReasoningFilter:
+    """Holds back the reasoning that a streamed reply opens with."""
+
+    def __init__(self) -> None:
+        self._held: str | None = ""
+
+    def visible(self, piece: str) -> str:
+        if self._held is None:
+            return encodable(piece)
+        held = (self._held + piece).lstrip()
+        if ">" in piece and _REASONING_START.match(held) and (reasoning := _REASONING.match(held)):
+            held = held[reasoning.end() :].lstrip()
+        if _REASONING_START.match(held) or _UNFINISHED_TAG.fullmatch(held):
+            self._held = held
+            return ""
+        self._held = None
+        return encodable(held)
 
 
 def looks_like_refusal(text: str) -> bool:
@@ -184,11 +207,11 @@ def _text(value: Any) -> str:
         return "; ".join(filter(None, (_text(item) for item in value if not isinstance(item, list))))
     if isinstance(value, dict):
         value = "; ".join(f"{key}: {item}" for key, item in value.items())
-    text = "" if value is None else _encodable(str(value)).strip()
+    text = "" if value is None else encodable(str(value)).strip()
     return text if text.strip(".…") else ""
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     """JSON can spell half a surrogate pair, which no file or Redis would accept later."""
     return text.encode(errors="replace").decode()
 

@@ -6,6 +6,10 @@ import json
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from orchestra.schemas import CallRecord
 
 
 @cache
@@ -34,3 +38,15 @@ def call_cost_usd(model: str, prices: tuple[float | None, float | None], tokens:
     if input_price is None or output_price is None:
         return None
     return (tokens[0] * input_price + tokens[1] * output_price) / 1e6
+
+
+def estimate_energy(call: CallRecord, power_watts: float | None, joules_per_token: float | None) -> None:
+    """Fill in a call's energy from what its provider declares. Tokens come first, as latency includes waiting."""
+    if call.outcome == "cached":
+        call.energy_joules = 0.0 if power_watts or joules_per_token else None
+        return
+    call.power_watts = power_watts
+    if joules_per_token:
+        call.energy_joules = joules_per_token * (call.input_tokens + call.output_tokens)
+    elif power_watts:
+        call.energy_joules = power_watts * call.latency_s

@@ -9,6 +9,7 @@ from typing import Any
 
 from orchestra.providers.failures import ProviderError
 from orchestra.providers.parsing import Reply, looks_like_refusal, read_reply, visible_text
+from orchestra.providers.tool_calls import read_tool_calls
 from orchestra.schemas import AgentResponse, CompletionRequest
 
 _LIMIT_HEADERS = {
@@ -57,7 +58,8 @@ def read_completion(
     # LiteLLM reports the reasons that it does not know as "stop".
     native_finish = str(_field(choice, "provider_specific_fields", "native_finish_reason")).lower()
     stopped_early = finish in _STOPPED_EARLY or native_finish in _STOPPED_EARLY
-    if request.raw:
+    tool_calls = read_tool_calls(_field(choice, "message", "tool_calls"), request)
+    if request.raw or tool_calls:
         reply = Reply(visible_text(content), [], "cut" if stopped_early else "plain")
     else:
         reply = read_reply(content, cut=stopped_early, known_ids=request.context_ids)
@@ -74,11 +76,13 @@ def read_completion(
         provider,
         reply,
         latency_s=latency_s,
-        tokens=_visible_tokens(completion, content, output_tokens),
+        tokens=0 if objection else _visible_tokens(completion, content, output_tokens),
         input_tokens=input_tokens,
         output_tokens=output_tokens,
     )
     response.refused |= bool(objection)
+    if tool_calls and not objection:
+        response.tool_calls, response.refused, response.meta = tool_calls, False, {"no_evidence": True}
     if response.refused and not response.content:
         response.content = "The model wrote no answer" + (" within max_tokens." if reply.form == "cut" else ".")
     if limits := stated_limits(headers):

@@ -14,45 +14,13 @@ from orchestra.errors import InputError
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.factory import build_provider
 from orchestra.providers.failures import ProviderError
-from orchestra.providers.litellm_provider import LiteLLMProvider
-from tests.support.provider_requests import RECORDS, make_request
+from tests.support.provider_requests import KEY, MODELS, RECORDS, make_request
 from tests.support.provider_shapes import ERRORS, completion_body
-from tests.support.provider_sim import ProviderSim
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*`ReadOnly` qualifier")
 
-KEY = "hunter2-secret"
-MODELS = {
-    "sdk": "openai/sim",
-    "litellm-openai": "openai/gpt-4o-mini",
-    "litellm-anthropic": "anthropic/claude-haiku-5-5",
-    "litellm-gemini": "gemini/gemini-2.5-flash",
-}
 KINDS = [kind for kind in ERRORS if kind not in ("down", "internal")]
 SCHEMA = response_schema(list(RECORDS))
-
-
-@pytest.fixture
-def sim(monkeypatch):
-    monkeypatch.setenv("SIM_KEY", KEY)
-    with ProviderSim() as sim:
-        yield sim
-
-
-@pytest.fixture(params=MODELS)
-def client(request):
-    return request.param
-
-
-@pytest.fixture
-def connect(sim, client):
-    def connect(**fields):
-        config = ProviderConfig(**sim.config("a", model=MODELS[client], api_key_env="SIM_KEY", **fields))
-        if client == "litellm-openai":
-            return LiteLLMProvider("a", config.model, timeout_s=config.timeout_s, api_base=config.api_base, api_key=KEY)
-        return build_provider(config)
-
-    return connect
 
 
 def sdk(sim, **fields):

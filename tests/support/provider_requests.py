@@ -2,6 +2,13 @@
 
 from orchestra.schemas import CompletionRequest, SubTask
 
+KEY = "hunter2-secret"
+MODELS = {
+    "sdk": "openai/sim",
+    "litellm-openai": "openai/gpt-4o-mini",
+    "litellm-anthropic": "anthropic/claude-haiku-5-5",
+    "litellm-gemini": "gemini/gemini-2.5-flash",
+}
 RECORDS = {
     "limit": "The API allows 250 requests a second. Bursts may last ten seconds.",
     "tokens": "Bearer tokens expire after 60 minutes.",

@@ -1,5 +1,7 @@
 """Replies and errors in the shapes that OpenAI, Anthropic and Gemini give them."""
 
+import json
+
 _QUOTA = "You exceeded your current quota, please check your plan and billing details."
 
 # For each error and vendor: the status, the vendor's code for it, and a message.
@@ -75,27 +77,56 @@ def error_reply(vendor, error, retry_after_s):
     return status, {}, {"error": {"code": status, "message": message, "status": code, "details": details}}
 
 
-def completion_body(vendor, content, finish_reason, usage):
-    """The body of a success. `usage` is (input tokens, output tokens), or None to report none."""
+SIGNATURE = "c2lnbmVk"  # what Gemini signs its first tool call with
+
+
+def completion_body(vendor, content, finish_reason, usage, calls=()):
+    """The body of a success. `usage` is (input tokens, output tokens) or None; `calls` are (id, name, arguments)."""
     read, written = usage or (0, 0)
     if vendor == "anthropic":
+        uses = [{"type": "tool_use", "id": id_, "name": name, "input": arguments} for id_, name, arguments in calls]
+        reasons = {"stop": "tool_use" if calls else "end_turn", "length": "max_tokens", "content_filter": "refusal"}
         return {
             "id": "msg_sim",
             "type": "message",
             "role": "assistant",
             "model": "sim",
-            "content": [{"type": "text", "text": content}] if content else [],
-            "stop_reason": {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}[finish_reason],
+            "content": ([{"type": "text", "text": content}] if content else []) + uses,
+            "stop_reason": reasons[finish_reason],
             "usage": {"input_tokens": read, "output_tokens": written},
         }
     if vendor == "gemini":
+        uses = [{"functionCall": {"name": name, "args": arguments}} for _, name, arguments in calls]
+        for first in uses[:1]:
+            first["thoughtSignature"] = SIGNATURE
         candidate = {
-            "content": {"role": "model", "parts": [{"text": content}] if content else []},
+            "content": {"role": "model", "parts": ([{"text": content}] if content else []) + uses},
             "finishReason": {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}[finish_reason],
         }
         counts = {"promptTokenCount": read, "candidatesTokenCount": written, "totalTokenCount": read + written}
         return {"candidates": [candidate], "usageMetadata": counts}
     choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": finish_reason}
+    if calls:
+        choice["finish_reason"] = "tool_calls" if finish_reason == "stop" else finish_reason
+        choice["message"]["tool_calls"] = [
+            {"id": id_, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+            for id_, name, arguments in calls
+        ]
     body = {"id": "chatcmpl-sim", "object": "chat.completion", "created": 0, "model": "sim", "choices": [choice]}
     counts = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
     return body | ({"usage": counts} if usage else {})
+
+
+def tool_results(body):
+    """The text of each tool result in a request, in any of the three protocols."""
+    found = []
+    for message in body.get("messages") or body.get("contents"):
+        parts = message.get("parts") or message.get("content")
+        if message.get("role") == "tool":
+            found.append(parts)
+        for part in parts if isinstance(parts, list) else ():
+            if part.get("type") == "tool_result":
+                found.append(part["content"])
+            elif result := part.get("function_response") or part.get("functionResponse"):
+                found.append(result["response"]["content"])
+    return found

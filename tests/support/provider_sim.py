@@ -27,7 +27,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 
-from tests.support.provider_shapes import completion_body, error_reply
+from tests.support.provider_shapes import completion_body, error_reply, tool_results
+from tests.support.provider_streams import Streamed, stream_events
 
 RECORD_LINE = re.compile(r"^\[([^\]\n]+)\] (.+)$", re.MULTILINE)
 
@@ -40,6 +41,14 @@ def quote_records(prompt, count=2):
 
 
 @dataclass(frozen=True)
+class Asks:
+    """A reply that asks for tools, each as (name, arguments)."""
+
+    calls: list
+    text: str | None = None
+
+
+@dataclass(frozen=True)
 class Behaviour:
     latency_s: float = 0.0  # the median
     sigma: float = 0.0  # log-normal spread of the latency
@@ -49,6 +58,8 @@ class Behaviour:
     retry_after_s: float | None = None  # the wait that an error asks for
     shape: str | None = None  # word errors as "openai", "anthropic" or "gemini" does; by default as the path's vendor
     reply: Callable = quote_records  # prompt -> the content: a dict (sent as JSON), text, a list of parts or None
+    script: Callable | None = None  # in place of `reply`: the request's body -> the content, or Asks
+    midway: str | threading.Event | None = None  # what a stream does after its first text; see Streamed
     finish_reason: str = "stop"  # or "length", "content_filter"
     usage: bool = True
     headers: dict = field(default_factory=dict)
@@ -127,6 +138,9 @@ class ProviderSim:
                 reply = await self._dispatch(request_line.split()[1], headers, body, reader)
                 if reply is None:
                     break
+                if isinstance(reply[2], Streamed):
+                    await reply[2].write(reply[1], reader, writer)
+                    break
                 writer.write(_http(*reply))
         except (asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
             pass  # the client left, or the server is stopping
@@ -141,7 +155,9 @@ class ProviderSim:
                 self.set(name, **changes)
             return 200, {}, {}
         name = path.split("/")[1]
-        protocol = "anthropic" if path.endswith("/messages") else "gemini" if ":generate" in path else "openai"
+        protocol = "anthropic" if path.endswith("/messages") else "gemini" if "/models/" in path else "openai"
+        if ":streamGenerate" in path:
+            body["stream"] = True
         behaviour, prompt = self._behaviours[name], _prompt_of(body)
         call = Call(name, time.time(), "")
         if behaviour.keep_prompts:
@@ -173,17 +189,23 @@ class ProviderSim:
         if behaviour.rpm and not self._admit(call.provider, behaviour.rpm):
             return error_reply(shape, "rate_limited", behaviour.retry_after_s or 1)
 
-        content = behaviour.reply(prompt)
+        content, calls = behaviour.script(body) if behaviour.script else behaviour.reply(prompt), []
+        if isinstance(content, Asks):
+            first = len(tool_results(body))
+            content, calls = content.text, [(f"call_{n}", *asked) for n, asked in enumerate(content.calls, first)]
         if isinstance(content, dict):
             content = json.dumps(content)
         limit = body.get("max_tokens") or body.get("max_completion_tokens") or 4096
-        call.input_tokens, call.output_tokens = len(prompt) // 4 + 1, min(limit, len(str(content or "")) // 4)
+        call.input_tokens, call.output_tokens = len(prompt) // 4 + 1, min(limit, len(str(content or calls or "")) // 4)
         call.tokens = call.input_tokens + call.output_tokens
         while self.peak_in_flight < behaviour.gather:
             await asyncio.sleep(0.25)
         await asyncio.sleep(behaviour.latency_s * self._random.lognormvariate(0, behaviour.sigma))
         usage = (call.input_tokens, call.output_tokens) if behaviour.usage else None
-        return 200, behaviour.headers, completion_body(protocol, content, behaviour.finish_reason, usage)
+        whole = completion_body(protocol, content, behaviour.finish_reason, usage, calls)
+        if body.get("stream"):
+            whole = Streamed(protocol, list(stream_events(protocol, whole, body)), behaviour.midway)
+        return 200, behaviour.headers, whole
 
     def _admit(self, name, rpm):
         now, gap = time.monotonic(), 60 / rpm

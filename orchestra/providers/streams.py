@@ -1,0 +1,110 @@
+"""From a streamed reply to the chat completion that the same call gives unstreamed."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from orchestra.providers.failures import ProviderError, as_provider_error
+from orchestra.providers.parsing import ReasoningFilter, content_text
+from orchestra.providers.tool_calls import RETURNED_FIELDS
+
+Exchange = tuple[Any, Mapping[str, str]]  # a chat completion as plain data, and the reply's headers
+Emit = Callable[[Any], None]  # takes one chunk, as plain data
+
+
+def gather(send: Callable[[Emit], Exchange], show: Callable[[str], None], timeout_s: float) -> Exchange:
+    """Run `send`, and `show` its visible text as it comes. Raises ProviderError unless the reply ends in time.
+
+    The clients' timeouts are for each read, which a trickle never trips, so the reading is done on another thread.
+    """
+    deadline = time.monotonic() + timeout_s
+    inbox: SimpleQueue[tuple[str, Any]] = SimpleQueue()
+    abandoned = threading.Event()
+
+    def emit(chunk: Any) -> None:
+        if abandoned.is_set():
+            raise TimeoutError
+        inbox.put(("chunk", chunk))
+
+    def read() -> None:
+        try:
+            inbox.put(("end", send(emit)[1]))
+        except Exception as error:
+            inbox.put(("error", as_provider_error(error)))
+
+    threading.Thread(target=read, daemon=True).start()
+    reply, reasoning = _Accumulator(), ReasoningFilter()
+    try:
+        while (left_s := deadline - time.monotonic()) > 0:
+            kind, value = inbox.get(timeout=left_s)
+            if kind == "end":
+                return reply.completion(), value
+            if kind == "error":
+                value.maybe_billed |= reply.has_begun
+                raise value
+            if text := reasoning.visible(reply.add(value)):
+                show(text)
+    except Empty:
+        pass
+    finally:
+        abandoned.set()
+    raise ProviderError("timeout", maybe_billed=True)
+
+
+class _Accumulator:
+    """The SDK's own fails on tool calls without an index, and LiteLLM's makes up the usage where none was reported."""
+
+    def __init__(self) -> None:
+        self.has_begun = False
+        self._texts: dict[str, list[str]] = defaultdict(list)
+        self._calls: list[dict[str, Any]] = []
+        self._call_at: dict[int | None, dict[str, Any]] = {}
+        self._choice: dict[str, Any] = {}
+        self._usage: Any = None
+
+    def add(self, chunk: Any) -> str:
+        """Returns the content that `chunk` adds."""
+        self.has_begun = True
+        self._usage = _object(chunk).get("usage") or self._usage
+        choice = next(iter(_objects(_object(chunk).get("choices"))), {})
+        self._choice |= {
+            name: choice[name] for name in ("finish_reason", "provider_specific_fields") if choice.get(name)
+        }
+        delta = _object(choice.get("delta") or choice.get("message"))
+        for name in ("content", "refusal", "reasoning", "reasoning_content"):
+            self._texts[name].append(content_text(delta.get(name)))
+        for piece in _objects(delta.get("tool_calls")):
+            self._add_to_call(piece)
+        return self._texts["content"][-1]
+
+    def completion(self) -> dict[str, Any]:
+        if "finish_reason" not in self._choice:
+            raise ProviderError("unavailable", "the stream ended before the reply did", maybe_billed=True)
+        message = {name: "".join(pieces) for name, pieces in self._texts.items()}
+        return {"choices": [self._choice | {"message": message | {"tool_calls": self._calls}}], "usage": self._usage}
+
+    def _add_to_call(self, piece: dict[str, Any]) -> None:
+        index = piece["index"] if isinstance(piece.get("index"), int) else None
+        call, function = self._call_at.get(index), _object(piece.get("function"))
+        # Some servers send each call whole, all with one index or with none.
+        if call is None or (function.get("name") and (index is None or piece.get("id") not in (None, "", call["id"]))):
+            call = self._call_at[index] = {"id": piece.get("id"), "function": {}}
+            self._calls.append(call)
+        call |= {name: piece[name] for name in RETURNED_FIELDS if piece.get(name)}
+        known = call["function"]
+        known["name"] = known.get("name") or function.get("name")
+        before, more = known.get("arguments"), function.get("arguments")
+        known["arguments"] = before + more if isinstance(before, str) and isinstance(more, str) else more or before
+
+
+def _object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _objects(values: Any) -> list[dict[str, Any]]:
+    return [value for value in values if isinstance(value, dict)] if isinstance(values, list) else []
