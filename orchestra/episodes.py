@@ -15,6 +15,7 @@ from orchestra.plugins.loading import Plugin, Plugins, check_loaded
 from orchestra.scenario.model import Scenario
 from orchestra.schemas import CallRecord, Message, Question, Row, RunResult, Turn
 from orchestra.sheets.table import as_text
+from orchestra.sheets.tables import plain_name
 from orchestra.steps import Pipeline, make_row
 
 
@@ -56,8 +57,8 @@ def _episode(setting: Setting, row: Row) -> Episode:
     if energy_of(run.calls) is None:
         episode.total_energy_joules = None
     if row.correct is not None:
-        expected = (value for name, value in row.input.items() if name.strip().casefold() == "expected")
-        episode.ground_truth = as_text(next(expected, None))
+        expected = (value for name, value in row.input.items() if plain_name(name) == "expected")
+        episode.ground_truth = as_text(next(expected, None)).strip()
     episode.metadata = {
         "status": row.status,
         "sources": row.sources,

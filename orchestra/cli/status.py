@@ -11,6 +11,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from orchestra.cli.access import add_command, open_cluster
+from orchestra.evaluation.score import yields
 
 if TYPE_CHECKING:
     from orchestra.cli.access import Commands
@@ -57,7 +58,12 @@ def pace(batch: dict[str, Any]) -> str:
 def tally(batch: dict[str, Any]) -> str:
     rows = ", ".join(f"{count} {status}" for status, count in batch["rows"].items() if count) or "no rows yet"
     cached = f" and {batch['cached_calls']} from the cache" if batch["cached_calls"] else ""
-    return f"{rows}; {batch['calls']} calls{cached}; {money(batch)}"
+    graded = f"; {_graded(batch['grade'])}" if "grade" in batch else ""
+    return f"{rows}; {batch['calls']} calls{cached}; {money(batch)}{graded}"
+
+
+def _graded(grade: dict[str, Any]) -> str:
+    return ", ".join([f"accuracy {grade['accuracy']:.1%} ({grade['correct']} of {grade['graded']})", *yields(grade)])
 
 
 def _batch_lines(batch: dict[str, Any]) -> Iterator[str]:

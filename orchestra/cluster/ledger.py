@@ -15,13 +15,15 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from orchestra.cluster.spec import NANO, SYNTHESIS_QUEUE, UNPRICED, BatchSpec, Pin
 from orchestra.cluster.store import Store
 from orchestra.cluster.view import BatchView, Member
+from orchestra.evaluation.score import counts_of
+from orchestra.providers.prices import estimate_energy
 from orchestra.schemas import AgentResponse, CallRecord, Question, Row, RunResult, ThrottleEvent
 from orchestra.steps import Progress, Step, make_row
 
@@ -38,6 +40,11 @@ def unpack_row(packed: bytes) -> Row:
     return Row.model_validate_json(zlib.decompress(packed))
 
 
+def pack_grade(row: Row) -> str:
+    """What a row adds to its batch's `grade:` counters; empty if it is ungraded."""
+    return " ".join(map(str, counts_of(row).values()))
+
+
 def step_name(progress: Progress, step: Step) -> str:
     return f"{progress.round}.{step.subtask.id}"
 
@@ -50,6 +57,7 @@ class Lease:
     step: str
     token: str
     fields: dict[str, bytes]
+    received: float = field(default_factory=time.monotonic, compare=False)
 
     @classmethod
     def parse(cls, ref: str, step: str, token: str, flat: list[bytes]) -> Lease:
@@ -67,8 +75,13 @@ class Lease:
     def progress(self) -> Progress | None:
         return Progress.model_validate_json(self.fields["progress"]) if "progress" in self.fields else None
 
-    def count(self, field: str) -> int:
-        return int(self.fields.get(field, 0))
+    def count(self, name: str) -> int:
+        return int(self.fields.get(name, 0))
+
+    def elapsed_s(self) -> float:
+        """Since the question was admitted: by Redis's clock up to this lease, so that hosts' clocks need not agree."""
+        before_ms = max(self.count("leased_at") - self.count("admitted_at"), 0)
+        return round(before_ms / 1000 + time.monotonic() - self.received, 3)
 
     def outcomes(self, progress: Progress) -> dict[str, AgentResponse]:
         stored = {step.subtask.id: self.fields.get(f"outcome:{step_name(progress, step)}") for step in progress.steps}
@@ -78,19 +91,22 @@ class Lease:
         return self.fields.get(f"reply:{step}:{turn}")
 
     def turns_done(self, step: str) -> int:
-        return sum(field.startswith(f"reply:{step}:") for field in self.fields)
+        return sum(name.startswith(f"reply:{step}:") for name in self.fields)
 
     def failure(self, step: str, turn: int, pin: Pin) -> bytes | None:
         """The reply after which this call is not put to that provider again."""
         return self.fields.get(f"tried:{step}:{turn}:{pin.key}")
 
     def events(self) -> list[ThrottleEvent]:
-        stored = sorted(text for field, text in self.fields.items() if field.startswith("event:"))
+        stored = sorted(text for name, text in self.fields.items() if name.startswith("event:"))
         return [ThrottleEvent.model_validate_json(text) for text in stored]
 
     def calls(self, spec: BatchSpec) -> list[CallRecord]:
-        """The journal, after that of the row which this one replaces."""
-        calls = unpack_row(self.fields["earlier"]).run.calls if "earlier" in self.fields else []
+        """The journal, after the paid calls of the row which this one replaces, whose replies are now discarded."""
+        earlier = unpack_row(self.fields["earlier"]).run.calls if "earlier" in self.fields else []
+        calls = [call for call in earlier if call.outcome != "cached"]
+        for call in calls:
+            call.outcome = "lost" if call.outcome == "lost" else "discarded"
         attempts = Counter((call.round, call.step, call.turn) for call in calls)
         pins = {pin.key: pin for pin in spec.pins}
         for order in range(1, self.count("journalled") + 1):
@@ -112,6 +128,7 @@ class Lease:
                     cost_usd=None if cost == UNPRICED else cost / NANO,
                 )
             )
+            estimate_energy(calls[-1], pins[provider].power_watts, pins[provider].joules_per_token)
             attempts[place] += 1
         return calls
 
@@ -212,7 +229,9 @@ class Ledger:
         )
 
     def finish(self, lease: Lease, spec: BatchSpec, run: RunResult) -> Row | None:
-        run.calls, run.throttle_events = lease.calls(spec), lease.events()
+        run.calls, run.throttle_events, run.elapsed_s = lease.calls(spec), lease.events(), lease.elapsed_s()
         row = make_row(lease.question, run)
-        stored = self.store.run("finish", pack_row(row), ref=lease.ref, token=lease.token, status=row.status)
+        stored = self.store.run(
+            "finish", pack_row(row), ref=lease.ref, token=lease.token, status=row.status, grade=pack_grade(row)
+        )
         return row if stored else None

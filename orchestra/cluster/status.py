@@ -11,6 +11,7 @@ from orchestra.cluster.spec import NANO, UNPRICED, Pin
 from orchestra.cluster.store import Store, key
 from orchestra.cluster.view import RATE_WINDOW_MS, BatchView, ClusterView
 from orchestra.errors import InputError
+from orchestra.evaluation.score import COUNTERS, score
 
 STATUSES = ("answered", "not_found", "partial", "failed", "over_budget", "cancelled")
 GOOD_STATUSES = STATUSES[:2]
@@ -39,6 +40,7 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
     rate = 1000 * batch.count("recent") / window_ms if batch.state == "running" else 0.0
     is_priced = all(pin.cost(1, 1) != UNPRICED for pin in batch.spec.pins)
     bottleneck = find_bottleneck(view, batch)
+    grade = score({name: batch.count(f"grade:{name}") for name in COUNTERS})
     return {
         "id": batch.id,
         "scenario": batch.spec.title,
@@ -59,6 +61,7 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
         "bottleneck": asdict(bottleneck) if bottleneck else None,
         "submitted_at": _time(batch.number("submitted_at")),
         "finished_at": _time(batch.number("finished_at")),
+        **({"grade": grade} if grade else {}),
     }
 
 

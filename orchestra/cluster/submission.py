@@ -17,7 +17,7 @@ from typing import TypeVar
 import redis
 
 from orchestra.cluster.catalogue import pack_scenario
-from orchestra.cluster.ledger import pack_row
+from orchestra.cluster.ledger import pack_grade, pack_row
 from orchestra.cluster.spec import NANO, UNPRICED, BatchSpec, Pin
 from orchestra.cluster.store import Store, key
 from orchestra.cluster.view import ClusterView
@@ -129,7 +129,7 @@ class Submission:
         ).execute()
         restored: set[int] = set()
         for rows in in_chunks(finished):
-            statuses = [(str(index), row.status) for index, row in rows]
+            statuses = [(str(index), row.status, pack_grade(row)) for index, row in rows]
             store.run(
                 "control",
                 *(pack_row(row) for _, row in rows),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -12,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from orchestra.errors import InputError
+from orchestra.evaluation.score import counts_of, score, yields
 from orchestra.schemas import Question, Row
 
 MISSES_SHOWN = 20
@@ -31,6 +33,7 @@ class EvalReport(BaseModel):
     evidence_recall: float | None = None  # of those with `gold`, the share whose gold records all reached a model
     calls: int = 0
     cost_usd: float | None = None  # None is unpriced, never free
+    grade: dict[str, Any] | None = None  # as in a batch's status
 
     def summary(self) -> str:
         """The means, then the questions that fell short."""
@@ -43,6 +46,8 @@ class EvalReport(BaseModel):
             f"mean J {self.mean_weighted_score:.3f}, constraints met {self.constraints_met_rate:.0%}, "
             f"throttle events {self.throttle_events}",
         ]
+        if self.grade and (figures := yields(self.grade)):
+            lines.append(", ".join(figures))
         misses = [f"  {task['question']}  {why}" for task in self.per_task if (why := _shortfall(task))]
         if len(misses) > MISSES_SHOWN:
             misses[MISSES_SHOWN:] = [f"  and {len(misses) - MISSES_SHOWN} more; --json lists every question"]
@@ -78,7 +83,12 @@ def cases_of(questions: Iterable[Question], record_ids: Container[str]) -> list[
 
 
 def build_report(scenario: str, results: Iterable[tuple[Case, Row]]) -> EvalReport:
-    per_task = [_measure(case, row) for case, row in results]
+    per_task = []
+    counts: Counter[str] = Counter()
+    for case, row in results:
+        per_task.append(_measure(case, row))
+        counts.update(counts_of(row))
+    grade = score(counts)
 
     def mean(name: str) -> float | None:
         values = [task[name] for task in per_task if task[name] is not None]
@@ -93,7 +103,8 @@ def build_report(scenario: str, results: Iterable[tuple[Case, Row]]) -> EvalRepo
         constraints_met_rate=mean("constraints_met") or 0.0,
         throttle_events=sum(task["throttle_events"] for task in per_task),
         per_task=per_task,
-        accuracy=mean("correct"),
+        accuracy=grade["accuracy"] if grade else None,
+        grade=grade,
         evidence_recall=mean("evidence_sent"),
         calls=sum(task["calls"] for task in per_task),
         cost_usd=None if None in costs else sum(costs),

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from orchestra.schemas import CallRecord, Row
+if TYPE_CHECKING:
+    from orchestra.schemas import CallRecord, Row
 
 # Whole numbers, so that taking a retried row out of a sum leaves no trace. As in cluster/lua/common.lua.
 COUNTERS = ("rows", "correct", "nanodollars", "unpriced", "microjoules", "undeclared")

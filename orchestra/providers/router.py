@@ -14,6 +14,7 @@ from orchestra.providers.chat import ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.detector import ThrottleDetector, event_for
 from orchestra.providers.failures import as_provider_error, failed_response, remedy
+from orchestra.providers.prices import estimate_energy
 from orchestra.providers.responses import estimate_tokens
 from orchestra.providers.routing import prompt_window, route
 from orchestra.scenario.model import CapabilityProfile
@@ -151,4 +152,5 @@ def _record(
             record.output_tokens = config.max_tokens
         record.model = config.model
         record.cost_usd = config.priced().cost_usd(record.input_tokens, record.output_tokens)
+        estimate_energy(record, config.power_watts, config.joules_per_token)
     return record

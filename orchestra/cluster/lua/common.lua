@@ -15,6 +15,7 @@
 --   batch:B:lane:L           zset  parked index -> when it is due
 --   batch:B:rows             hash  index -> compressed row
 --   batch:B:statuses         hash  index -> status
+--   batch:B:grades           hash  index of a graded row -> what it adds to the batch's "grade:" totals
 --   batch:B:finished         zset  index -> when it finished, in microseconds
 --   question:B:I             hash  epoch, progress, "FIELD:STEP" for each step, and the journal of calls
 --   scenario:H, index:H      string, hash  a scenario by content hash; its search index by format version
@@ -75,7 +76,7 @@ local function is_alive(member)
 end
 
 local function lease_step(question, step, token, holder, lease_ms)
-  redis.call('HSET', question.key, 'token:' .. step, token, 'holder:' .. step, holder)
+  redis.call('HSET', question.key, 'token:' .. step, token, 'holder:' .. step, holder, 'leased_at', now)
   redis.call('ZADD', key('leases'), now + lease_ms, question.ref .. ':' .. step)
 end
 
@@ -156,7 +157,7 @@ end
 
 local function batch_keys(batch)
   local names = {key('batch', batch)}
-  for _, part in ipairs({'questions', 'todo', 'rows', 'statuses', 'finished'}) do
+  for _, part in ipairs({'questions', 'todo', 'rows', 'statuses', 'grades', 'finished'}) do
     names[#names + 1] = key('batch', batch, part)
   end
   return names
@@ -181,7 +182,20 @@ local function end_batch_if_complete(batch)
   end
 end
 
-local function store_row(batch, index, status, row)
+-- `grade` holds a whole number for each counter of evaluation/score.py. `sign` is '' to add them, '-' to take them out.
+local function count_grade(batch, grade, sign)
+  local counters = {'rows', 'correct', 'nanodollars', 'unpriced', 'microjoules', 'undeclared'}
+  for at, amount in ipairs(words(grade)) do
+    -- Unlike HINCRBY, this cannot overflow and stop the script half-way.
+    if amount ~= '0' then redis.call('HINCRBYFLOAT', key('batch', batch), 'grade:' .. counters[at], sign .. amount) end
+  end
+end
+
+local function store_row(batch, index, status, grade, row)
+  if grade ~= '' then
+    redis.call('HSET', key('batch', batch, 'grades'), index, grade)
+    count_grade(batch, grade, '')
+  end
   redis.call('HSET', key('batch', batch, 'rows'), index, row)
   redis.call('HSET', key('batch', batch, 'statuses'), index, status)
   -- Readers page through by time, so no two rows may share one.

@@ -2,7 +2,7 @@
 -- args: batch, action, and settings (fields of the batch to set with it). The actions:
 --   "load"     questions from index `first` on, in ARGV[2] onwards; todo (those to answer), keep_ms (unless it starts)
 --   "start"    after its questions are loaded. ARGV[2]: the scenario
---   "restore"  rows from a journal, before the start: rows ([[index, status], ...]), with the rows in ARGV[2] onwards
+--   "restore"  rows from a journal, before the start: rows ([[index, status, grade], ...]), with the rows in ARGV[2] onwards
 --   "pause", "resume", "cancel", "delete"
 --   "retry"    indexes: finished rows to answer again
 -- Returns the state that the batch was in, or nil if there is no such batch.
@@ -44,7 +44,9 @@ end
 
 function actions.restore()
   for at, row in ipairs(args.rows) do
-    if redis.call('HEXISTS', batch .. ':statuses', row[1]) == 0 then store_row(args.batch, row[1], row[2], ARGV[at + 1]) end
+    if redis.call('HEXISTS', batch .. ':statuses', row[1]) == 0 then
+      store_row(args.batch, row[1], row[2], row[3], ARGV[at + 1])
+    end
   end
 end
 
@@ -76,6 +78,8 @@ function actions.retry()
       redis.call('ZREM', batch .. ':finished', index)
       redis.call('HINCRBY', batch, 'done', -1)
       redis.call('HINCRBY', batch, 'rows:' .. status, -1)
+      count_grade(args.batch, redis.call('HGET', batch .. ':grades', index), '-')
+      redis.call('HDEL', batch .. ':grades', index)
       redis.call('RPUSH', batch .. ':todo', index)
     end
   end

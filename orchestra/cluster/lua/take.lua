@@ -18,7 +18,7 @@ local function take_new()
     if not index then return end
     local question = question_at(args.batch .. ':' .. index)
     redis.call('SADD', batch .. ':open', index)
-    redis.call('HSET', question.key, 'question', redis.call('HGET', batch .. ':questions', index))
+    redis.call('HSET', question.key, 'question', redis.call('HGET', batch .. ':questions', index), 'admitted_at', now)
     local earlier = redis.call('HGET', batch .. ':rows', index)
     if earlier then redis.call('HSET', question.key, 'earlier', earlier) end
     take(question)
