@@ -9,7 +9,7 @@ from orchestra.documents import spelling_hint
 from orchestra.errors import InputError
 from orchestra.scenario.model import Scenario
 
-BUNDLED = ("sprint_coaching", "clinical_anatomy", "support_kb")
+BUNDLED = ("sprint_coaching", "clinical_anatomy", "support_kb", "freight_desk")
 
 
 class UnknownScenarioError(InputError, KeyError):

@@ -12,6 +12,7 @@ from orchestra.cluster.ledger import Ledger
 from orchestra.cluster.status import read_batch
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.factory import build_provider
+from orchestra.scenario.loading import BUNDLED
 from orchestra.steps import Progress, Step
 from tests.support.cluster import depots, finished_rows, questions, read_jsonl
 from tests.support.provider_sim import quote_records
@@ -28,7 +29,7 @@ def assert_same(row, alone):
 
 def test_the_cluster_and_one_process_give_the_same_plan_and_answer(cluster):
     cluster.launch()
-    for name in ("sprint_coaching", "clinical_anatomy", "support_kb"):
+    for name in BUNDLED:
         scenario = load_scenario(name)
         asked = [task.question for task in scenario.tasks] + ["Who painted the moon?"]
         batch = cluster.submit(asked, scenario)
