@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from orchestra.agent.replay import replay
-from orchestra.context.selectors import parse_selector
 from orchestra.context.tree import ContextTree
 from orchestra.context.views import as_json, text_lines, tree_lines
 from orchestra.errors import InputError
@@ -22,7 +22,8 @@ View = Literal["tree", "text", "messages"]
 class ContextExplorer:
     """The calls of a finished run, or those that a question would start with. It calls no model and no tool.
 
-    It stands at the first call. `step` moves on, and iterating visits each call from the first.
+    It stands at the first call. `step` moves on, and iterating gives an explorer at each call.
+    `window` is the tokens that a question's prompts may take, for all profiles or by the profile's name.
     """
 
     def __init__(
@@ -31,7 +32,7 @@ class ContextExplorer:
         question: str | RunResult,
         *,
         plugins: Iterable[Plugin] = (),
-        window: int | None = None,
+        window: int | Mapping[str, int | None] | None = None,
     ) -> None:
         loaded = Plugins.with_installed(plugins)
         check_loaded(scenario, loaded.names)
@@ -46,8 +47,9 @@ class ContextExplorer:
 
     def __iter__(self) -> Iterator[ContextExplorer]:
         for at in range(len(self)):
-            self._at = at
-            yield self
+            twin = copy(self)
+            twin._at = at
+            yield twin
 
     def step(self, calls: int = 1) -> bool:
         """Move forward, or back if `calls` is negative. Returns False, and stays, if there is no such call."""
@@ -82,7 +84,8 @@ class ContextExplorer:
 
     def view(self, as_: View = "tree", select: str = "*") -> str:
         """This call for a person to read: one line for each component, their whole text, or the messages' JSON."""
-        parse_selector(select)
+        if as_ not in get_args(View):
+            raise InputError(f"there is no view {as_!r}: choose from {', '.join(get_args(View))}")
         call = self.call(select)
         if as_ == "messages":
             return as_json(call)

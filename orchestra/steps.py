@@ -174,7 +174,11 @@ class Pipeline:
         start.record_ids = ids[: (len(ids) + 1) // 2] if step.aim == "retry" else ids
         start.findings, start.instruction = [reply.content for reply in earlier], INSTRUCTIONS[step.aim]
         before = [reply for id_ in task.depends_on if (reply := known.get(id_))]
-        start.first_turn, start.scaffolds = turn_after(before), scaffolds_after(before, self.setting.plugins)
+        start.first_turn = turn_after(before)
+        try:
+            start.scaffolds = scaffolds_after(before, self.setting.plugins)
+        except Exception as error:  # a scaffold's `merge` is the operator's code
+            return unasked(task, f"stopped by a plugin: {type(error).__name__}: {error}")
         return None
 
     def _adopt_plan(self, progress: Progress, reply: AgentResponse | None) -> Plan:
@@ -246,13 +250,16 @@ class Pipeline:
 
 
 class Rehearsal(Caller):
-    """Takes a model's place, so that later prompts can be built: it cites the first record, and calls no tool."""
+    """Takes a model's place, so that later prompts can be built: it cites the first record, and calls no tool.
 
-    def __init__(self, window: int | None = None) -> None:
+    `window` holds for every profile, or is given by the profile's name.
+    """
+
+    def __init__(self, window: int | Mapping[str, int | None] | None = None) -> None:
         self._window = window
 
     def window(self, profile_name: str) -> int | None:
-        return self._window
+        return self._window.get(profile_name) if isinstance(self._window, Mapping) else self._window
 
     def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
         first = zip(request.context_ids[:1], request.context, strict=False)

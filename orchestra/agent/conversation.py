@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from pydantic_core import to_json
 
 from orchestra.context import prompt
 from orchestra.context.components import MESSAGE, Component
+from orchestra.context.rendering import one_line
 from orchestra.context.tree import ContextTree
 from orchestra.errors import InputError
 from orchestra.knowledge.base import KnowledgeBase, Record
@@ -61,7 +63,7 @@ class Conversation:
         return self.number + 1 >= self.setting.policy.max_turns
 
     def scaffold(self, name: str, states: dict[str, Any]) -> Scaffold:
-        return self.setting.plugins.scaffolds[name].model_validate(states.get(name, {}))
+        return self.setting.plugins.scaffolds[name].model_validate(deepcopy(states.get(name, {})))
 
     def model_call(self) -> ModelCall:
         return ModelCall(self.question, self.task.id, self.role.name, self.tree)
@@ -88,7 +90,7 @@ class Conversation:
             return []
         dropped = []
         # Between equal ranks the older goes: the model has read it, and searched on.
-        for record in sorted(self.tree.select("*[rank>0]"), key=lambda each: -(each.rank or 0))[:-1]:
+        for record in sorted(self.tree.select(".record[rank>0]"), key=lambda each: -(each.rank or 0))[:-1]:
             if excess > 0 and self.tree.delete(record):
                 excess -= len(record.text.encode())
                 dropped.append(record.key)
@@ -101,8 +103,10 @@ class Conversation:
 
     def request(self) -> CompletionRequest:
         """This turn's call. Its records are those that the tree holds."""
-        shown = dict.fromkeys(component.key for component in self.tree.select() if component.type == "record")
-        records = [self._records[id_] for id_ in shown if id_ in self._records]
+        lines = {component.key: component.text for component in self.tree.select() if component.type == "record"}
+        records = [self._records[id_] for id_ in lines if id_ in self._records]
+        if self.setting.plugins.hooks["before_model_call"]:  # an id that a hook has hidden must not leak in the schema
+            records = [record for record in records if one_line(f"[{record.id}]") in lines[record.id]]
         ids, stage = [record.id for record in records], self.transcript.stage
         return CompletionRequest(
             question=self.question,
@@ -134,8 +138,11 @@ class Conversation:
         self.states = turn.scaffolds
         self.tree.insert(Component(turn.reply, MESSAGE, type="tool_call", tool_calls=turn.tool_calls))
         for call, result in zip(turn.tool_calls, turn.tool_results, strict=True):
-            shown = {component.key for component in self.tree.select(".record")}
+            shown = {component.key: component for component in self.tree.select(".record")}
             again = [id_ for id_ in result.record_ids if id_ in shown]
+            for rank, id_ in enumerate(result.record_ids, start=1):
+                if id_ in shown and rank < (shown[id_].rank or 0):  # or what was searched for could be dropped first
+                    self.tree.update(shown[id_], rank=rank)
             text = result.content + (f" Already given above: {', '.join(again)}." if again else "")
             tags = ["error"] * result.failed
             self.tree.insert(Component(text, MESSAGE, type="tool_result", key=call.name, tags=tags, call_id=call.id))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from orchestra.agent.conversation import Conversation, Setting, checksum
 from orchestra.agent.sources import check_sources
 from orchestra.agent.toolbox import run_tools
 from orchestra.plugins.hooks import Chunk
-from orchestra.schemas import AgentResponse, CompletionRequest, SubTask, Transcript, Turn
+from orchestra.schemas import AgentResponse, CompletionRequest, SubTask, ToolCall, Transcript, Turn
 
 log = logging.getLogger(__name__)
 
@@ -82,16 +82,19 @@ def _take_turns(conversation: Conversation, caller: Caller, profile: str) -> Age
         if hooks["chunk"]:
             request.on_chunk = partial(_announce, conversation)
         reply = caller.call(request, profile)
+        turns.append(Turn(checksum=checksum(request), dropped=dropped))  # it was sent, whatever a hook now says
         with _plugins_may_raise():
             for hook in hooks["after_model_call"] if not reply.refused else ():
-                hook(call := replace(conversation.model_call(), reply=reply))
+                # A copy of the tree: these hooks are not run when prompts are rebuilt, so they must change none.
+                hook(call := replace(conversation.model_call(), context=conversation.tree.copy(), reply=reply))
                 reply = call.reply or reply
-        turns.append(Turn(checksum=checksum(request), dropped=dropped, reply=_as_written(reply, request)))
+        turns[-1].reply = _as_written(reply, request)
         if reply.refused or not reply.tool_calls:
             break
-        turns[-1].tool_calls = reply.tool_calls
+        turns[-1].tool_calls = _with_distinct_ids(reply.tool_calls, conversation.number)
         if conversation.is_last_turn or not conversation.tools:
             reason = f"the model still wanted tools after {len(turns)} turn(s); raise the policy's max_turns"
+            reason = reason if conversation.tools else "the model called a tool, and was offered none"
             return reply.model_copy(update={"content": reason, "refused": True})
         turns[-1] = caller.once(conversation.number, partial(run_tools, conversation, turns[-1]))
         with _plugins_may_raise():
@@ -99,6 +102,13 @@ def _take_turns(conversation: Conversation, caller: Caller, profile: str) -> Age
     if conversation.transcript.stage != "answer":
         return reply
     return check_sources(reply, request, [*_tool_statements(conversation)])
+
+
+def _with_distinct_ids(calls: Sequence[ToolCall], turn: int) -> list[ToolCall]:
+    """A result finds its call by id, and some servers give none, or the same one to all."""
+    if len({call.id for call in calls if call.id}) == len(calls):
+        return list(calls)
+    return [call.model_copy(update={"id": f"call_{turn}_{at}"}) for at, call in enumerate(calls)]
 
 
 def _tool_statements(conversation: Conversation) -> Iterator[str]:

@@ -28,6 +28,7 @@ def register(commands: Commands) -> None:
 
 
 def show_context(args: argparse.Namespace) -> int:
+    from orchestra.cli.streaming import printable
     from orchestra.context.selectors import parse_selector
     from orchestra.context.views import as_json
 
@@ -40,24 +41,29 @@ def show_context(args: argparse.Namespace) -> int:
     if args.view == "messages":
         print(as_json([call.call(args.select) for call in calls]))
     elif views := [call.view(args.view, args.select) for call in calls]:
-        print(*views, sep="\n\n")
+        print(printable("\n\n".join(views)))
     elif len(explorer):
         say(f"No call has turn {args.turn}.")
     if not len(explorer):
-        say(f"No call: {'; '.join(explorer.run.synthesis.review) or 'no record is relevant'}.")
+        say(printable(f"No call: {'; '.join(explorer.run.synthesis.review) or 'no record is relevant'}."))
     return 0
 
 
 def _of_question(args: argparse.Namespace) -> ContextExplorer:
     from orchestra.explorer import ContextExplorer
-    from orchestra.providers.routing import prompt_window
+    from orchestra.providers.routing import prompt_window, route
     from orchestra.scenario.loading import load_scenario
     from orchestra.sheets.questions import question_problem
 
     if problem := question_problem(args.question):
         raise InputError(problem)
-    window = prompt_window(config.priced() for config in providers_from(args))
-    return ContextExplorer(load_scenario(args.scenario), args.question, plugins=args.plugin, window=window)
+    scenario = load_scenario(args.scenario)
+    configs = {config.name: config.priced() for config in providers_from(args)}
+    windows = {
+        profile.name: prompt_window(configs[name] for name in route(profile, list(configs), {}, {}))
+        for profile in (scenario.profiles if configs else ())
+    }
+    return ContextExplorer(scenario, args.question, plugins=args.plugin, window=windows)
 
 
 def _of_row(args: argparse.Namespace) -> ContextExplorer:

@@ -15,19 +15,34 @@ _LIKE_A_RECORD = ("[", RECORDS_START, RECORDS_END)
 def render(shown: Sequence[Placed]) -> list[Message]:
     """Neighbours with one speaker share a message. Each tool call is followed by its result, as providers demand."""
     messages: list[Message] = []
-    for role, group in groupby((placed for placed in shown if not placed.component.call_id), key=speaker):
+    asked = {(call.id, each.created) for _, each in shown for call in each.tool_calls}
+    # A result whose call a hook has removed is the user's text, since providers refuse it as a tool's.
+    spoken = (placed for placed in shown if (placed.component.call_id, placed.component.created) not in asked)
+    for role, group in groupby(spoken, key=lambda placed: "user" if placed.component.call_id else speaker(placed)):
         components = [component for _, component in group]
         if role != "assistant":
             text = _joined(components)
             messages.append({"role": role, "content": text.rstrip() if role == "system" else text})
             continue
         for asking in components:
-            calls = list(map(_wire_form, asking.tool_calls))
-            messages.append({"role": role, "content": asking.text or None, "tool_calls": calls})
+            messages.append(_asking(asking))
             for call in asking.tool_calls:
                 # Some servers number each reply's calls afresh, so an id alone could match another turn's result.
                 parts = (part for _, part in shown if (part.call_id, part.created) == (call.id, asking.created))
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": _joined(parts) or "(no result)"})
+    return messages
+
+
+def render_excerpt(shown: Sequence[Placed]) -> list[Message]:
+    """Part of a prompt, for reading: a tool call or a result may stand without the other."""
+    messages: list[Message] = []
+    for (role, call_id), group in groupby(shown, key=lambda placed: (speaker(placed), placed.component.call_id)):
+        components = [component for _, component in group]
+        if role == "assistant":
+            messages += map(_asking, components)
+        else:
+            answers = {"tool_call_id": call_id} if call_id else {}
+            messages.append({"role": role, **answers, "content": _joined(components)})
     return messages
 
 
@@ -42,6 +57,11 @@ def speaker(placed: Placed) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def _asking(component: Component) -> Message:
+    calls = list(map(_wire_form, component.tool_calls))
+    return {"role": "assistant", "content": _without_record_lines(component.text) or None, "tool_calls": calls}
 
 
 def _wire_form(call: ToolCall) -> Message:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from orchestra.context.components import HEADER_DEPTH, Component, Placed
-from orchestra.context.rendering import render
+from orchestra.context.rendering import render, render_excerpt
 from orchestra.context.selectors import parse_selector
 from orchestra.schemas import Message
 
@@ -70,8 +70,8 @@ class ContextTree:
         return [each for each in shown if matches(each, self.turn)]
 
     def messages(self, selector: str = "*") -> list[Message]:
-        """What a provider is sent, in OpenAI's shape."""
-        return render(self.placed(selector))
+        """What a provider is sent, in OpenAI's shape; or the part of it that a selector matches."""
+        return (render if selector == "*" else render_excerpt)(self.placed(selector))
 
     def copy(self) -> ContextTree:
         """This tree as it stands, without its hooks."""

@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
-from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
+from decimal import ROUND_HALF_UP, Context, Decimal, Underflow, localcontext
 
 from orchestra.errors import InputError
 from orchestra.plugins.tools import tool
 
 MAX_CHARS = 500
-_EXACT_DECIMALS = Context(prec=28, Emax=100, Emin=-100, rounding=ROUND_HALF_UP)
+_SHOWN_DIGITS = 28  # of a fraction; a whole number keeps all of its own
+_EXACT_DECIMALS = Context(prec=130, Emax=100, Emin=-100, rounding=ROUND_HALF_UP)
+_EXACT_DECIMALS.traps[Underflow] = True
 _SIGNS = str.maketrans({"×": "*", "÷": "/", "−": "-", "^": "**"})
 
 
@@ -46,15 +48,16 @@ def calculator(expression: str) -> str:
         raise InputError(f"the expression is longer than {MAX_CHARS} characters")
     text = " ".join(expression.translate(_SIGNS).split())
     try:
-        with localcontext(_EXACT_DECIMALS):
+        with localcontext(_EXACT_DECIMALS) as context:
             value = _value(ast.parse(text, mode="eval").body, text)
             if not value.is_finite():
                 raise OverflowError
+            context.prec = max(_SHOWN_DIGITS, value.adjusted() + 1)
             return f"{(value + 0).normalize():f}"
     except (SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
         raise InputError("write only arithmetic, with no units, names or thousands separators") from None
     except ArithmeticError:
-        raise InputError("the result is undefined or too large") from None
+        raise InputError("the result is undefined, too large or too small") from None
 
 
 def _value(node: ast.AST, text: str) -> Decimal:

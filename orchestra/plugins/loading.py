@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -12,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
+from orchestra.context.components import coordinate
 from orchestra.errors import InputError
 from orchestra.plugins.calculator import calculator
 from orchestra.plugins.hooks import Event, Hook
@@ -48,7 +50,7 @@ class Plugins:
 
     @classmethod
     def with_installed(cls, plugins: Iterable[Plugin] = ()) -> Plugins:
-        return cls([*_installed(), *plugins])
+        return cls([*_installed(), *([plugins] if isinstance(plugins, str) else plugins)])
 
     @property
     def names(self) -> list[str]:
@@ -65,6 +67,7 @@ class Plugins:
         elif isinstance(part, type) and issubclass(part, Scaffold) and part is not Scaffold:
             if any(field.is_required() for field in part.model_fields.values()):
                 raise InputError(f"each field of the scaffold {part.__name__} needs a default")
+            coordinate(part.position)
             operations_of(part)
             _register(self.scaffolds, name_of(part), part)
         else:
@@ -73,7 +76,7 @@ class Plugins:
 
 
 def needs_of(scenario: Scenario) -> Iterator[str]:
-    yield from (f"plugin {name}" for name in scenario.plugins)
+    yield from (f"plugin {module_name(name)}" for name in scenario.plugins)
     for role in scenario.roles:
         yield from (f"tool {name}" for name in role.tools)
         yield from (f"scaffold {name}" for name in role.scaffolds)
@@ -81,10 +84,24 @@ def needs_of(scenario: Scenario) -> Iterator[str]:
 
 def check_loaded(scenario: Scenario, names: Iterable[str], where: str = "this process") -> None:
     """Raise InputError unless `names`, which are loaded `where`, hold all that the scenario asks for."""
-    if missing := sorted(set(needs_of(scenario)).difference(names)):
+    if missing := lacking(scenario, names):
         raise InputError(
             f"the scenario needs {', '.join(missing)}, which {where} has not loaded: start it with --plugin MODULE"
         )
+
+
+def lacking(scenario: Scenario, names: Iterable[str]) -> list[str]:
+    """What the scenario asks for beyond `names`, each with its likely spelling if it has one."""
+    loaded = set(names)
+    missing = sorted(set(needs_of(scenario)) - loaded)
+    if not missing:
+        return []
+    by_name = {each.partition(" ")[2]: each for each in sorted(loaded)}
+    likely = (get_close_matches(need.partition(" ")[2][:100].lower(), by_name, n=1, cutoff=0.75) for need in missing)
+    return [
+        f"{need} (did you mean {by_name[match[0]]}?)" if match else need
+        for need, match in zip(missing, likely, strict=True)
+    ]
 
 
 def module_name(plugin: str) -> str:
@@ -98,12 +115,16 @@ def _register(known: dict[str, T], name: str, part: T) -> None:
 
 def _import(plugin: str) -> ModuleType:
     is_file = plugin.endswith(".py")
+    if is_file and not Path(plugin).is_file():
+        raise InputError(f"cannot load the plugin {plugin}: there is no such file")
+    if is_file and "." in module_name(plugin):
+        raise InputError(f"cannot load the plugin {plugin}: a module's name has no dot, so rename the file")
     # Last on the path, so that a file of the user's cannot stand in for a library.
     if (folder := str(Path(plugin).resolve().parent if is_file else Path.cwd())) not in sys.path:
         sys.path.append(folder)
     try:
         module = import_module(module_name(plugin))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"cannot load the plugin {plugin}: {type(error).__name__}: {error}") from error
     if is_file and Path(getattr(module, "__file__", None) or "").resolve() != Path(plugin).resolve():
         raise InputError(f"cannot load the plugin {plugin}: another module has its name, so rename the file")

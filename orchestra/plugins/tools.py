@@ -7,14 +7,16 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_type_hints, overload
+from typing import Annotated, Any, get_args, get_origin, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from orchestra.errors import InputError
 
 DEFAULT_TIMEOUT_S = 30.0
+MAX_TIMEOUT_S = 3600
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")  # what every provider accepts
 
 
@@ -67,6 +69,8 @@ def describe(
     name = name or function.__name__
     if not _NAME.fullmatch(name):
         raise InputError(f"the tool name {name!r} must be at most 64 ASCII letters, digits, _ and -")
+    if not 0 < timeout_s <= MAX_TIMEOUT_S:
+        raise InputError(f"the tool {name} needs a timeout_s above 0, and of at most {MAX_TIMEOUT_S}")
     if inspect.iscoroutinefunction(function):
         raise InputError(f"the tool {name} is async; write a plain function, as calls already run concurrently")
     hints = get_type_hints(function, include_extras=True)
@@ -74,9 +78,11 @@ def describe(
     for given in list(inspect.signature(function).parameters.values())[skip:]:
         if given.name not in hints or given.kind not in (given.POSITIONAL_OR_KEYWORD, given.KEYWORD_ONLY):
             raise InputError(f"the tool {name}: {given} must be a named parameter with a type hint")
+        if isinstance(given.default, FieldInfo):
+            raise InputError(f"the tool {name}: write {given.name}: Annotated[TYPE, Field(...)], with a plain default")
         # Aliased, since a parameter may be called `json` or `schema`, as attributes of a model are.
         default = ... if given.default is given.empty else given.default
-        fields[f"field_{len(fields)}"] = (hints[given.name], Field(default, alias=given.name))
+        fields[f"field_{len(fields)}"] = (_with_description(hints[given.name]), Field(default, alias=given.name))
     try:
         parameters = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
         schema = parameters.model_json_schema(schema_generator=_UntitledSchema)
@@ -85,3 +91,9 @@ def describe(
     del schema["title"]
     described = {"name": name, "description": inspect.getdoc(function) or "", "parameters": schema}
     return Tool(name, function, parameters, {"type": "function", "function": described}, timeout_s)
+
+
+def _with_description(hint: Any) -> Any:
+    """pydantic ignores the text of `Annotated[int, "in days"]`."""
+    texts = [part for part in get_args(hint) if isinstance(part, str)] if get_origin(hint) is Annotated else []
+    return Annotated[hint, Field(description=" ".join(texts))] if texts else hint

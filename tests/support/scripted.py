@@ -1,8 +1,12 @@
 """A small scenario, and a provider whose replies a test writes."""
 
+import json
+from datetime import UTC, datetime
+
+from orchestra.plugins.loading import Plugins
 from orchestra.scenario.model import Scenario
-from orchestra.schemas import AgentResponse, Claim
-from orchestra.steps import Caller
+from orchestra.schemas import AgentResponse, Claim, ToolCall
+from orchestra.steps import Caller, Pipeline
 
 SIMPLE = "What is the API rate limit?"
 CHAINED = "Name the supplier of the turbine, then say where it is based."
@@ -57,3 +61,31 @@ class Scripted(Caller):
 
     def call(self, request, profile_name):
         return self.complete(request)
+
+
+def calls(*asked, content=""):
+    """A reply that calls tools, each given as (name, arguments). Arguments that are no text are written as JSON."""
+    tool_calls = [
+        ToolCall(id=f"c{at}", name=name, arguments=given if isinstance(given, str) else json.dumps(given))
+        for at, (name, given) in enumerate(asked)
+    ]
+    return reply(content, tool_calls=tool_calls)
+
+
+def equipped(tools=(), scaffolds=(), notes=(), records=(), **policy):
+    """The small scenario, with no refinement, whose role has these tools and scaffolds."""
+    data = small_scenario(**{"refine_rounds": 0} | policy).to_dict()
+    data["roles"][0] |= {"tools": list(tools), "scaffolds": list(scaffolds)}
+    data["knowledge"] += records
+    return Scenario(**data, notes=list(notes))
+
+
+def play(scenario, question, *replies, plugins=(), window=None):
+    """The run, and the provider that gave it these replies."""
+    model = Scripted(*replies)
+    model.window = lambda profile_name: window
+    return Pipeline(scenario, datetime.now(UTC), plugins=Plugins(plugins)).run(question, lambda _: model), model
+
+
+def tool_results(request):
+    return [message["content"] for message in request.messages if message["role"] == "tool"]
