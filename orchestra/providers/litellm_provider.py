@@ -96,6 +96,8 @@ class LiteLLMProvider(ChatProvider):
         litellm = _litellm()
         if isinstance(error, litellm.AuthenticationError):
             return ProviderError("bad_key", "none is set")
+        if isinstance(error, litellm.exceptions.MidStreamFallbackError):
+            return ProviderError("unavailable", "the stream ended before the reply did", maybe_billed=True)
         if isinstance(error, litellm.UnsupportedParamsError):
             return ProviderError("bad_request", failure.detail)
         if "Provider NOT provided" in str(error):
@@ -125,7 +127,9 @@ def _relay(stream: Any, emit: Emit) -> None:
             plain = chunk.model_dump()
             if plain.get("usage") and not any(getattr(seen, "usage", None) for seen in stream.chunks):
                 del plain["usage"]
-            if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+            if not (
+                stream.received_finish_reason or stream.intermittent_finish_reason or stream.received_any_finish_reason
+            ):
                 plain["choices"] = [choice | {"finish_reason": None} for choice in plain["choices"]]
             emit(plain)
     finally:

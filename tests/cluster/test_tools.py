@@ -36,6 +36,14 @@ def hold(call):
         Path("holding").touch()
         time.sleep(0.02)
 """
+LISTENER = """
+from orchestra.plugins.hooks import hook
+
+@hook("chunk")
+def listen(chunk):
+    with open("heard.log", "a") as log:
+        log.write(chunk.text)
+"""
 STOCK = '''
 from orchestra.plugins.tools import tool
 
@@ -121,6 +129,15 @@ def test_a_search_and_a_sum_survive_a_worker_killed_between_turns(freight, sim):
     assert [(call["messages"], call["tools"]) for call in shown] == received
     assert [(call["turn"], call["as_sent"]) for call in shown] == [(0, True), (1, True), (2, True)]
 
+    freight.run("episodes", batch.id, "-o", "e.jsonl")
+    (episode,) = read_jsonl(folder / "e.jsonl")
+    steps, model = episode["steps"], "provider-a"
+    assert [step["tool"] for step in steps] == [model, "search", model, "note_finding", "calculator", model]
+    assert ("band_heron" in steps[1]["metadata"]["record_ids"], steps[4]["observation"]) == (True, "518")
+    asked = [step["metadata"] for step in steps if step["tool"] == model]
+    assert [(call["messages"], call["tools"]) for call in asked] == received
+    assert (episode["final_answer"], episode["correct"], episode["total_cost_usd"]) == (ANSWER, True, row.cost_usd)
+
     providers = [build_provider(ProviderConfig(**sim.config(name))) for name in PROVIDERS]
     alone = Orchestrator(load_scenario("freight_desk"), providers).run(QUESTION).synthesis
     assert (alone.answer, alone.claims) == (row.answer, row.run.synthesis.claims)
@@ -138,6 +155,14 @@ def test_each_turn_passes_the_cap_and_the_cache(freight, sim):
     (paid,), (again,) = (freight.answer([QUESTION], "freight_desk") for _ in range(2))
     assert (paid.answer, again.answer, again.cost_usd, len(sim.calls)) == (ANSWER, ANSWER, 0, 1 + 3)
     assert [call.outcome for call in again.run.calls] == ["cached"] * 3
+
+
+def test_a_chunk_hook_makes_a_worker_stream(freight, sim):
+    (freight.folder / "listener.py").write_text(LISTENER)
+    launch(freight, "--plugin", "listener.py")
+    (row,) = freight.answer([QUESTION], "freight_desk")
+    assert row.answer == json.loads((freight.folder / "heard.log").read_text())["answer"] == ANSWER
+    assert row.cost_usd == pytest.approx(billed_usd(sim.calls))
 
 
 def test_a_private_batch_gives_its_workers_the_plugin(site, sim, stock_inputs):

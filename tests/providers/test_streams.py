@@ -74,6 +74,7 @@ def test_a_stream_that_does_not_finish_is_an_error_that_may_be_billed(sim, conne
     with pytest.raises(ProviderError) as caught:
         streamed(provider)
     assert (caught.value.kind, caught.value.maybe_billed) == ("timeout" if is_slow else "unavailable", True)
+    assert "Error" not in str(caught.value)  # words, not the name of a library's class
 
 
 @pytest.mark.parametrize("kind", ["rate_limited", "bad_key", "no_credit", "too_long", "unavailable"])
