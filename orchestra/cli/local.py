@@ -67,7 +67,7 @@ def list_scenarios(args: argparse.Namespace) -> int:
 
 
 def run_question(args: argparse.Namespace) -> int:
-    from orchestra.cli.streaming import ReplyPrinter
+    from orchestra.cli.streaming import ReplyPrinter, printable
     from orchestra.sheets.questions import question_problem
 
     if problem := question_problem(args.question):
@@ -75,7 +75,7 @@ def run_question(args: argparse.Namespace) -> int:
     printer = ReplyPrinter(sys.stderr if args.json else sys.stdout)
     result = _orchestrator(_load(args.scenario), args, printer.hooks if args.stream else []).run(args.question)
     printer.end_reply()
-    print(result.to_json() if args.json else result.explain())
+    print(result.to_json() if args.json else printable(result.explain()))
     return 0
 
 
@@ -122,6 +122,8 @@ def export_scenario(args: argparse.Namespace) -> int:
 
 
 def validate_scenario(args: argparse.Namespace) -> int:
+    from orchestra.plugins.loading import Plugins, lacking
+
     try:
         scenario = _load(args.scenario)
     except (FileNotFoundError, KeyError):
@@ -129,6 +131,8 @@ def validate_scenario(args: argparse.Namespace) -> int:
     except InputError as problems:
         print(problems, file=sys.stderr)
         return 1
+    for need in lacking(scenario, Plugins().names):
+        print(f"note: {need} is not built in, so it needs --plugin", file=sys.stderr)
     print(f"{scenario.name} is valid: {_contents(scenario)}")
     return 0
 

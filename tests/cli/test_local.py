@@ -93,3 +93,12 @@ def test_unusable_input_exits_with_2(orchestra, argv):
     status, out, err = orchestra(*argv)
     assert (status, out) == (2, "")
     assert err.startswith("error: ")
+
+
+def test_validate_names_a_tool_that_is_not_built_in(orchestra):
+    scenario = load_scenario("freight_desk")
+    scenario.roles[0].tools = ["calculater"]
+    status, _, notes = orchestra("validate", str(scenario.to_file("misspelt.yaml")))
+    assert status == 0
+    assert "tool calculater" in notes
+    assert "calculator" in notes
