@@ -1,0 +1,67 @@
+"""A cluster and simulated providers on loopback, and ways to measure them. It reads Linux's /proc."""
+
+import json
+import os
+import sys
+import tempfile
+import urllib.request
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from tests.support.cluster import Cluster
+from tests.support.waiting import wait_for
+
+ROOT = Path(__file__).parents[1]
+LONGEST_RUN_S = 3600
+
+
+class Rig(Cluster):
+    def __init__(self, folder):
+        super().__init__(folder)
+        del self.env["ORCHESTRA_LEASE_S"]
+        self.env["PYTHONPATH"] = str(ROOT)
+
+    def simulate(self, latency_s):
+        """Start providers `a` and `b`, in a process of their own."""
+        behaviour = {"latency_s": latency_s, "sigma": 0.2, "keep_prompts": False}
+        arguments = json.dumps({"a": behaviour, "b": behaviour}), "--seconds", LONGEST_RUN_S
+        self.simulator = self.spawn(sys.executable, "-m", "tests.support.provider_sim", *arguments)
+        wait_for(lambda: self.simulator.log.read_text().endswith("\n"), "the simulator")
+        self.simulator_url = self.simulator.log.read_text().strip()
+        prices = {"input_usd_per_mtok": 1, "output_usd_per_mtok": 4}
+        bases = {name: f"{self.simulator_url}/{name}/v1" for name in "ab"}
+        self.use_providers(*({"name": n, "model": f"openai/sim-{n}", "api_base": bases[n]} | prices for n in bases))
+
+    def calls(self):
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{self.simulator_url}/calls") as reply:
+            return json.load(reply)
+
+    def work(self, scenario, questions, **options):
+        """Answer a batch. Returns it, and the calls that the providers saw."""
+        earlier = len(self.calls())
+        batch = self.submit(questions, scenario, **options)
+        rows = batch.wait(LONGEST_RUN_S)["rows"]
+        assert rows["answered"] >= 0.98 * len(questions), rows
+        return batch, self.calls()[earlier:]
+
+
+@contextmanager
+def rig():
+    with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder))) as made:
+        yield made
+
+
+def steady_rate(times):
+    """Events a second, without the first fifth and the last tenth, in which a run starts and winds down."""
+    middle = sorted(times)[len(times) // 5 : len(times) * 9 // 10]
+    return (len(middle) - 1) / (middle[-1] - middle[0])
+
+
+def cpu_s(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mb(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
