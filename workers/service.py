@@ -8,14 +8,14 @@ import warnings
 from typing import Any
 
 import gevent
-from celery import Celery, signals
+from celery import signals
 from celery.exceptions import SecurityWarning
 from celery.worker import state
 
 from orchestra.cluster.caller import HeldProviders
 from orchestra.cluster.canvas import ANSWER_TASK, SYNTHESISE_TASK, Dispatcher
 from orchestra.cluster.catalogue import Catalogue
-from orchestra.cluster.celery_fixes import BufferedEvents, PromptReconnection
+from orchestra.cluster.celery_fixes import App, BufferedEvents, PromptReconnection
 from orchestra.cluster.journal import JournalledStore
 from orchestra.cluster.launch import ProcessSettings
 from orchestra.cluster.ledger import Ledger
@@ -27,12 +27,14 @@ from orchestra.cluster.view import Member
 from orchestra.logs import announcements
 from orchestra.plugins.loading import Plugins
 from orchestra.providers.config import ProviderConfig
+from workers.convoy import Convoy
 from workers.tasks import Tasks
 
 
-def install_worker(app: Celery, settings: ProcessSettings) -> list[str]:
+def install_worker(app: App, settings: ProcessSettings) -> list[str]:
     """Returns the options that `celery worker` needs."""
     store = (JournalledStore if JOURNAL_VARIABLE in os.environ else Store)(settings.redis_url)
+    store.exchange = Convoy(store.exchange).exchange
     ledger = Ledger(store, member_name("worker"))
     providers = HeldProviders([ProviderConfig(**config) for config in settings.providers])
     plugins = Plugins.with_installed(settings.plugins)

@@ -10,7 +10,7 @@ from orchestra.cluster.admission import Rooms
 from orchestra.cluster.caller import GatedCaller, HeldProviders, Paused
 from orchestra.cluster.canvas import Dispatcher
 from orchestra.cluster.catalogue import Catalogue, Job
-from orchestra.cluster.controller import REDIS_ERRORS
+from orchestra.cluster.celery_fixes import REDIS_ERRORS, EndsRound
 from orchestra.cluster.ledger import Lease, Ledger, step_name
 from orchestra.cluster.view import ClusterView
 from orchestra.logs import about
@@ -63,9 +63,11 @@ class Tasks:
         except Exception as error:
             log.exception("step %s failed", lease.step)
             outcome = unasked(step.subtask, f"internal error: {type(error).__name__}")
-        if not self._ledger.complete(lease, outcome):
-            return "superseded"
-        return outcome.content if outcome.refused else f"answered by {outcome.provider or 'no model'}"
+        if (left := self._ledger.complete(lease, outcome)) is None:
+            # Perhaps only Redis's reply was lost. A callback that is not due does nothing.
+            return EndsRound("superseded")
+        report = outcome.content if outcome.refused else f"answered by {outcome.provider or 'no model'}"
+        return report if left else EndsRound(report)
 
     def _synthesise(self, lease: Lease, job: Job, progress: Progress) -> str:
         try:
@@ -79,5 +81,5 @@ class Tasks:
             row = self._ledger.finish(lease, job.spec, result)
             return row.status if row else "superseded"
         rooms = Rooms(ClusterView.read(self._ledger.store), job.spec.pins)
-        self._dispatcher.dispatch(lease, job, result, rooms, needs_room=False)
+        self._dispatcher.send(self._dispatcher.route(lease, job, result, rooms, needs_room=False))
         return f"started round {result.round}"

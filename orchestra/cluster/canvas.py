@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 import ssl
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import starmap
 from urllib.parse import parse_qsl, urlsplit
 
-from celery import Celery, chain, chord, uuid
+from celery import chain, chord, uuid
 from celery.canvas import Signature
 
 from orchestra.cluster.admission import Rooms
 from orchestra.cluster.catalogue import Job
-from orchestra.cluster.celery_fixes import RECONNECTING, ChordBackend, SynthesisFirst
+from orchestra.cluster.celery_fixes import RECONNECTING, App, ChordBackend, SynthesisFirst
 from orchestra.cluster.ledger import OWN_STEP, Lease, Ledger, step_name
 from orchestra.cluster.spec import SYNTHESIS_QUEUE, Pin
 from orchestra.steps import Progress, Step
@@ -22,11 +24,11 @@ SYNTHESISE_TASK = "orchestra.synthesise"
 LABEL_CHARS = 120
 
 
-def make_app(url: str) -> Celery:
+def make_app(url: str) -> App:
     # Celery prefers these to its configuration, and they may be set for another application.
     for variable in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[variable]
-    app = Celery("orchestra")
+    app = App("orchestra")
     app.backend_cls = f"{ChordBackend.__module__}:{ChordBackend.__name__}"
     app.conf.update(
         broker_url=url.replace(";", "%3B"),  # kombu would split a password there, and print its first part
@@ -46,7 +48,6 @@ def make_app(url: str) -> Celery:
         accept_content=["json"],
         result_accept_content=["json"],
         result_backend_thread_safe=True,
-        result_expires=3600,  # the counters of chords that were given up
         task_default_queue=SYNTHESIS_QUEUE,
         task_ignore_result=True,
         worker_cancel_long_running_tasks_on_connection_loss=True,  # cancels none, as acks are early; else it warns
@@ -61,13 +62,25 @@ def make_app(url: str) -> Celery:
     return app
 
 
+@dataclass(frozen=True)
+class Round:
+    """A question's unfinished steps in chains, each step with its provider and that provider's queue."""
+
+    lease: Lease
+    progress: Progress
+    chains: list[list[tuple[Step, Pin, str]]]
+
+    def links(self) -> list[list[tuple[str, str]]]:
+        return [[(step_name(self.progress, step), queue) for step, _, queue in steps] for steps in self.chains]
+
+
 class Dispatcher:
-    def __init__(self, app: Celery, ledger: Ledger) -> None:
+    def __init__(self, app: App, ledger: Ledger) -> None:
         self._app = app
         self._ledger = ledger
 
-    def dispatch(self, lease: Lease, job: Job, progress: Progress, rooms: Rooms, *, needs_room: bool) -> None:
-        """Send the round's unfinished steps, or park the question if no provider can take the first of them."""
+    def route(self, lease: Lease, job: Job, progress: Progress, rooms: Rooms, *, needs_room: bool) -> list[Round]:
+        """The round to send; or none, with the question parked, if no provider can take its first step."""
         done = lease.outcomes(progress)
         pending = ([step for step in steps if step.subtask.id not in done] for steps in progress.chains())
         chains = [steps for steps in pending if steps]
@@ -75,29 +88,40 @@ class Dispatcher:
             wanted = self._candidates(lease, job, progress, chains[0][0], rooms)
             if not (rooms.total(wanted) if needs_room else any(map(rooms.view.is_served, wanted))):
                 self._ledger.park(lease, wanted, progress=progress)
-                return
-        routed = [
-            [(step, rooms.choose(self._candidates(lease, job, progress, step, rooms))) for step in steps]
-            for steps in chains
-        ]
-        links = [[(step_name(progress, step), rooms.view.queue_for(pin)) for step, pin in steps] for steps in routed]
-        epoch = self._ledger.send(lease, progress, links)
-        if epoch is None:
+                return []
+
+        def routed(step: Step) -> tuple[Step, Pin, str]:
+            pin = rooms.choose(self._candidates(lease, job, progress, step, rooms))
+            return step, pin, rooms.view.queue_for(pin)
+
+        return [Round(lease, progress, [list(map(routed, steps)) for steps in chains])]
+
+    def send(self, rounds: Sequence[Round]) -> None:
+        """Record the rounds in one round trip, and publish their chords in another."""
+        if not rounds:
             return
+        epochs = self._ledger.send([(each.lease, each.progress, each.links()) for each in rounds])
+        with self._app.publishing_together():
+            for each, epoch in zip(rounds, epochs, strict=True):
+                if epoch is not None:
+                    self._publish(each, epoch)
+
+    def _publish(self, round_: Round, epoch: int) -> None:
+        lease, progress = round_.lease, round_.progress
         # Flower shows `argsrepr` in place of the arguments, and its search finds a question's tasks by their ref.
         question = lease.question
         label = f"{lease.ref} #{question.id[:LABEL_CHARS]} {question.question[:LABEL_CHARS]}"
         callback_id = uuid()
 
         def task(name: str, step: str, queue: str, detail: str) -> Signature:
-            options = {"queue": queue, "argsrepr": f"{label} | {detail}", "root_id": callback_id}
+            options = {"queue": queue, "argsrepr": f"{label} | {detail}", "kwargsrepr": "{}", "root_id": callback_id}
             return Signature(name, (lease.ref, step, epoch), options=options, immutable=True, app=self._app)
 
-        def answer(step: Step, pin: Pin) -> Signature:
+        def answer(step: Step, pin: Pin, queue: str) -> Signature:
             detail = f"{step.subtask.id} as {step.subtask.role} on {pin.name}"
-            return task(ANSWER_TASK, step_name(progress, step), rooms.view.queue_for(pin), detail)
+            return task(ANSWER_TASK, step_name(progress, step), queue, detail)
 
-        header = [chain(*starmap(answer, steps)) for steps in routed]
+        header = [chain(*starmap(answer, steps)) if steps[1:] else answer(*steps[0]) for steps in round_.chains]
         callback = task(SYNTHESISE_TASK, OWN_STEP, SYNTHESIS_QUEUE, f"round {progress.round}")
         (chord(header, callback, app=self._app) if header else callback).apply_async(task_id=callback_id)
 

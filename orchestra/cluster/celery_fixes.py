@@ -5,23 +5,26 @@ from __future__ import annotations
 import logging
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 import redis
-from celery import bootsteps
-from celery.backends.redis import RedisBackend
+from celery import Celery, bootsteps
+from celery.backends.base import BaseBackend
 from celery.worker.consumer import Control
 from celery.worker.state import maybe_shutdown
-from kombu.exceptions import OperationalError
+from kombu.exceptions import BatchPublishError, OperationalError
 from kombu.utils.scheduling import round_robin_cycle
 
 from orchestra.cluster.spec import SYNTHESIS_QUEUE
-from orchestra.cluster.store import key, patient_pool
+from orchestra.cluster.store import key
 
 log = logging.getLogger(__name__)
 
+REDIS_ERRORS = (redis.RedisError, OperationalError, BatchPublishError)
 EVENT_FLUSH_S = 0.25
 _EVERY_SECOND = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
 _PROBES = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}  # macOS lacks the first
@@ -35,21 +38,45 @@ RECONNECTING = {
 }
 
 
-class ChordBackend(RedisBackend):  # type: ignore[misc]
-    """A result backend that only counts chords: results are in the ledger."""
+class App(Celery):  # type: ignore[misc]
+    _producer: ContextVar[Any] = ContextVar("producer", default=None)
 
-    def on_task_call(self, producer: Any, task_id: str) -> None:
-        """Celery subscribes to the result of each task that it sends, even an ignored one, and never lets go."""
+    @contextmanager
+    def publishing_together(self) -> Iterator[None]:
+        """Send the block's messages in one round trip. A chord ignores the producer that it is given."""
+        with self.producer_or_acquire() as producer, producer.batch():
+            token = self._producer.set(producer)
+            try:
+                yield
+            finally:
+                self._producer.reset(token)
 
-    def add_pending_result(self, result: Any, weak: bool = False, start_drainer: bool = True) -> Any:
-        return result
+    def producer_or_acquire(self, producer: Any = None) -> Any:
+        return super().producer_or_acquire(producer or self._producer.get())
 
-    def remove_pending_result(self, result: Any) -> Any:
-        return result
 
-    def _get_pool(self, **params: Any) -> redis.ConnectionPool:
-        # The default pool raises when full, which strands a chord.
-        return patient_pool(self.app.conf.broker_url)
+class EndsRound(str):
+    """A task's report, when the ledger has said that its step was the last of its round."""
+
+
+class ChordBackend(BaseBackend):  # type: ignore[misc]
+    """A result backend that keeps nothing, since the ledger holds the results and counts a chord's steps.
+
+    Celery's Redis backend would count them again, in five more round trips, and keep a subscription for each task.
+    """
+
+    def apply_chord(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def store_result(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def on_chord_part_return(self, request: Any, state: str, result: object, **_: Any) -> None:
+        if isinstance(result, EndsRound):
+            try:
+                self.app.signature(request.chord).apply_async(add_to_parent=False)
+            except REDIS_ERRORS as error:
+                log.warning("left a callback to be recovered: %s", error)
 
 
 class SynthesisFirst(round_robin_cycle):  # type: ignore[misc]
@@ -74,7 +101,7 @@ class PromptReconnection(bootsteps.Step):  # type: ignore[misc]
         while True:
             try:
                 listen(consumer)
-            except (OperationalError, redis.RedisError, *consumer.connection_errors) as error:
+            except (*REDIS_ERRORS, *consumer.connection_errors) as error:
                 log.debug("lost the subscription to Flower's commands: %s", error)
                 if mailbox._node_shutdown.wait(1):
                     return

@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable
 
 import redis
-from kombu.exceptions import OperationalError
 
 from orchestra.cluster.admission import Rooms
-from orchestra.cluster.canvas import Dispatcher, make_app
+from orchestra.cluster.canvas import Dispatcher, Round, make_app
 from orchestra.cluster.catalogue import Catalogue
+from orchestra.cluster.celery_fixes import REDIS_ERRORS
 from orchestra.cluster.diagnosis import provider_troubles
 from orchestra.cluster.ledger import Lease, Ledger
 from orchestra.cluster.membership import Heartbeat, member_name
@@ -26,11 +26,11 @@ from orchestra.steps import unanswered
 log = logging.getLogger(__name__)
 
 CHUNK = 32  # questions planned between two looks at the cluster
+LONGEST_GATHERING_S = 0.05  # planned questions are sent together, unless planning is slow
 CLOSING_CHUNK = 200
 BUSY_TICK_S = 0.01
 IDLE_TICK_S = 0.1
 SWEEPS_PER_LEASE = 16
-REDIS_ERRORS = (redis.RedisError, OperationalError)
 
 
 def _repeat(work: Callable[[], float], stop: threading.Event) -> None:
@@ -95,22 +95,25 @@ class Controller:
         self._prefer_new = not self._prefer_new and not any(map(view.is_up, batch.spec.pins))
         leases = self._ledger.take(batch, lanes, "first" if self._prefer_new else "last", count)
         with self._ledger.renewing(*leases):
+            rounds, due = list[Round](), time.monotonic() + LONGEST_GATHERING_S
             for lease in leases:
                 with about(batch.id, lease.question.id):
-                    self._start(lease, batch, rooms)
+                    rounds += self._start(lease, batch, rooms)
+                if lease is leases[-1] or time.monotonic() > due:
+                    self._dispatcher.send(rounds)
+                    rounds, due = [], time.monotonic() + LONGEST_GATHERING_S
         return len(leases)
 
-    def _start(self, lease: Lease, batch: BatchView, rooms: Rooms) -> None:
+    def _start(self, lease: Lease, batch: BatchView, rooms: Rooms) -> list[Round]:
         if lease.count("convicted"):
             self._abandon(lease, batch, "failed", "this question kept killing its worker")
-            return
+            return []
         try:
             job = self._catalogue.job(batch.id)
             planned = lease.progress or job.pipeline.plan(lease.question.question)
-            if isinstance(planned, RunResult):
-                self._ledger.finish(lease, batch.spec, planned)
-            else:
-                self._dispatcher.dispatch(lease, job, planned, rooms, needs_room=True)
+            if not isinstance(planned, RunResult):
+                return self._dispatcher.route(lease, job, planned, rooms, needs_room=True)
+            self._ledger.finish(lease, batch.spec, planned)
         except REDIS_ERRORS:
             raise
         except Exception as error:
@@ -118,6 +121,7 @@ class Controller:
             self._ledger.finish(
                 lease, batch.spec, unanswered(lease.question.question, "failed", f"planning failed: {error}")
             )
+        return []
 
     def _close_hopeless(self, view: ClusterView, batch: BatchView) -> int:
         """End the rows of a cancelled batch, and those whose providers have been down past the batch's patience."""

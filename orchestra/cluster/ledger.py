@@ -30,6 +30,7 @@ from orchestra.steps import Progress, Step, make_row
 LEASE_S = float(os.environ.get("ORCHESTRA_LEASE_S") or 8)
 OWN_STEP = "+"  # planning or synthesis
 NewQuestions = Literal["first", "last", "none"]
+Chains = Sequence[Sequence[tuple[str, str]]]  # of (step, queue)
 
 
 def pack_row(row: Row) -> bytes:
@@ -182,17 +183,14 @@ class Ledger:
         )
         return [Lease.parse(f"{batch.id}:{int(index)}", OWN_STEP, token, flat) for index, flat in taken]
 
-    def send(self, lease: Lease, progress: Progress, chains: Sequence[Sequence[tuple[str, str]]]) -> int | None:
-        """Record chains of (step, queue). Returns the epoch for their messages, or None if the lease was lost."""
-        epoch: int | None = self.store.run(
-            "send",
-            progress.model_dump_json(),
-            ref=lease.ref,
-            token=lease.token,
-            chains=chains,
-            callback_queue=SYNTHESIS_QUEUE,
+    def send(self, rounds: Sequence[tuple[Lease, Progress, Chains]]) -> list[int | None]:
+        """Record each round. Returns the epoch for its messages, or None where the lease was lost."""
+        shared = {"callback_queue": SYNTHESIS_QUEUE}
+        calls = (
+            ([progress.model_dump_json()], shared | {"ref": lease.ref, "token": lease.token, "chains": chains})
+            for lease, progress, chains in rounds
         )
-        return epoch
+        return self.store.run_each("send", calls)
 
     def claim(self, ref: str, step: str, epoch: int) -> Lease | None:
         token = secrets.token_hex(8)
@@ -211,10 +209,11 @@ class Ledger:
             time.sleep(0.05)
         self.store.run("claim", ref=lease.ref, step=lease.step, token=lease.token, holder=self.holder, emptied=True)
 
-    def complete(self, lease: Lease, outcome: AgentResponse) -> bool:
-        return bool(
-            self.store.run("complete", outcome.model_dump_json(), ref=lease.ref, step=lease.step, token=lease.token)
-        )
+    def complete(self, lease: Lease, outcome: AgentResponse) -> int | None:
+        """Returns how many steps of the round are left, or None if the lease was lost."""
+        saved = outcome.model_dump_json()
+        left: int | None = self.store.run("complete", saved, ref=lease.ref, step=lease.step, token=lease.token)
+        return left
 
     def park(self, lease: Lease, wanted: Sequence[Pin], delay_s: float = 0, progress: Progress | None = None) -> None:
         """Leave the question until one of the wanted providers has room."""

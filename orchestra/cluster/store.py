@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import AbstractBackoff, ConstantBackoff
-from redis.commands.core import Script
+from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
 from orchestra.errors import ClusterError, InputError
@@ -24,6 +26,8 @@ PREFIX = "orchestra:v1:"  # the version of everything stored; lua/common.lua des
 RETENTION_S = 7 * 24 * 3600
 POOL_SIZE = 32
 _LUA = Path(__file__).with_name("lua")
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+Command = tuple[str | bytes | int, ...]
 
 
 def key(*parts: object) -> str:
@@ -53,11 +57,6 @@ class _AnnouncedBackoff(AbstractBackoff):
             self._quiet_until = time.monotonic() + 15
             log.warning("Redis at %s does not answer; waiting for it", self._address)
         return 0.25
-
-
-def patient_pool(url: str, on_outage: Callable[[], None] = lambda: None) -> redis.ConnectionPool:
-    """Connections that wait for a free one, and for Redis to come back."""
-    return _pool(url, Retry(_AnnouncedBackoff(without_secrets(url), on_outage), retries=-1))
 
 
 def _pool(url: str, retry: Retry) -> redis.ConnectionPool:
@@ -94,6 +93,19 @@ def _probe(url: str) -> redis.Redis:
     return redis.Redis(connection_pool=pool)
 
 
+@cache
+def _script(name: str) -> tuple[bytes, str]:
+    source = b"".join((_LUA / f"{part}.lua").read_bytes() for part in ("common", name))
+    return source, hashlib.sha1(source, usedforsecurity=False).hexdigest()
+
+
+def _reply_or_refusal(link: Any) -> Any:
+    try:
+        return link.read_response()
+    except redis.ResponseError as refusal:
+        return refusal
+
+
 class Store:
     """Fails at once if Redis cannot be reached now; afterwards, waits out restarts and broken links."""
 
@@ -111,16 +123,49 @@ class Store:
             raise ClusterError(f"cannot reach Redis at {self.address}: {error}") from None
         finally:
             probe.connection_pool.disconnect()
-        self.redis: Any = redis.Redis(connection_pool=patient_pool(url, on_outage))
-        self._scripts: dict[str, Script] = {}
+        patience = Retry(_AnnouncedBackoff(self.address, on_outage), retries=-1)
+        self.redis: Any = redis.Redis(connection_pool=_pool(url, patience))
+        self.exchange: Callable[[Sequence[Command]], list[Any]] = self._exchange  # a worker's is shared by its slots
+        self._idle: list[Any] = []
 
     def run(self, script: str, *payloads: bytes | str, **args: Any) -> Any:
         """Run `lua/<script>.lua`. Arguments that are None are left out. Each script is safe to repeat."""
-        if script not in self._scripts:
-            source = "".join((_LUA / f"{name}.lua").read_text("utf-8") for name in ("common", script))
-            self._scripts[script] = self.redis.register_script(source)
-        given = {name: value for name, value in args.items() if value is not None}
-        return self._scripts[script](args=(json.dumps(given), *payloads))
+        return self.run_each(script, [(payloads, args)])[0]
+
+    def run_each(self, script: str, calls: Iterable[tuple[Sequence[bytes | str], dict[str, Any]]]) -> list[Any]:
+        """Run a script for each (payloads, arguments), in one round trip."""
+        source, digest = _script(script)
+        commands = [
+            ("EVALSHA", digest, 0, _encode({k: v for k, v in args.items() if v is not None}), *payloads)
+            for payloads, args in calls
+        ]
+        replies = self.exchange(commands)
+        for at, reply in enumerate(replies):
+            if isinstance(reply, NoScriptError):
+                replies[at] = reply = self.exchange([("EVAL", source, *commands[at][2:])])[0]
+            if isinstance(reply, redis.ResponseError):
+                raise reply
+        return replies
+
+    def _exchange(self, commands: Sequence[Command]) -> list[Any]:
+        """Each command's reply or refusal. redis-py's client and pool take several times the CPU of its connection."""
+        try:
+            link = self._idle.pop()
+        except IndexError:
+            pool = self.redis.connection_pool
+            link = pool.connection_class(**pool.connection_kwargs)
+
+        def attempt() -> list[Any]:
+            link.send_packed_command(link.pack_commands(commands))
+            return [_reply_or_refusal(link) for _ in commands]
+
+        try:
+            return list(link.retry.call_with_retry(attempt, lambda _: link.disconnect()))
+        except BaseException:
+            link.disconnect()  # its unread replies would be taken for the next commands'
+            raise
+        finally:
+            self._idle.append(link)
 
     def live_members(self) -> list[str]:
         """The names of the workers and controllers whose heartbeat has not lapsed."""
@@ -145,6 +190,8 @@ class Store:
 
     def close(self) -> None:
         self.redis.connection_pool.disconnect()
+        for link in self._idle:
+            link.disconnect()
 
 
 FULL = "Redis is full, so work waits: raise its maxmemory, or delete finished batches"
