@@ -1,31 +1,45 @@
 """Each of these fails on plain Celery."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 from celery import chord
+from celery.app.task import Context
 
 from orchestra.cluster.canvas import ANSWER_TASK, SYNTHESISE_TASK, make_app
+from orchestra.cluster.celery_fixes import EndsRound
 from orchestra.cluster.spec import SYNTHESIS_QUEUE
-from orchestra.cluster.store import POOL_SIZE
 from tests.support.cluster import questions
 from tests.support.waiting import wait_for
 
 
-def test_sending_a_chord_subscribes_to_nothing(cluster):
-    app = make_app(cluster.url)
-    result = chord([app.signature(ANSWER_TASK), app.signature(ANSWER_TASK)], app.signature(SYNTHESISE_TASK), app=app)()
+def send_chord(app):
+    return chord([app.signature(ANSWER_TASK), app.signature(ANSWER_TASK)], app.signature(SYNTHESISE_TASK), app=app)()
+
+
+def test_sending_a_chord_subscribes_to_nothing_and_stores_only_its_messages(cluster):
+    send_chord(make_app(cluster.url))
 
     assert cluster.redis.llen(SYNTHESIS_QUEUE) == 2
     assert cluster.redis.pubsub_channels() == []
-    assert result.id not in app.backend._pending_results.weak
+    assert cluster.redis.keys("celery-*") == []
 
 
-def test_a_full_connection_pool_waits(cluster):
-    client = make_app(cluster.url).backend.client
-    with ThreadPoolExecutor(4 * POOL_SIZE) as threads:
-        popped = list(threads.map(lambda _: client.blpop(["nothing"], timeout=0.2), range(4 * POOL_SIZE)))
-    assert popped == [None] * 4 * POOL_SIZE
+def test_chords_can_be_published_together(cluster):
+    app = make_app(cluster.url)
+    with app.publishing_together():
+        send_chord(app)
+        send_chord(app)
+        assert cluster.redis.llen(SYNTHESIS_QUEUE) == 0
+    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 4
+
+
+def test_only_the_step_that_ends_a_round_sends_its_callback(cluster):
+    app = make_app(cluster.url)
+    request = Context(chord=dict(app.signature(SYNTHESISE_TASK)))
+    app.backend.mark_as_done("first", "answered", request)
+    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 0
+    app.backend.mark_as_done("last", EndsRound("answered"), request)
+    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 1
 
 
 def test_callbacks_go_before_steps_and_providers_take_turns(cluster):

@@ -42,7 +42,8 @@ class Bench:
         """Returns the messages."""
         done = lease.outcomes(PROGRESS)
         names = [[step_name(PROGRESS, step) for step in chain if step.subtask.id not in done] for chain in chains]
-        epoch = self.ledger.send(lease, PROGRESS, [[(name, "queue") for name in chain] for chain in names if chain])
+        links = [[(name, "queue") for name in chain] for chain in names if chain]
+        (epoch,) = self.ledger.send([(lease, PROGRESS, links)])
         steps = [*(name for chain in names for name in chain), OWN_STEP]
         return [] if epoch is None else [(lease.ref, step, epoch) for step in steps]
 
@@ -110,7 +111,7 @@ class Transitions(RuleBasedStateMachine):
     def work_on(self, lease):
         is_good = self.give_up(lease)
         if lease.step != OWN_STEP:
-            assert self.ledger.complete(lease, REPLY) == is_good
+            assert (self.ledger.complete(lease, REPLY) is not None) == is_good
             if is_good:
                 self.completed.add((lease.ref, lease.step))
         elif len(lease.outcomes(PROGRESS)) < len(STEPS):

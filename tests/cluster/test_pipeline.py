@@ -70,9 +70,8 @@ def dispatch_graph(cluster, graph):
         steps=[Step(subtask=task, profile="first", aim="answer") for task in tasks],
     )
     job = Catalogue(cluster.store).job(batch.id)
-    Dispatcher(make_app(cluster.url), ledger).dispatch(
-        lease, job, progress, Rooms(view, job.spec.pins), needs_room=False
-    )
+    dispatcher = Dispatcher(make_app(cluster.url), ledger)
+    dispatcher.send(dispatcher.route(lease, job, progress, Rooms(view, job.spec.pins), needs_room=False))
     return batch
 
 
