@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import lru_cache
+from itertools import chain
 
 from orchestra.context.numbers import unstated_numbers
 from orchestra.context.prompt import record_lines, without_remarks
@@ -98,27 +99,28 @@ def _stops_mid_copy(text: str, lines: Collection[str]) -> bool:
 
 
 def _closest_sentence(claim: str, record: str) -> str:
-    pieces = _pieces(record)
+    pieces, piece_stems = _pieces(record)
     if len(pieces) < 2:
         return pieces[0] if pieces else record
-    said = _stems(claim)
-    shared = [said & _stems(piece) for piece in pieces]
-    spread = Counter(stem for stems in shared for stem in stems)
+    shared = list(map(set(_stems(claim)).intersection, piece_stems))
+    spread = Counter(chain.from_iterable(shared))
     # Rare words tell sentences apart, and numbers most of all.
     scores = [sum((3 if stem[0].isdigit() else 1) / spread[stem] for stem in sorted(stems)) for stems in shared]
     return pieces[scores.index(max(scores))]
 
 
-@lru_cache(maxsize=256)
-def _pieces(record: str) -> list[str]:
-    return [piece for sentence in sentences(record) for piece in _QUOTE.findall(sentence)]
+@lru_cache(maxsize=1024)
+def _pieces(record: str) -> tuple[list[str], list[tuple[str, ...]]]:
+    """What can be quoted from a record, and the stems of each piece."""
+    pieces = [piece for sentence in sentences(record) for piece in _QUOTE.findall(sentence)]
+    return pieces, list(map(_stems, pieces))
 
 
-@lru_cache(maxsize=2048)
-def _stems(text: str) -> frozenset[str]:
-    return frozenset(map(_stem, tokenize(text.lower())))
+def _stems(text: str) -> tuple[str, ...]:
+    return tuple(map(_stem, tokenize(text.lower())))
 
 
+@lru_cache(maxsize=16_384)
 def _stem(word: str) -> str:
     value = number_value(word)
     return str(value) if value is not None else word[:_STEM_LETTERS].removesuffix("s") or word

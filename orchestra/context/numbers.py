@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 
@@ -32,10 +33,13 @@ _IMPLIED = (
 _SMALL_COUNT = 3  # "one of them", "the two plans": prose, not figures
 
 _SPELLED = "|".join(_WORDS | _SCALES)
+# The look-aheads only spare the patterns most positions of a text.
+_DIGITS = re.compile(
+    r"(?=[\d.])(?P<digits>\d{1,3}(?: \d{3}(?!\d)){1,5}(?:[.,]\d++)?|(?:\d++|(?<![\w.])\.\d++)(?:[.,]\d++)*+)"
+)
 _NUMBER = re.compile(
-    r"(?P<digits>\d{1,3}(?: \d{3}(?!\d)){1,5}(?:[.,]\d++)?|(?:\d++|(?<![\w.])\.\d++)(?:[.,]\d++)*+)"
-    rf"(?: ?(?P<suffix>{'|'.join(_SUFFIXES)})(?![a-z]))?"
-    rf"|\b(?:{_SPELLED})\b(?:(?:[ -]| and )(?:{_SPELLED})\b){{0,9}}"
+    rf"(?=[\d.]|\b[a-z])(?:{_DIGITS.pattern}(?: ?(?P<suffix>{'|'.join(_SUFFIXES)})(?![a-z]))?"
+    rf"|\b(?:{_SPELLED})\b(?:(?:[ -]| and )(?:{_SPELLED})\b){{0,9}})"
 )
 _POINT_DECIMAL = re.compile(r"(?:\d{1,3}(?:[, ]\d{2,3})*[, ]\d{3}|\d*)(?:\.\d+)?")
 _COMMA_DECIMAL = re.compile(r"(?:[1-9]\d{0,2}(?:[. ]\d{3})+|\d+)(?:,(?!(?<!\b0,)\d{3}$)\d+)?")  # "5,000" is never 5
@@ -51,20 +55,26 @@ class _Number(NamedTuple):
     parts: set[Decimal]  # if it may be several numbers, as "3,4,5" and "four and five" may
 
 
-def unstated_numbers(text: str, sources: Iterable[str]) -> list[str]:
+def unstated_numbers(text: str, sources: Sequence[str]) -> list[str]:
     """The numbers of `text`, as written, that are in none of `sources`. Signs and units are not compared."""
     missing = [number for number in _numbers(_LIST_MARK.sub("", text)) if not _is_prose(number)]
     stated: set[Decimal | str] = set()
-    for source in sources:
+    # Most numbers are copied as they are written, which shows without working out what any is worth.
+    for read, source in product((_written, _stated), sources):
         if not missing:
             break
-        stated |= _stated(source)
+        stated.update(read(source))
         missing = [n for n in missing if stated.isdisjoint(n.readings) and not (n.parts and n.parts <= stated)]
     return list(dict.fromkeys(number.written for number in missing))
 
 
+@lru_cache(maxsize=2048)
+def _written(text: str) -> Collection[Decimal | str]:
+    return tuple(_DIGITS.findall(_normal(text)))
+
+
 @lru_cache(maxsize=256)
-def _stated(text: str) -> frozenset[Decimal | str]:
+def _stated(text: str) -> Collection[Decimal | str]:
     values = [value for number in _numbers(text) for value in (*number.readings, *number.parts)]
     return frozenset([*values, *(Decimal(_IMPLIED[word]) for word in _IMPLIED.keys() & _WORD.findall(text.lower()))])
 
@@ -73,14 +83,20 @@ def _is_prose(number: _Number) -> bool:
     return number.written[0].isalpha() and bool(number.parts) and max(number.parts) <= _SMALL_COUNT
 
 
+def _normal(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()
+
+
 def _numbers(text: str) -> Iterator[_Number]:
-    for match in _NUMBER.finditer(unicodedata.normalize("NFKC", text).lower()):
+    for match in _NUMBER.finditer(_normal(text)):
         yield _from_digits(match["digits"], match["suffix"]) if match["digits"] else _from_words(match[0])
 
 
 def _from_digits(digits: str, suffix: str | None) -> _Number:
     if len(digits) > _MAX_DIGITS:
         return _Number(digits[:_MAX_DIGITS], {digits}, set())
+    if digits.isdecimal() and not suffix:
+        return _Number(digits, {digits, Decimal(digits)}, set())
     values = set()
     if _POINT_DECIMAL.fullmatch(digits):
         values.add(Decimal(re.sub("[, ]", "", digits)))

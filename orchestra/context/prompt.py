@@ -132,7 +132,7 @@ def record_lines(request: CompletionRequest) -> list[str]:
 def without_remarks(reply: str, request: CompletionRequest) -> str:
     """A model that copies a record's line copies our remarks too, and they are no part of an answer."""
     for name, values in (("date", request.context_dates), ("under", request.context_headings)):
-        for value in values:
+        for value in values if f"({name}: " in reply else ():
             reply = reply.replace(_remark(name, value), "")
     return reply
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 # A full stop after an initial or a title ends no sentence.
-_BREAK = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|Jr|No|vs)\.)\s++(?![a-z])|(?<=[。！？])|\n")
+_END = re.compile(r"[.!?。！？\n](?:(?<![.!?])|(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|Jr|No|vs)\.)(?=\s++(?![a-z])))")
 
 
 def sentences(text: str) -> list[str]:
-    return [sentence for piece in _BREAK.split(text) if (sentence := piece.strip())]
+    cuts = [0, *(end.end() for end in _END.finditer(text)), len(text)]
+    return [sentence for start, stop in pairwise(cuts) if (sentence := text[start:stop].strip())]

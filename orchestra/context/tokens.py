@@ -23,11 +23,19 @@ _SPELLED = {word: Decimal(value) for value, word in enumerate(_SMALL_NUMBERS.spl
 def tokenize(text: str) -> list[str]:
     """The words, numbers and signs of `text`, with "n't" spelled out and punctuation dropped."""
     text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("−", "-")
-    return _TOKEN.findall(_CONTRACTION.sub(lambda m: "can not" if m[1] else "will not" if m[2] else " not", text))
+    if "'" in text or "cannot" in text.lower():
+        text = _CONTRACTION.sub(lambda m: "can not" if m[1] else "will not" if m[2] else " not", text)
+    tokens = []
+    for piece in text.split():
+        if piece.isascii() and piece.isalpha():  # most words, and much quicker than the pattern
+            tokens.append(piece)
+        else:
+            tokens += _TOKEN.findall(piece)
+    return tokens
 
 
 def number_value(token: str) -> Decimal | None:
     """What a lower-case token is worth. A comma only groups thousands, so "1,5" is no number."""
-    if token and _NUMBER.fullmatch(token):
-        return Decimal(token.replace(",", ""))
-    return _SPELLED.get(token)
+    if token.isalpha():
+        return _SPELLED.get(token)
+    return Decimal(token.replace(",", "")) if token and _NUMBER.fullmatch(token) else None

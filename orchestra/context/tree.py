@@ -42,6 +42,9 @@ class ContextTree:
         """Add a component, whose age counts from this turn. Returns it as stored, or None if a hook cancelled that."""
         if component.created != self.turn:
             component = replace(component, created=self.turn)
+        if not (self._before or self._after):
+            self._components.append(component)
+            return component
         return component if self._apply(Change("insert", component)) else None
 
     def update(self, target: str | Component, **fields: Any) -> int:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,7 +16,7 @@ from poincare_memory.temporal import to_utc
 from orchestra.knowledge.index import Index, build_index
 from orchestra.knowledge.names import leading_phrase
 from orchestra.knowledge.ranking import SHORTLIST, Hit, Ranker, Ranking
-from orchestra.knowledge.sources import MemorySource, ScenarioSource, Source, heading, time_weights
+from orchestra.knowledge.sources import KEPT_RECORDS, MemorySource, ScenarioSource, Source, heading
 from orchestra.scenario.decay import parse_decay
 from orchestra.scenario.model import DATE_KEY, LOCATION_KEY, ControllerPolicy, Scenario
 
@@ -75,14 +75,17 @@ class KnowledgeBase:
         self._current: Ranker | None = None
         self._lock = threading.Lock()
         self._model_turn = threading.Lock()
+        kept = KEPT_RECORDS if memory is None else 0  # a caller may change a memory at any time
+        self.record = lru_cache(kept)(self._record)
+        self._label = lru_cache(kept)(self._branch_label)
 
     @classmethod
     def of_memory(cls, memory: Memory) -> KnowledgeBase:
         """A memory's records, at the time on its own clock."""
         return cls(None, memory.clock(), memory=memory)
 
-    def record(self, id: str) -> Record:
-        weight = time_weights(self._source, [id]).item()
+    def _record(self, id: str) -> Record:
+        [weight] = self._source.time_weights([id])
         record = self._source.get(id)
         date = record.meta.get(DATE_KEY) or _date(self._source.days_ago(id))
         return Record(id, record.text, date, weight, heading(self._source, record), record.meta.get(LOCATION_KEY, ""))
@@ -111,11 +114,14 @@ class KnowledgeBase:
     def branch(self, id: str) -> str:
         """A record's ancestor one level below the root, or the record itself."""
         index = self._ranker().index
-        return index.ids[int(index.branches[index.position[id]])]
+        return index.ids[index.branches.item(index.position[id])]
 
     def domain(self, id: str) -> str:
         """The label of a record's branch."""
-        branch = self._source.get(self.branch(id))
+        return self._label(self.branch(id))
+
+    def _branch_label(self, id: str) -> str:
+        branch = self._source.get(id)
         root = self._source.get(branch.parent_id or branch.id)
         label = branch.meta.get("domain") or root.meta.get("domain")
         return str(label or leading_phrase(branch.text) or branch.text[:_MAX_LABEL_CHARS])

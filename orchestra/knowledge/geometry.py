@@ -21,6 +21,7 @@ _INHERIT = 0.25
 _MAX_DEPTH = 10.0  # deeper points are too near the rim for float64
 _BLOCK = 2048
 _ball = PoincareBall(1.0)
+_SHELL_RADIUS = np.tanh(_BASE_DEPTH / 2)
 
 
 def term_axes(vocabulary: Iterable[str]) -> tuple[Ints, Floats]:
@@ -60,5 +61,6 @@ def nearest(query: Floats, records: NDArray[np.int8], eligible: NDArray[np.bool_
 
 def closeness(query: Floats, records: NDArray[np.int8]) -> Floats:
     """1 for the query's own direction, 0 for the opposite one, by the memory's "shell" distance."""
-    points = _ball.point_at(np.vstack([query, records]), _BASE_DEPTH)
+    points = np.concatenate([query[None], records], dtype=np.float64)
+    points *= _SHELL_RADIUS / np.maximum(np.sqrt(np.einsum("ij,ij->i", points, points)), 1e-12)[:, None]
     return 1.0 - _ball.distance_arcosh(points[:1], points[1:]) / (2 * _BASE_DEPTH)

@@ -8,10 +8,11 @@ from __future__ import annotations
 import io
 import json
 from array import array
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,7 +70,11 @@ class Index:
     def rarity(self, term: str) -> float:
         """Inverse document frequency. A term that no record holds counts as one that a single record does."""
         span = self.span(term)
-        return float(_idf(max(span.stop - span.start, 1), max(len(self.ids), 1)))
+        return _rarity(span.stop - span.start, len(self.ids))
+
+    def any_holds(self, positions: Iterable[int], term: str) -> bool:
+        holders = self.postings.data[self.span(term)]  # for a few records, bisect is quicker than numpy
+        return any((at := bisect_left(holders, each)) < len(holders) and holders[at] == each for each in positions)
 
     def to_bytes(self) -> bytes:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -189,6 +194,11 @@ def _bm25(
 def _title_terms(record: MemoryRecord) -> list[str]:
     text = title(record)
     return terms(text) + pairs(text)
+
+
+@lru_cache(maxsize=4096)
+def _rarity(holders: int, records: int) -> float:
+    return float(_idf(max(holders, 1), max(records, 1)))
 
 
 def _idf(holders: int | NDArray[np.int64], records: int) -> NDArray[np.float64]:

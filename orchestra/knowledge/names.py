@@ -81,7 +81,7 @@ class NameTable:
     def mentions(self, text: str) -> Iterator[Mention]:
         """Each name in the text, once. Of two that overlap, the earlier and longer one counts."""
         written = words(text) if self.positions else []
-        folded = [fold(word) for word in written]
+        folded = fold(" ".join(written)).split(" ")
         seen: set[str] = set()
         covered = 0
         for start, first in enumerate(folded):

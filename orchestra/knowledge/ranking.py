@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from orchestra.knowledge.dates import date_terms, periods
 from orchestra.knowledge.geometry import Floats
 from orchestra.knowledge.index import Index
 from orchestra.knowledge.names import Mention, is_heading, title
-from orchestra.knowledge.sources import MemorySource, Source, passage, time_weights
+from orchestra.knowledge.sources import KEPT_RECORDS, MemorySource, Source, passage
 from orchestra.knowledge.text import pairs, terms
 
 Scores = NDArray[np.float32]
@@ -40,6 +40,7 @@ _EMBEDDER_WEIGHT = 0.4
 _NEAREST = 100
 _UNRELATED, _RELATED = 0.33, 0.5  # the closeness of directions whose cosines are about 0.25 and 0.6
 _RERANKER_WEIGHT = 0.5
+_KEPT_QUERIES = 16  # planning reads a question and its clauses several times
 _MAX_MENTIONS = 16
 _MAX_NAMESAKES = 3  # a word that labels more records ("Note:", "Examples") is not a name
 _RECORD_ID = re.compile(r"\w(?:[\w.-]*\w)?")
@@ -80,6 +81,8 @@ class Ranker:
         self._expired = frozenset(expired)
         one_tree = len(index.ids) > 1 and index.ends[0] == len(index.ids)
         self._subject = frozenset(terms(title(source.get(index.ids[0]))) if one_tree else ())
+        self._rarities = lru_cache(_KEPT_QUERIES)(self._term_rarities)
+        self._references = lru_cache(KEPT_RECORDS)(self._proper_mentions)
 
     def rank(self, query: str, context: str = "", branch_id: str | None = None, size: int = SHORTLIST) -> Ranking:
         index = self.index
@@ -123,20 +126,19 @@ class Ranker:
         )
 
     def shared_terms(self, query: str, ids: Iterable[str]) -> list[str]:
-        positions = np.array([self.index.position[id] for id in ids], dtype=np.int32)
-        shared = []
-        for term in dict.fromkeys(terms(query)):
-            holders = self.index.postings[self.index.span(term)]
-            if holders.size and (holders.take(holders.searchsorted(positions), mode="clip") == positions).any():
-                shared.append(term)
-        return shared
+        positions = [self.index.position[id] for id in ids]
+        return [term for term in self._rarities(query) if self.index.any_holds(positions, term)]
 
     def coverage(self, query: str, ids: Iterable[str]) -> float:
-        total = sum(map(self.index.rarity, dict.fromkeys(terms(query))))
-        return sum(map(self.index.rarity, self.shared_terms(query, ids))) / total if total else 0.0
+        rarities = self._rarities(query)
+        total = sum(rarities.values())
+        return sum(rarities[term] for term in self.shared_terms(query, ids)) / total if total else 0.0
+
+    def _term_rarities(self, query: str) -> dict[str, float]:
+        return {term: self.index.rarity(term) for term in terms(query)}
 
     def _weights(self, query: str, context: str) -> dict[str, float]:
-        weights = dict.fromkeys(terms(context), _CONTEXT_WEIGHT) | dict.fromkeys(terms(query), 1.0)
+        weights = dict.fromkeys(self._rarities(context), _CONTEXT_WEIGHT) | dict.fromkeys(self._rarities(query), 1.0)
         weights |= {term: _SUBJECT_WEIGHT * weight for term, weight in weights.items() if term in self._subject}
         weights |= {pair: _PAIR_WEIGHT for pair in pairs(query) if pair in self.index}
         return weights | dict.fromkeys(date_terms(query), _DATE_WEIGHT)
@@ -173,6 +175,9 @@ class Ranker:
         mentions = self.index.name_table.mentions(text)
         return [each for each in mentions if " " in each.name or len(each.positions) <= _MAX_NAMESAKES]
 
+    def _proper_mentions(self, text: str) -> list[Mention]:
+        return [each for each in self._mentions(text[:_FOLLOWED_CHARS])[:_MAX_MENTIONS] if each.proper]
+
     def _named(self, text: str, mentions: Sequence[Mention]) -> list[list[int]]:
         """The records that go by each name or id in the text. An id such as `api` or `12` may be chance."""
         ids = [word for word in _RECORD_ID.findall(text) if not (word.isalpha() or word[0].isdigit())]
@@ -200,17 +205,16 @@ class Ranker:
     def _follow(self, scores: Scores, eligible: NDArray[np.bool_], seen: set[str]) -> None:
         """Lift what the top hits refer to by name: the second half of a two-step question is often there."""
         for position, score in [(at, scores.item(at)) for at in _best(scores, _FOLLOWED_HITS)]:
-            text = self._source.get(self.index.ids[position]).text[:_FOLLOWED_CHARS]
-            for mention in self._mentions(text)[:_MAX_MENTIONS]:
+            for mention in self._references(self._source.get(self.index.ids[position]).text):
                 own = any(start <= position < self.index.ends[start] for start in mention.positions[:_MAX_NAMESAKES])
-                if mention.proper and mention.name not in seen and not own:
+                if mention.name not in seen and not own:
                     seen.add(mention.name)
                     self._lift(scores, eligible, mention, _FOLLOWED_LIFT * score, ceiling=0.9 * score)
 
     def _adjustment(self, direction: Floats, shortlist: list[int]) -> Floats:
         """Distance and age, as a bounded factor: they reorder the shortlist and drop nothing from it."""
         near = geometry.closeness(direction, self.index.directions[shortlist])
-        fresh = time_weights(self._source, [self.index.ids[position] for position in shortlist])
+        fresh: Floats = np.array(self._source.time_weights([self.index.ids[position] for position in shortlist]))
         return (1 - _GEOMETRY_WEIGHT * (1 - near)) * (1 - _AGE_WEIGHT * (1 - fresh))
 
     def _direction(self, query: str, weights: Mapping[str, float]) -> Floats:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
+from operator import attrgetter
 
 from poincare_memory import DecayPolicy, Memory, MemoryRecord
 
-from orchestra.knowledge.geometry import Floats
 from orchestra.knowledge.names import title
 from orchestra.scenario.model import DATE_KEY, KnowledgeItem, Scenario
 
+KEPT_RECORDS = 2048  # the size of each cache of what was worked out for a record
 _MAX_HEADING_LEVELS = 8
 _MAX_HEADING_CHARS = 200
+_dates_of = attrgetter("date", "days_ago", "valid_from", "valid_from_days_ago", "valid_until", "valid_until_days_ago")
 
 
 class ScenarioSource:
@@ -23,21 +25,30 @@ class ScenarioSource:
         self._scenario = scenario
         self.now = now
         self.decay = decay
+        self.get = lru_cache(KEPT_RECORDS)(self._make)
+        self._weights: dict[object, float] = {}  # by dates, which many records share
 
     @cached_property
     def _items(self) -> dict[str, KnowledgeItem]:
         return {item.id: item for item in self._scenario.knowledge}
 
     def __iter__(self) -> Iterator[MemoryRecord]:
-        return map(self.get, self._items)
+        return map(self._make, self._items)
 
-    def get(self, id: str) -> MemoryRecord:
+    def _make(self, id: str) -> MemoryRecord:
         item = self._items[id]
         return MemoryRecord(id=id, text=item.text, parent_id=item.parent, **item.memory_fields(self.now))
 
     def days_ago(self, id: str) -> float | None:
         item = self._items[id]
         return (self.now - self.get(id).t) / timedelta(days=1) if item.date else item.days_ago
+
+    def time_weights(self, ids: Sequence[str]) -> list[float]:
+        """The decay policy's weight of each record: 1 when current, towards 0 when old."""
+        dates = [_dates_of(self._items[id]) for id in ids]
+        if new := {key: id for key, id in zip(dates, ids, strict=True) if key not in self._weights}:
+            self._weights.update(zip(new, _weigh(self, list(map(self.get, new.values()))), strict=True))
+        return [self._weights[key] for key in dates]
 
 
 class MemorySource:
@@ -59,6 +70,10 @@ class MemorySource:
         record = self.memory.get(id)
         days = (self.now - record.t) / timedelta(days=1)
         return days if abs(days) >= 0.5 or DATE_KEY in record.meta else None
+
+    def time_weights(self, ids: Sequence[str]) -> list[float]:
+        """Never kept, since recalling a record can change its weight."""
+        return _weigh(self, list(map(self.get, ids)))
 
 
 Source = ScenarioSource | MemorySource
@@ -83,13 +98,12 @@ def passage(source: Source, id: str) -> str:
     return f"{heading(source, record)}\n{record.text}".lstrip()
 
 
-def time_weights(source: Source, ids: Iterable[str]) -> Floats:
-    """The decay policy's weight of each record: 1 when current, towards 0 when old."""
-    records = [source.get(id) for id in ids]
-    return source.decay.weight(
+def _weigh(source: Source, records: Sequence[MemoryRecord]) -> list[float]:
+    weights: list[float] = source.decay.weight(
         source.now,
         [record.t for record in records],
         [record.access_count for record in records],
         [record.valid_from for record in records],
         [record.valid_until for record in records],
-    )
+    ).tolist()
+    return weights

@@ -43,7 +43,15 @@ _stemmer_lock = threading.Lock()  # a Stemmer must not be used by two threads at
 def _tokens(text: str) -> list[str]:
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-    return _WORD.findall(_CLITIC.sub("", text))
+    if "'" in text or "’" in text:
+        text = _CLITIC.sub("", text)
+    tokens = []
+    for piece in text.split():
+        if piece.isascii() and piece.isalnum():  # most words, and much quicker than the pattern
+            tokens.append(piece)
+        else:
+            tokens += _WORD.findall(piece)
+    return tokens
 
 
 def words(text: str) -> list[str]:

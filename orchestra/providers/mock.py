@@ -48,7 +48,8 @@ class MockProvider:
         if self.degrade_after is not None and earlier_calls >= self.degrade_after:
             reply = _degraded(reply, refuse=(earlier_calls - self.degrade_after + self.seed) % 3 == 0)
             latency_s = 5 * latency_s + _DEGRADED_DELAY_S
-        time.sleep(latency_s)
+        if latency_s:
+            time.sleep(latency_s)
         if request.on_chunk:
             for word in re.findall(r"\S+\s*", reply.answer):
                 request.on_chunk(self.name, word)

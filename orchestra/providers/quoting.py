@@ -8,6 +8,7 @@ import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import Stemmer
@@ -15,7 +16,8 @@ import Stemmer
 from orchestra.context.sentences import sentences as split_sentences
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
-_WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+_RUN = re.compile(f"[{_UNSPACED}]+")
+_WORD = re.compile(r"[^\W_]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _FUNCTION_WORDS = """
     a about after all also an and any are as at be been before but by can could did do does each explain for from had
@@ -40,23 +42,24 @@ def best_quotes(question: str, records: Iterable[tuple[str, str]], headings: Map
 
     A record's second sentence follows its first if it answers a part of the question that the first leaves out.
     """
-    stemmer = Stemmer.Stemmer("english", 0)  # not safe to share between threads
-    asked = _terms(question, stemmer)
+    asked = _terms(question)
     texts = dict(records)
-    titled = {id_: asked & _terms(headings.get(id_, ""), stemmer) for id_ in texts}
+    titled = {id_: asked & _terms(headings.get(id_, "")) for id_ in texts}
     passages = [
-        (record_id, [(sentence, asked & _terms(sentence, stemmer)) for sentence in split_sentences(text)])
+        (record_id, [(sentence, asked.intersection(terms)) for sentence, terms in _sentences(text)])
         for record_id, text in texts.items()
     ]
     shared_terms = [terms for _, sentences in passages for _, terms in sentences]
     spread = Counter(term for terms in (*shared_terms, *titled.values()) for term in terms)
     # One word in common with a long question is chance. Character pairs overlap, so two make a word.
-    length = sum(0.5 if re.match(f"[{_UNSPACED}]", term) else 1 for term in asked)
+    length = sum(0.5 if _RUN.match(term) else 1 for term in asked)
     if len(spread) < (2 if length > 3 else 1):
         return []
 
+    rarity = {term: math.log(1 + len(shared_terms) / count) for term, count in spread.items()}
+
     def weight(terms: set[str]) -> float:
-        return math.fsum(math.log(1 + len(shared_terms) / spread[term]) for term in terms)
+        return math.fsum(map(rarity.__getitem__, terms))
 
     quotes = []
     for record_id, sentences in passages:
@@ -80,12 +83,16 @@ def _with_its_list(sentence: str, record: str) -> str:
     return textwrap.shorten(record[record.index(sentence) :], len(sentence) + _LIST_CHARS, placeholder=" …")
 
 
-def _terms(text: str, stemmer: Stemmer.Stemmer) -> set[str]:
-    terms: set[str] = set()
-    words = set()
-    for run, word in _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))):
-        if word:
-            words.add(word)
-        else:
-            terms.update(run[at : at + 2] for at in range(max(1, len(run) - 1)))
-    return terms.union(stemmer.stemWords(list(words - _STOP_WORDS)))
+@lru_cache(maxsize=1024)
+def _sentences(record: str) -> list[tuple[str, tuple[str, ...]]]:
+    return [(sentence, tuple(_terms(sentence))) for sentence in split_sentences(record)]
+
+
+def _terms(text: str) -> set[str]:
+    text, pairs = text.casefold(), []
+    if not text.isascii():
+        text = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+        pairs = [run[at : at + 2] for run in _RUN.findall(text) for at in range(max(1, len(run) - 1))]
+        text = _RUN.sub(" ", text)
+    stemmer = Stemmer.Stemmer("english", 0)  # not safe to share between threads
+    return {*pairs, *stemmer.stemWords(set(_WORD.findall(text)) - _STOP_WORDS)}
