@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from orchestra.context.tree import ContextTree
     from orchestra.episodes import to_episodes
     from orchestra.errors import ClusterError, InputError, OrchestraError
-    from orchestra.evaluation.episodes import (
+    from orchestra.evaluation.episode_types import (
         Episode,
         EpisodeState,
         EpisodeStep,
@@ -146,7 +146,9 @@ _EXPORTS = {
     "context.tree": "ContextTree",
     "episodes": "to_episodes",
     "errors": "ClusterError InputError OrchestraError",
-    "evaluation.episodes": "Episode EpisodeState EpisodeStep OrchestratorAction OrchestratorObservation PolicyOutput",
+    "evaluation.episode_types": (
+        "Episode EpisodeState EpisodeStep OrchestratorAction OrchestratorObservation PolicyOutput"
+    ),
     "evaluation.grading": "extract_answer grade_answer normalize_number",
     "evaluation.report": "EvalReport",
     "explorer": "ContextExplorer",

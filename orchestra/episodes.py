@@ -9,13 +9,13 @@ from typing import Any
 
 from orchestra.agent.conversation import Setting
 from orchestra.agent.replay import Prompt, replay
-from orchestra.evaluation.episodes import Episode, OrchestratorAction, OrchestratorObservation
+from orchestra.evaluation.episode_types import Episode, OrchestratorAction, OrchestratorObservation
 from orchestra.evaluation.score import energy_of
 from orchestra.plugins.loading import Plugin, Plugins, check_loaded
 from orchestra.scenario.model import Scenario
 from orchestra.schemas import CallRecord, Message, Question, Row, RunResult, Turn
-from orchestra.sheets.table import as_text
-from orchestra.sheets.tables import plain_name
+from orchestra.sheets.headers import plain_name
+from orchestra.sheets.result_table import as_text
 from orchestra.steps import Pipeline, make_row
 
 

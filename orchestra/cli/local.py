@@ -105,7 +105,7 @@ def inspect_memory(args: argparse.Namespace) -> int:
 
 
 def export_scenario(args: argparse.Namespace) -> int:
-    from orchestra.documents import FORMATS
+    from orchestra.config_files import FORMATS
 
     scenario = _load(args.scenario)
     if args.out is None:

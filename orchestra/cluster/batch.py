@@ -13,7 +13,7 @@ from orchestra.cluster.store import Store, key, plain_errors
 from orchestra.errors import ClusterError, InputError
 
 if TYPE_CHECKING:
-    from orchestra.evaluation.episodes import Episode
+    from orchestra.evaluation.episode_types import Episode
     from orchestra.explorer import ContextExplorer
     from orchestra.plugins.loading import Plugin
     from orchestra.schemas import Row

@@ -6,7 +6,7 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from orchestra.context.tokens import NEGATIONS, number_value, tokenize
+from orchestra.text.tokens import NEGATIONS, number_value, tokenize
 
 _ANNOUNCEMENT = re.compile(r"\banswer is\b:?|\b(?:answer|result)\*{0,2}:", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DMS][rt])[.!?](?:\s|$)|\n")  # not after an initial, Dr, Mr or St

@@ -11,7 +11,7 @@ from dateutil import parser
 
 from orchestra.errors import InputError
 from orchestra.ingest.document import DateOrder
-from orchestra.sheets.tables import plain_name
+from orchestra.sheets.headers import plain_name
 
 # For each field, the names that it goes by, the preferred one first.
 DATE_NAMES = {

@@ -18,7 +18,7 @@ from orchestra.errors import InputError
 from orchestra.ingest.dates import dates_of
 from orchestra.ingest.document import Block, Document, Options, labelled, one_line, text_of
 from orchestra.ingest.splitting import document_of
-from orchestra.sheets.tables import plain_name
+from orchestra.sheets.headers import plain_name
 from orchestra.yaml_text import YamlReader
 
 _MARKDOWN = MarkdownIt("js-default", {"html": True}).use(front_matter_plugin)

@@ -11,8 +11,8 @@ from orchestra.errors import InputError
 from orchestra.ingest.dates import DATE_NAMES, dates_of
 from orchestra.ingest.document import Document, Options, Passage, labelled, one_line
 from orchestra.ingest.splitting import split_prose
-from orchestra.sheets.readers import EncodingError, Source, read_csv, read_json, read_jsonl
-from orchestra.sheets.tables import HeaderError, RawRow, plain_name
+from orchestra.sheets.headers import HeaderError, RawRow, plain_name
+from orchestra.sheets.text_reader import EncodingError, Source, read_csv, read_json, read_jsonl
 
 _ID_NAMES = ("id", "key", "ticket", "ticketid", "ticketnumber", "issuekey", "caseid", "casenumber", "number", "ref")
 _TEXT_NAMES = ("text", "title", "subject", "summary", "description", "body", "name", "question", "answer")

@@ -7,8 +7,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from datetime import date
 
-from orchestra.context.sentences import sentences
 from orchestra.ingest.document import Block, Document, Passage
+from orchestra.text.sentences import sentences
 
 MAX_CHARS = 1000
 _MAX_LEAD_CHARS = 300

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from orchestra.documents import read_document
+from orchestra.config_files import read_document
 from orchestra.errors import InputError
 from orchestra.providers.prices import call_cost_usd, listed_terms
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from orchestra.documents import spelling_hint
+from orchestra.config_files import spelling_hint
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:

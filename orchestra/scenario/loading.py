@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from pathlib import Path
 
-from orchestra.documents import spelling_hint
+from orchestra.config_files import spelling_hint
 from orchestra.errors import InputError
 from orchestra.scenario.model import Scenario
 

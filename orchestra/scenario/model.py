@@ -22,8 +22,8 @@ from pydantic import (
     model_validator,
 )
 
+from orchestra.config_files import FileFormat, format_of, problems_of, read_document, spelling_hint
 from orchestra.context.components import ATTACHMENT, Component
-from orchestra.documents import FileFormat, format_of, problems_of, read_document, spelling_hint
 from orchestra.errors import InputError
 from orchestra.scenario.decay import DECAY_KINDS as DECAY_KINDS
 from orchestra.scenario.decay import decay_terms, parse_decay

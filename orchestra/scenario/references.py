@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from orchestra.documents import Problem, spelling_hint
+from orchestra.config_files import Problem, spelling_hint
 
 MAX_LEVELS = 50
 MAX_HINTS = 10  # a hint compares one name with every other

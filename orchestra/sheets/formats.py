@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestra.documents import MissingFileError
+from orchestra.config_files import MissingFileError
 from orchestra.errors import InputError
-from orchestra.sheets.readers import EncodingError, Source, is_table, read_csv, read_json, read_jsonl, read_text
-from orchestra.sheets.tables import HeaderError, RawRow
+from orchestra.sheets.headers import HeaderError, RawRow
+from orchestra.sheets.text_reader import EncodingError, Source, is_table, read_csv, read_json, read_jsonl, read_text
 
 MAX_FILE_MB = 256
 STDIN = "-"

@@ -14,8 +14,8 @@ from typing import Any
 from orchestra.errors import InputError
 from orchestra.schemas import Question
 from orchestra.sheets.formats import Choices, name_of, read_rows
+from orchestra.sheets.headers import MAX_COLUMNS, HeaderError, RawRow, plain_name
 from orchestra.sheets.layout import Layout
-from orchestra.sheets.tables import MAX_COLUMNS, HeaderError, RawRow, plain_name
 
 MAX_QUESTION_LENGTH = 20_000
 MAX_ROWS = 500_000

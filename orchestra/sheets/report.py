@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from orchestra.schemas import Row
 from orchestra.sheets.layout import Layout
-from orchestra.sheets.table import as_text, needs_review, quotes_of
+from orchestra.sheets.result_table import as_text, needs_review, quotes_of
 
 ROWS_PER_BLOCK = 500
 

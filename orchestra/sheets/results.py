@@ -15,8 +15,8 @@ from orchestra.errors import InputError
 from orchestra.schemas import Row
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.report import write_report
-from orchestra.sheets.table import write_csv
-from orchestra.sheets.workbook import write_xlsx
+from orchestra.sheets.result_table import write_csv
+from orchestra.sheets.workbook_writer import write_xlsx
 
 Writer = Callable[[BinaryIO, Iterable[Row], Layout], None]
 

@@ -14,8 +14,8 @@ from openpyxl import load_workbook
 from openpyxl.cell.read_only import EMPTY_CELL
 
 from orchestra.errors import InputError
-from orchestra.sheets.readers import Source
-from orchestra.sheets.tables import RawRow, Record, check_titles, find_header, named_rows, no_header, top_of
+from orchestra.sheets.headers import RawRow, Record, check_titles, find_header, named_rows, no_header, top_of
+from orchestra.sheets.text_reader import Source
 
 MAX_UNPACKED_MB = 512
 EXCEL_ROWS = 1_048_576

@@ -6,7 +6,7 @@ from openpyxl import load_workbook
 
 from orchestra.errors import InputError
 from orchestra.schemas import Row
-from orchestra.sheets import workbook
+from orchestra.sheets import workbook_writer
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.results import WRITERS, check_output, write_rows
 from tests.sheets.rows import QUOTE, row
@@ -109,7 +109,7 @@ def test_the_workbook_is_ready_to_review(tmp_path):
 
 
 def test_rows_past_a_workbooks_end_are_not_dropped(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "MAX_ROWS", 2)
+    monkeypatch.setattr(workbook_writer, "MAX_ROWS", 2)
     with pytest.raises(InputError, match=r"write \.csv"):
         write_rows(tmp_path / "out.xlsx", [row(), row()], Layout())
     assert not list(tmp_path.iterdir())

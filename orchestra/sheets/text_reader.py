@@ -16,7 +16,7 @@ from typing import Any, TextIO
 from pydantic_core import from_json
 
 from orchestra.errors import InputError
-from orchestra.sheets.tables import (
+from orchestra.sheets.headers import (
     MAX_LINE_LENGTH,
     RawRow,
     Record,

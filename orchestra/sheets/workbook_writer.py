@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from orchestra.errors import InputError
 from orchestra.schemas import Row
 from orchestra.sheets.layout import Layout
-from orchestra.sheets.table import Cell, Table, as_text, tabulate
+from orchestra.sheets.result_table import Cell, Table, as_text, tabulate
 
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
 WIDTHS = {"answer": 60, "status": 13, "sources": 80, "review": 40, "cost_usd": 13, "correct": 11}

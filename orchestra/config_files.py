@@ -1,4 +1,4 @@
-"""Read a YAML or JSON file into a pydantic model, and report every problem at once, by position."""
+"""Reads a scenario or providers file into its pydantic model, and reports every problem at once, by position."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class MissingFileError(InputError, FileNotFoundError):
     """A file named by the user does not exist."""
 
 
-class DocumentError(InputError, ValidationError):
+class ConfigFileError(InputError, ValidationError):
     """A file does not fit its model. It prints as a report for the user; `errors()` lists the problems."""
 
     report: str
@@ -65,7 +65,7 @@ def read_document(path: str | Path, model: type[Model], format: FileFormat | Non
     except ValidationError as error:
         problems += [_reworded(problem, model) for problem in problems_of(error)]
     if problems:
-        raise _document_error(path, problems, lines)
+        raise _file_error(path, problems, lines)
     return document
 
 
@@ -152,13 +152,13 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from _models_in(inner)
 
 
-def _document_error(path: Path, problems: Sequence[Problem], lines: dict[Position, int]) -> DocumentError:
+def _file_error(path: Path, problems: Sequence[Problem], lines: dict[Position, int]) -> ConfigFileError:
     report = [f"{path} has {len(problems)} problem{'s' * (len(problems) > 1)}:"]
     for problem in sorted(problems, key=lambda problem: _line_of(problem.position, lines)):
         where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem.position)
         line = _line_of(problem.position, lines)
         report.append(f"  {where.lstrip('.') or 'top level'}{f' (line {line})' if line else ''}: {problem.message}")
-    error = DocumentError.from_exception_data(str(path), [problem.details() for problem in problems])
+    error = ConfigFileError.from_exception_data(str(path), [problem.details() for problem in problems])
     error.report = "\n".join(report)
     return error
 
