@@ -9,11 +9,11 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import lru_cache
 from itertools import chain
 
-from orchestra.context.numbers import unstated_numbers
 from orchestra.context.prompt import record_lines, without_remarks
-from orchestra.context.sentences import sentences
-from orchestra.context.tokens import number_value, tokenize
 from orchestra.schemas import AgentResponse, Claim, CompletionRequest, Quote
+from orchestra.text.numbers import unstated_numbers
+from orchestra.text.sentences import sentences
+from orchestra.text.tokens import number_value, tokenize
 
 _QUOTE = re.compile(r"\S.{0,399}(?!\S)|\S{400}")  # a longer sentence is quoted in part
 _STEM_LETTERS = 5

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orchestra.context.numbers import unstated_numbers
 from orchestra.context.prompt import dated_fact
 from orchestra.schemas import AgentResponse
 from orchestra.synthesis.fusion import fuse_claims
 from orchestra.synthesis.replies import has_answer, why_unusable
+from orchestra.text.numbers import unstated_numbers
 
 
 def writing_material(replies: Sequence[AgentResponse]) -> tuple[list[str], list[str]]:

@@ -22,7 +22,7 @@ def document_of(blocks: list[Block], title: str = "", dates: dict[str, date] | N
     levels = [block.level for block in blocks if block.kind == "heading"]
     if levels and all(level > levels[0] for level in levels[1:]):
         first = next(block for block in blocks if block.kind == "heading")
-        if title in ("", first.text) and (first.level == 1 or first is blocks[0]):
+        if title in ("", first.text) and (first.level <= 1 or first is blocks[0]):
             title, blocks = first.text, [block for block in blocks if block is not first]
     return Document([passage._replace(dates=dates) for passage in _passages(blocks)], title[:_MAX_HEADING_CHARS])
 

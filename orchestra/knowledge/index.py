@@ -23,7 +23,7 @@ from orchestra.knowledge import geometry, neural
 from orchestra.knowledge.geometry import Ints
 from orchestra.knowledge.names import NameTable, is_bare, is_heading, names_of, title
 from orchestra.knowledge.sources import MemorySource, Source, passage
-from orchestra.knowledge.text import pairs, terms
+from orchestra.text.terms import pairs, terms
 
 FORMAT_VERSION = 2  # raise it when the tokeniser or the arrays change
 _K1 = 1.2

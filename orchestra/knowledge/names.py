@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from poincare_memory import MemoryRecord
 
-from orchestra.knowledge.text import STOP_WORDS, fold, words
+from orchestra.text.terms import STOP_WORDS, fold, words
 
 _MAX_NAME_WORDS = 12
 _MAX_HEADING_WORDS = 8

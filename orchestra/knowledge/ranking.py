@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestra.knowledge import geometry, neural
-from orchestra.knowledge.dates import date_terms, periods
 from orchestra.knowledge.geometry import Floats
 from orchestra.knowledge.index import Index
 from orchestra.knowledge.names import Mention, is_heading, title
 from orchestra.knowledge.sources import KEPT_RECORDS, MemorySource, Source, passage
-from orchestra.knowledge.text import pairs, terms
+from orchestra.text.dates import date_terms, periods
+from orchestra.text.terms import pairs, terms
 
 Scores = NDArray[np.float32]
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import Stemmer
 
-from orchestra.context.sentences import sentences as split_sentences
+from orchestra.text.sentences import sentences as split_sentences
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
 _RUN = re.compile(f"[{_UNSPACED}]+")

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import Stemmer
 
-from orchestra.context.tokens import NEGATIONS, number_value, tokenize
+from orchestra.text.tokens import NEGATIONS, number_value, tokenize
 
 _FILLER = frozenset({"the", "an", "do", "does", "did"})
 _OPENING_VERDICT = re.compile(r"\s*(?:yes|no)\s*[,.:]", re.IGNORECASE)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestra.context.numbers import unstated_numbers
+from orchestra.text.numbers import unstated_numbers
 
 SAME = [
     ("1,200", "1200"),

@@ -1,6 +1,6 @@
 import pytest
 
-from orchestra.knowledge.text import terms, words
+from orchestra.text.terms import terms, words
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The one tokeniser: text to words, and words to the terms that are indexed."""
+"""Text as the terms that a search matches it by. Unlike `tokens`, they lose function words, signs and endings."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 
 import Stemmer
 
-from orchestra.knowledge.dates import date_terms
+from orchestra.text.dates import date_terms
 
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces; Hangul glues particles to its words.
 _UNSPACED = (
