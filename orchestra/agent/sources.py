@@ -6,11 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
-from functools import lru_cache
 from itertools import chain
 
 from orchestra.context.prompt import record_lines, without_remarks
 from orchestra.schemas import AgentResponse, Claim, CompletionRequest, Quote
+from orchestra.text.caching import cache_by_text
 from orchestra.text.numbers import unstated_numbers
 from orchestra.text.sentences import sentences
 from orchestra.text.tokens import number_value, tokenize
@@ -109,7 +109,7 @@ def _closest_sentence(claim: str, record: str) -> str:
     return pieces[scores.index(max(scores))]
 
 
-@lru_cache(maxsize=1024)
+@cache_by_text(kilobytes=2048)
 def _pieces(record: str) -> tuple[list[str], list[tuple[str, ...]]]:
     """What can be quoted from a record, and the stems of each piece."""
     pieces = [piece for sentence in sentences(record) for piece in _QUOTE.findall(sentence)]
@@ -120,7 +120,7 @@ def _stems(text: str) -> tuple[str, ...]:
     return tuple(map(_stem, tokenize(text.lower())))
 
 
-@lru_cache(maxsize=16_384)
+@cache_by_text(kilobytes=1024)
 def _stem(word: str) -> str:
     value = number_value(word)
     return str(value) if value is not None else word[:_STEM_LETTERS].removesuffix("s") or word

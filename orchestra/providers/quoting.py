@@ -8,11 +8,11 @@ import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 import Stemmer
 
+from orchestra.text.caching import cache_by_text
 from orchestra.text.sentences import sentences as split_sentences
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
@@ -83,7 +83,7 @@ def _with_its_list(sentence: str, record: str) -> str:
     return textwrap.shorten(record[record.index(sentence) :], len(sentence) + _LIST_CHARS, placeholder=" …")
 
 
-@lru_cache(maxsize=1024)
+@cache_by_text(kilobytes=2048)
 def _sentences(record: str) -> list[tuple[str, tuple[str, ...]]]:
     return [(sentence, tuple(_terms(sentence))) for sentence in split_sentences(record)]
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import combinations
 
 from orchestra.schemas import AgentResponse, Claim
 from orchestra.synthesis.statements import Statement
+from orchestra.text.caching import cache_by_text
 
 # Claims are compared in pairs, so only this many, the most confident, are compared with.
 MAX_COMPARED = 64
 
 # Fusion, the search for conflicts and each refinement round read the same few claims.
-_statement = lru_cache(maxsize=256)(Statement.of)
+_statement = cache_by_text(kilobytes=256)(Statement.of)
 
 
 def fuse_claims(responses: list[AgentResponse], merge_threshold: float = 0.85) -> list[Claim]:

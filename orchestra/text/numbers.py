@@ -6,9 +6,10 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
-from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
+
+from orchestra.text.caching import cache_by_text
 
 
 def _counted(words: str, start: int, step: int = 1) -> dict[str, int]:
@@ -68,12 +69,12 @@ def unstated_numbers(text: str, sources: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(number.written for number in missing))
 
 
-@lru_cache(maxsize=2048)
+@cache_by_text(kilobytes=2048)
 def _written(text: str) -> Collection[Decimal | str]:
     return tuple(_DIGITS.findall(_normal(text)))
 
 
-@lru_cache(maxsize=256)
+@cache_by_text(kilobytes=256)
 def _stated(text: str) -> Collection[Decimal | str]:
     values = [value for number in _numbers(text) for value in (*number.readings, *number.parts)]
     return frozenset([*values, *(Decimal(_IMPLIED[word]) for word in _IMPLIED.keys() & _WORD.findall(text.lower()))])

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 import threading
 import unicodedata
-from functools import lru_cache
 from itertools import chain, pairwise
 
 import Stemmer
 
+from orchestra.text.caching import cache_by_text
 from orchestra.text.dates import date_terms
 
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces; Hangul glues particles to its words.
@@ -78,7 +78,7 @@ def pairs(text: str) -> list[str]:
     return [" ".join(sorted(pair)) for pair in pairwise(stems)]
 
 
-@lru_cache(maxsize=50_000)
+@cache_by_text(kilobytes=3072)
 def _terms_of(token: str) -> tuple[str, ...]:
     if _UNSPACED_START.match(token):
         ideographs = [char for char in token if "\u3400" <= char <= "\u9fff" or len(token) == 1]
