@@ -9,9 +9,9 @@ from itertools import chain, islice
 from poincare_memory import Memory
 
 from orchestra.knowledge.base import Hit, KnowledgeBase, Ranking
-from orchestra.planning.analysis import QueryAnalysis, intent_of
+from orchestra.planning.analysis import QueryAnalysis
 from orchestra.planning.clauses import steps
-from orchestra.planning.roles import match_role
+from orchestra.planning.roles import assign_role
 from orchestra.scenario.model import AgentRole, CapabilityProfile, ControllerPolicy
 from orchestra.schemas import Plan, SubTask
 
@@ -51,11 +51,7 @@ def decompose_ranking(
         roles = [role for role in roles if role.tools]
     subtasks = list(islice(drafts, policy.max_subtasks)) if ranking.hits or roles else []
     for subtask in subtasks:
-        role, profile = match_role(subtask.domains, intent_of(subtask.query_text), roles, profiles)
-        subtask.role = role.name
-        # The clauses of a chain share the question's complexity. No call costs more than the whole budget.
-        cost = profile.cost_per_call * (1 + analysis.complexity / len(drafts.steps))
-        subtask.cost = min(round(cost, 4), policy.total_budget)
+        assign_role(subtask, analysis.complexity / len(drafts.steps), roles, profiles, policy.total_budget)
     logger.info("decompose: %d sub-task(s) from %d clause(s)", len(subtasks), len(analysis.clauses))
     return Plan(
         query=analysis.query,

@@ -8,10 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from orchestra.errors import InputError
 from orchestra.knowledge.base import KnowledgeBase
-from orchestra.planning.analysis import intent_of
 from orchestra.planning.budget import InvestmentScheduler
 from orchestra.planning.graph import check_graph
-from orchestra.planning.roles import match_role
+from orchestra.planning.roles import assign_role
 from orchestra.scenario.model import AgentRole, CapabilityProfile, ControllerPolicy
 from orchestra.schemas import AgentResponse, Plan, SubTask
 from orchestra.synthesis.replies import why_unusable
@@ -55,9 +54,7 @@ def read_plan(
         task.query_text = task.question
         task.domains = list(dict.fromkeys(map(knowledge.domain, task.evidence_ids)))
         task.entity_ids = [id_ for id_ in analysed.entities if id_ in task.evidence_ids]
-        role, profile = match_role(task.domains, intent_of(task.question), roles, profiles)
-        cost = profile.cost_per_call * (1 + analysed.complexity / len(subtasks))
-        task.role, task.cost = role.name, min(round(cost, 4), policy.total_budget)
+        assign_role(task, analysed.complexity / len(subtasks), roles, profiles, policy.total_budget)
     plan = analysed.model_copy(update={"subtasks": subtasks})
     InvestmentScheduler(policy).allocate(plan, knowledge)
     return plan

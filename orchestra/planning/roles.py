@@ -1,16 +1,26 @@
-"""Which role answers a sub-task."""
+"""Which role answers a sub-task, and at what cost."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from orchestra.errors import InputError
+from orchestra.planning.analysis import intent_of
 from orchestra.scenario.model import AgentRole, CapabilityProfile
+from orchestra.schemas import SubTask
 
 _TRAITS = {"planning": "creativity", "comparison": "reasoning", "explanation": "reasoning", "factual": "reliability"}
 
 
-def match_role(
+def assign_role(
+    task: SubTask, complexity: float, roles: Sequence[AgentRole], profiles: Sequence[CapabilityProfile], budget: float
+) -> None:
+    """Set the task's role and cost. `complexity` is its share of the question's. No call costs more than `budget`."""
+    role, profile = _match_role(task.domains, intent_of(task.query_text), roles, profiles)
+    task.role, task.cost = role.name, min(round(profile.cost_per_call * (1 + complexity), 4), budget)
+
+
+def _match_role(
     domains: Sequence[str], intent: str, roles: Sequence[AgentRole], profiles: Sequence[CapabilityProfile]
 ) -> tuple[AgentRole, CapabilityProfile]:
     """The role that knows the domains (the first counts most), then the one that suits the intent, then the cheaper."""
