@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from orchestra.errors import InputError
 from orchestra.evaluation.report import Case, EvalReport, build_report, cases_of
 from orchestra.plugins.loading import Plugin, Plugins, check_loaded
 from orchestra.providers.base import Provider
@@ -55,8 +54,6 @@ class Orchestrator:
 
     def run(self, question: str) -> RunResult:
         """Answer one question. A provider's failure is never raised: it shows in the result's status and review."""
-        if not question.strip():
-            raise InputError("The question is empty.")
         journal, started = CallLog(), time.monotonic()
 
         def caller_for(round_number: int) -> _JournalledRouter:
@@ -85,7 +82,7 @@ class _JournalledRouter(Caller):
     journal: CallLog
 
     def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
-        return self.router.call(request, profile_name, self.journal)
+        return self.router.call(request, profile_name, journal=self.journal)
 
     def window(self, profile_name: str) -> int | None:
         return self.router.window(profile_name)

@@ -19,7 +19,7 @@ from orchestra.agent.turns import converse, unasked
 from orchestra.agent.writer import writing_fault, writing_material
 from orchestra.errors import InputError
 from orchestra.evaluation.grading import grade_answer
-from orchestra.knowledge.base import KnowledgeBase
+from orchestra.knowledge.base import KnowledgeBase, SharedIndex
 from orchestra.planning.budget import InvestmentScheduler
 from orchestra.planning.graph import chains
 from orchestra.planning.model_planner import read_plan
@@ -28,6 +28,7 @@ from orchestra.planning.progress import Progress as Progress
 from orchestra.planning.progress import Step as Step
 from orchestra.planning.scoring import Scorer
 from orchestra.plugins.loading import Plugins, check_loaded
+from orchestra.providers.parsing import encodable
 from orchestra.scenario.model import ControllerPolicy, Scenario
 from orchestra.schemas import (
     AgentResponse,
@@ -61,7 +62,7 @@ class Pipeline:
         *,
         policy: ControllerPolicy | None = None,
         memory: Memory | None = None,
-        shared_index: Callable[[Callable[[], bytes]], bytes] | None = None,
+        shared_index: SharedIndex | None = None,
         plugins: Plugins | None = None,
     ) -> None:
         self.scenario = scenario
@@ -74,6 +75,10 @@ class Pipeline:
 
     def run(self, question: str, caller_for: Callable[[int], Caller]) -> RunResult:
         """All the steps, one after another. `caller_for` gives the caller of each round."""
+        if not question.strip():
+            raise InputError("the question is empty")
+        if encodable(question) != question:
+            raise InputError("the question is not valid Unicode: give it in UTF-8")
         state = self.plan(question)
         while isinstance(state, Progress):
             caller = caller_for(state.round)
@@ -232,7 +237,7 @@ class Pipeline:
 
     def _funded(self, progress: Progress, wanted: list[tuple[SubTask, Aim]]) -> list[Step]:
         tasks = [task for task, _ in wanted]
-        budgets = self._scheduler.reinvest(progress.plan, progress.responses(), progress.spent, tasks)
+        budgets = self._scheduler.reinvest(progress.plan, progress.responses(), progress.spent, wanted=tasks)
         return [
             self._step(task.model_copy(update={"skipped": False, "budget": budgets[task.id]}), aim)
             for task, aim in wanted

@@ -24,7 +24,7 @@ class ScenarioSource:
     def __init__(self, scenario: Scenario, now: datetime, decay: DecayPolicy) -> None:
         self._scenario = scenario
         self.now = now
-        self.decay = decay
+        self._decay = decay
         self.get = lru_cache(KEPT_RECORDS)(self._make)
         self._weights: dict[object, float] = {}  # by dates, which many records share
 
@@ -47,8 +47,18 @@ class ScenarioSource:
         """The decay policy's weight of each record: 1 when current, towards 0 when old."""
         dates = [_dates_of(self._items[id]) for id in ids]
         if new := {key: id for key, id in zip(dates, ids, strict=True) if key not in self._weights}:
-            self._weights.update(zip(new, _weigh(self, list(map(self.get, new.values()))), strict=True))
+            self._weights.update(zip(new, self._weigh(list(map(self.get, new.values()))), strict=True))
         return [self._weights[key] for key in dates]
+
+    def _weigh(self, records: Sequence[MemoryRecord]) -> list[float]:
+        weights: list[float] = self._decay.weight(
+            self.now,
+            [record.t for record in records],
+            [record.access_count for record in records],
+            [record.valid_from for record in records],
+            [record.valid_until for record in records],
+        ).tolist()
+        return weights
 
 
 class MemorySource:
@@ -57,7 +67,6 @@ class MemorySource:
     def __init__(self, memory: Memory, now: datetime) -> None:
         self.memory = memory
         self.now = now
-        self.decay = memory.decay
 
     def __iter__(self) -> Iterator[MemoryRecord]:
         return map(self.memory.get, self.memory.ids)
@@ -73,7 +82,8 @@ class MemorySource:
 
     def time_weights(self, ids: Sequence[str]) -> list[float]:
         """Never kept, since recalling a record can change its weight."""
-        return _weigh(self, list(map(self.get, ids)))
+        weights: list[float] = self.memory.time_weights(ids, self.now).tolist()
+        return weights
 
 
 Source = ScenarioSource | MemorySource
@@ -96,14 +106,3 @@ def passage(source: Source, id: str) -> str:
     """A record under its headings, as an embedder or a reranker reads it."""
     record = source.get(id)
     return f"{heading(source, record)}\n{record.text}".lstrip()
-
-
-def _weigh(source: Source, records: Sequence[MemoryRecord]) -> list[float]:
-    weights: list[float] = source.decay.weight(
-        source.now,
-        [record.t for record in records],
-        [record.access_count for record in records],
-        [record.valid_from for record in records],
-        [record.valid_until for record in records],
-    ).tolist()
-    return weights

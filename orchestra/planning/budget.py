@@ -67,7 +67,7 @@ class InvestmentScheduler:
         return 100 * len({claim.text.casefold().strip() for claim in response.claims}) / max(response.tokens, 1)
 
     def reinvest(
-        self, plan: Plan, responses: list[AgentResponse], spent: float, wanted: list[SubTask] | None = None
+        self, plan: Plan, responses: list[AgentResponse], spent: float, *, wanted: list[SubTask] | None = None
     ) -> dict[str, float]:
         """Budgets for another round, for those of `wanted` that fit, in order.
 

@@ -7,7 +7,7 @@ import os
 from orchestra.errors import InputError
 from orchestra.providers.base import Provider
 from orchestra.providers.config import ProviderConfig
-from orchestra.providers.litellm_provider import LiteLLMProvider
+from orchestra.providers.litellm_provider import LiteLLMProvider, check_vendor
 from orchestra.providers.mock import MockProvider
 
 
@@ -22,7 +22,7 @@ def build_provider(config: ProviderConfig) -> Provider:
         config.name, config.model, None, config.max_tokens, config.timeout_s, api_base=config.api_base, api_key=key
     )
     provider.config = config
-    provider.load()
+    check_vendor(config)
     return provider
 
 

@@ -40,17 +40,6 @@ class LiteLLMProvider(ChatProvider):
         self._arguments: dict[str, Any] = {"temperature": temperature, "max_retries": 0, "drop_params": True} | kwargs
         self._idle_clients: list[Any] = []
 
-    def load(self) -> None:
-        """Import LiteLLM now, not during the first call, and check that it knows the model's vendor."""
-        litellm = _litellm()
-        try:
-            litellm.get_llm_provider(self.model, api_base=self._arguments.get("api_base"))
-        except litellm.BadRequestError:
-            raise InputError(
-                f"provider {self.name!r}: LiteLLM does not know who serves {self.model!r}; "
-                "write VENDOR/MODEL, or openai/MODEL for an OpenAI-compatible endpoint"
-            ) from None
-
     def _send(self, messages: list[Message], options: dict[str, Any], emit: Emit | None = None) -> Exchange:
         if "tools" in options:
             self._check_takes_tools()
@@ -103,6 +92,18 @@ class LiteLLMProvider(ChatProvider):
         if "Provider NOT provided" in str(error):
             return ProviderError("unknown_model", "write it as VENDOR/MODEL")
         return failure
+
+
+def check_vendor(config: ProviderConfig) -> None:
+    """Import LiteLLM now, not during the first call, and check that it knows the model's vendor."""
+    litellm = _litellm()
+    try:
+        litellm.get_llm_provider(config.model, api_base=config.api_base)
+    except litellm.BadRequestError:
+        raise InputError(
+            f"provider {config.name!r}: LiteLLM does not know who serves {config.model!r}; "
+            "write VENDOR/MODEL, or openai/MODEL for an OpenAI-compatible endpoint"
+        ) from None
 
 
 def _own_copy(message: Message) -> Message:

@@ -13,7 +13,7 @@ from orchestra.providers.base import Provider
 from orchestra.providers.chat import ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.detector import ThrottleDetector, event_for
-from orchestra.providers.failures import as_provider_error, failed_response, remedy
+from orchestra.providers.failures import ProviderError, as_provider_error, failed_response, remedy
 from orchestra.providers.prices import estimate_energy
 from orchestra.providers.responses import estimate_tokens
 from orchestra.providers.routing import prompt_window, route
@@ -63,7 +63,7 @@ class Router:
         self._load: Counter[str] = Counter()
         self._ticks = 0
 
-    def call(self, request: CompletionRequest, profile_name: str, journal: CallLog | None = None) -> AgentResponse:
+    def call(self, request: CompletionRequest, profile_name: str, *, journal: CallLog | None = None) -> AgentResponse:
         """The first usable reply, else the last refused one. A provider's exception never escapes."""
         journal = journal or CallLog()
         for attempt, name in enumerate(self._route(profile_name)):
@@ -90,6 +90,8 @@ class Router:
         self._load[provider.name] += 1
         try:
             response = provider.complete(request)
+            if not isinstance(response, AgentResponse):
+                raise ProviderError("unavailable", f"complete() returned {type(response).__name__}, not AgentResponse")
         except Exception as exc:  # a caller's own provider may raise anything
             error = as_provider_error(exc)
             logger.warning("%s failed on %s: %s", provider.name, request.subtask.id, error)

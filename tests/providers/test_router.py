@@ -42,7 +42,7 @@ def test_route_puts_health_before_preference_before_load():
 def test_a_limited_provider_is_skipped_for_three_calls(sim, router):
     sim.set("a", error="rate_limited", retry_after_s=120)
     log = CallLog(round=2)
-    assert router.call(make_request(), "p", log).provider == "b"
+    assert router.call(make_request(), "p", journal=log).provider == "b"
     assert [(event.provider, event.reasons) for event in log.events] == [("a", ["error: rate_limited"])]
     (record,) = log.calls
     assert (record.round, record.step, record.attempt, record.model) == (2, "q1", 1, "openai/sim-b")
@@ -87,7 +87,7 @@ def test_calls_with_no_reported_usage_are_booked_at_their_worst(sim, router):
     sim.set("a", error="drop")
     sim.set("b", usage=False)
     log = CallLog()
-    router.call(make_request(), "p", log)
+    router.call(make_request(), "p", journal=log)
     assert [(record.outcome, record.output_tokens) for record in log.calls] == [("lost", 600), ("used", 600)]
     assert all(record.cost_usd > 600 * 4 / 1e6 for record in log.calls)
 
@@ -95,14 +95,14 @@ def test_calls_with_no_reported_usage_are_booked_at_their_worst(sim, router):
 def test_a_degrading_mock_is_reported_then_avoided_and_its_usable_reply_kept():
     router = Router([MockProvider("a", degrade_after=2, latency_s=0), MockProvider("b", latency_s=0)], PROFILES)
     log = CallLog()
-    assert "".join(router.call(make_request(), "p", log).provider for _ in range(8)) == "aabaabab"
+    assert "".join(router.call(make_request(), "p", journal=log).provider for _ in range(8)) == "aabaabab"
     assert [event.reasons[0] for event in log.events] == ["refusal", "refusal", "latency"]
     assert [record.outcome for record in log.calls].count("discarded") == 2
 
 
 def test_a_foreign_exception_is_named_by_its_type():
     log = CallLog()
-    Router([MockProvider("a", fail_after=0), MockProvider("b")], PROFILES).call(make_request(), "p", log)
+    Router([MockProvider("a", fail_after=0), MockProvider("b")], PROFILES).call(make_request(), "p", journal=log)
     assert [event.reasons for event in log.events] == [["error: RuntimeError"]]
 
 

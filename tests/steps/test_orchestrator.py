@@ -3,11 +3,13 @@ import logging
 import re
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
 import orchestra
-from orchestra import InputError, Orchestrator, RunResult
+from orchestra import ContextExplorer, InputError, Orchestrator, RunResult, parse_decay
 from tests.support.scripted import CHAINED, SIMPLE, Scripted, reply, small_scenario
 
 GOOD = reply("The limit is 250 per second.", "new")
@@ -47,9 +49,53 @@ def test_a_refinement_is_journalled_in_its_round():
     assert [call.round for call in Orchestrator(small_scenario(), [provider]).run(SIMPLE).calls] == [0, 1]
 
 
-def test_an_empty_question_is_refused():
-    with pytest.raises(InputError, match="empty"):
-        Orchestrator(small_scenario()).run(" ")
+@pytest.mark.parametrize(("question", "cause"), [(" ", "empty"), ("The API rate limit at the caf\udce9?", "UTF-8")])
+def test_a_question_that_cannot_be_asked_is_refused_before_any_call(question, cause):
+    provider = Scripted(GOOD)
+    with pytest.raises(InputError, match=cause):
+        Orchestrator(small_scenario(), [provider]).run(question)
+    with pytest.raises(InputError, match=cause):
+        ContextExplorer(small_scenario(), question)
+    assert provider.requests == []
+
+
+@pytest.mark.parametrize("returned", [None, "250 a second"])
+def test_a_provider_that_returns_no_response_has_failed(returned):
+    provider = SimpleNamespace(name="a", complete=lambda request: returned)
+    result = Orchestrator(small_scenario(), [provider]).run(SIMPLE).synthesis
+    assert result.status == "failed"
+    assert "not AgentResponse" in result.review[0]
+
+
+def test_each_run_sees_the_callers_memory_as_it_is_now():
+    now = datetime.now(UTC)
+    memory = small_scenario().build_memory(now)
+    provider = Scripted(GOOD)
+    orchestrator = Orchestrator(small_scenario(refine_rounds=0), [provider], memory=memory, clock=lambda: now)
+
+    def ask():
+        return orchestrator.run(SIMPLE).synthesis, provider.requests[-1]
+
+    assert ask()[0].claims[0].supported
+
+    memory.update("new", text="The API rate limit is 300 requests per second.", t=now - timedelta(days=3))
+    result, _ = ask()
+    [claim] = result.claims
+    assert (claim.supported, claim.quotes[0].text, claim.quotes[0].date) == (
+        False,
+        memory.get("new").text,
+        "3 days ago",
+    )
+
+    memory.link("new", "plant")
+    memory.remove("old")
+    assert (ask()[1].context_ids, ask()[1].context_headings) == (["new"], ["Plant"])
+
+    memory.decay = parse_decay("half_life:72")
+    assert ask()[1].context_weights == [pytest.approx(0.5)]
+
+    memory.update("new", valid_until=now - timedelta(days=1))
+    assert orchestrator.run(SIMPLE).synthesis.status == "not_found"
 
 
 def test_facets_are_found_in_the_answer_and_in_claims():
