@@ -1,34 +1,37 @@
-"""`celery -A workers`, without Celery's habit of preferring a `workers` folder in the current directory."""
+"""`python -m workers worker SLOTS` or `python -m workers flower ADDRESS PORT`.
+
+Celery's own command prefers a `workers` folder in the current directory, and loads 15 MB that a worker does not use.
+"""
 
 import sys
 
-from celery import maybe_patch_concurrency
 
+def main(role: str, *arguments: str) -> int:
+    if role == "worker":
+        from gevent import monkey
 
-def main(arguments: list[str]) -> None:
-    from workers.app import app, settings
+        monkey.patch_all()  # before anything else imports what it patches
 
+    from orchestra.cluster.canvas import make_app
+    from orchestra.cluster.launch import ProcessSettings
+    from orchestra.errors import OrchestraError
+
+    settings = ProcessSettings.from_environment()
     settings.configure_logging()
-    if arguments[0] == "flower":
+    app = make_app(settings.redis_url)
+    try:
+        if role == "worker":
+            from workers.service import run_worker
+
+            return run_worker(app, settings, slots=int(arguments[0]))
         from workers.dashboard.server import serve
 
-        given = dict(argument.split("=", 1) for argument in arguments[1:])
-        serve(app, settings.redis_url, given["--address"], int(given["--port"]))
-    else:
-        from celery.bin.celery import celery
-
-        from workers.service import install_worker
-
-        celery(["--quiet", "-A", "workers.app:app", *arguments, *install_worker(app, settings)])
+        serve(app, settings.redis_url, address=arguments[0], port=int(arguments[1]))
+    except OrchestraError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0
 
 
 if __name__ == "__main__":
-    # gevent must patch the standard library before anything else imports it.
-    maybe_patch_concurrency()
-    from orchestra.errors import OrchestraError
-
-    try:
-        main(sys.argv[1:])
-    except OrchestraError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+    sys.exit(main(*sys.argv[1:]))

@@ -17,9 +17,8 @@ from orchestra.cluster.canvas import ANSWER_TASK, SYNTHESISE_TASK, Dispatcher
 from orchestra.cluster.catalogue import Catalogue
 from orchestra.cluster.celery_fixes import App, BufferedEvents, PromptReconnection
 from orchestra.cluster.journal import JournalledStore
-from orchestra.cluster.launch import ProcessSettings
+from orchestra.cluster.launch import JOURNAL_VARIABLE, ProcessSettings
 from orchestra.cluster.ledger import Ledger
-from orchestra.cluster.local_stack import JOURNAL_VARIABLE
 from orchestra.cluster.membership import Heartbeat, member_name
 from orchestra.cluster.spec import ANY_MOCK_QUEUE, SYNTHESIS_QUEUE
 from orchestra.cluster.store import Store
@@ -30,9 +29,11 @@ from orchestra.providers.config import ProviderConfig
 from workers.convoy import Convoy
 from workers.tasks import Tasks
 
+YOUNG_OBJECTS = 10_000  # at Python's own threshold, the collector keeps walking the objects of calls in flight
 
-def install_worker(app: App, settings: ProcessSettings) -> list[str]:
-    """Returns the options that `celery worker` needs."""
+
+def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
+    """Work until told to stop. Returns the exit status."""
     store = (JournalledStore if JOURNAL_VARIABLE in os.environ else Store)(settings.redis_url)
     store.exchange = Convoy(store.exchange).exchange
     ledger = Ledger(store, member_name("worker"))
@@ -41,7 +42,6 @@ def install_worker(app: App, settings: ProcessSettings) -> list[str]:
     catalogue = Catalogue(ledger.store, gevent.get_hub().threadpool.apply, plugins)
     tasks = Tasks(ledger, catalogue, providers, Dispatcher(app, ledger))
     queues = (SYNTHESIS_QUEUE, *([pin.queue for pin in providers.pins] or [ANY_MOCK_QUEUE]))
-    slots = 0
 
     @app.task(name=ANSWER_TASK)  # type: ignore[untyped-decorator]
     def answer(ref: str, step: str, epoch: int) -> str:
@@ -63,17 +63,27 @@ def install_worker(app: App, settings: ProcessSettings) -> list[str]:
 
     heartbeat = Heartbeat(ledger, describe, received)
 
-    def join(sender: Any, **_: Any) -> None:
-        nonlocal slots
-        slots = sender.pool.limit
+    def join(**_: Any) -> None:
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
         heartbeat.start()
         served = ", ".join(pin.name for pin in providers.pins) or "offline mocks"
         announcements.info("%s is ready: %d slots for %s, on %s", ledger.holder, slots, served, store.address)
 
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # any receiver stops Celery from setting up its own
     signals.worker_ready.connect(join, weak=False)
     signals.worker_shutdown.connect(lambda **_: heartbeat.stop(), weak=False)
     # Celery's warning about root is for pickled messages, and ours are JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     app.steps["consumer"].update((BufferedEvents, PromptReconnection))
-    return [f"--hostname={ledger.holder}", f"--queues={','.join(queues)}"]
+    worker = app.Worker(
+        hostname=ledger.holder,
+        queues=list(queues),
+        pool_cls="gevent",
+        concurrency=slots,
+        without_gossip=True,
+        without_mingle=True,
+        quiet=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)

@@ -115,6 +115,7 @@ class Dispatcher:
 
         def task(name: str, step: str, queue: str, detail: str) -> Signature:
             options = {"queue": queue, "argsrepr": f"{label} | {detail}", "kwargsrepr": "{}", "root_id": callback_id}
+            options |= {"declare": []}  # a queue in Redis is only a list
             return Signature(name, (lease.ref, step, epoch), options=options, immutable=True, app=self._app)
 
         def answer(step: Step, pin: Pin, queue: str) -> Signature:

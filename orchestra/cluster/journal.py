@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from orchestra.cluster.launch import STATE
 from orchestra.cluster.ledger import unpack_row
-from orchestra.cluster.local_stack import STATE
 from orchestra.cluster.spec import NANO
 from orchestra.cluster.status import GOOD_STATUSES
 from orchestra.cluster.store import Store, key

@@ -6,11 +6,14 @@ import json
 import os
 import sys
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from orchestra.logs import configure_logging
 
+STATE = Path(".orchestra")  # a private cluster's folder
 SETTINGS_VARIABLE = "ORCHESTRA_PROCESS"
+JOURNAL_VARIABLE = "ORCHESTRA_JOURNAL"  # set for workers that must keep one
 # -P keeps the user's folder off the module path, where a `workers.py` of theirs would be taken for ours.
 PYTHON = (sys.executable, "-P", "-m")
 
@@ -38,16 +41,8 @@ def controller_command() -> list[str]:
 
 
 def worker_command(concurrency: int) -> list[str]:
-    return [
-        *PYTHON,
-        "workers",
-        "worker",
-        "--pool=gevent",
-        f"--concurrency={concurrency}",
-        "--without-gossip",
-        "--without-mingle",
-    ]
+    return [*PYTHON, "workers", "worker", str(concurrency)]
 
 
 def flower_command(address: str, port: int) -> list[str]:
-    return [*PYTHON, "workers", "flower", f"--address={address}", f"--port={port}"]
+    return [*PYTHON, "workers", "flower", address, str(port)]

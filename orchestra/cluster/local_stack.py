@@ -14,14 +14,20 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from orchestra.cluster.batch import control
-from orchestra.cluster.launch import PYTHON, ProcessSettings, controller_command, flower_command, worker_command
+from orchestra.cluster.launch import (
+    JOURNAL_VARIABLE,
+    PYTHON,
+    STATE,
+    ProcessSettings,
+    controller_command,
+    flower_command,
+    worker_command,
+)
 from orchestra.cluster.processes import Child
 from orchestra.cluster.store import Store, key
 from orchestra.cluster.view import ClusterView
 from orchestra.errors import ClusterError
 
-STATE = Path(".orchestra")
-JOURNAL_VARIABLE = "ORCHESTRA_JOURNAL"  # set for workers that must keep one
 START_S = 60
 DRAIN_S = 20
 _LOCK = STATE / "lock"
