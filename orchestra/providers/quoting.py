@@ -3,29 +3,15 @@
 from __future__ import annotations
 
 import math
-import re
 import textwrap
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-import Stemmer
-
 from orchestra.text.caching import cache_by_text
 from orchestra.text.sentences import sentences as split_sentences
+from orchestra.text.terms import is_unspaced, stems
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
-_RUN = re.compile(f"[{_UNSPACED}]+")
-_WORD = re.compile(r"[^\W_]+")
-_ACCENT = re.compile("[\u0300-\u036f]")
-_FUNCTION_WORDS = """
-    a about after all also an and any are as at be been before but by can could did do does each explain for from had
-    has have he her his how i if in into is it its many may me might much my of on or our s say she should so t tell
-    than that the their them then there these they this those to us was we were what when where which while who whom
-    whose why will with would you your
-"""
-_STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 _WEAKEST_SHARE = 0.2  # of the best sentence's score
 _LIST_CHARS = 300
 _SECOND_SHARE = 0.5  # of the first sentence's score, from words that it lacks
@@ -52,7 +38,7 @@ def best_quotes(question: str, records: Iterable[tuple[str, str]], headings: Map
     shared_terms = [terms for _, sentences in passages for _, terms in sentences]
     spread = Counter(term for terms in (*shared_terms, *titled.values()) for term in terms)
     # One word in common with a long question is chance. Character pairs overlap, so two make a word.
-    length = sum(0.5 if _RUN.match(term) else 1 for term in asked)
+    length = sum(0.5 if is_unspaced(term) else 1 for term in asked)
     if len(spread) < (2 if length > 3 else 1):
         return []
 
@@ -89,10 +75,6 @@ def _sentences(record: str) -> list[tuple[str, tuple[str, ...]]]:
 
 
 def _terms(text: str) -> set[str]:
-    text, pairs = text.casefold(), []
-    if not text.isascii():
-        text = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-        pairs = [run[at : at + 2] for run in _RUN.findall(text) for at in range(max(1, len(run) - 1))]
-        text = _RUN.sub(" ", text)
-    stemmer = Stemmer.Stemmer("english", 0)  # not safe to share between threads
-    return {*pairs, *stemmer.stemWords(set(_WORD.findall(text)) - _STOP_WORDS)}
+    """The search's own stems, less single characters of unspaced scripts, which unrelated texts share."""
+    found = set(stems(text))
+    return found if text.isascii() else {stem for stem in found if len(stem) > 1 or not is_unspaced(stem)}

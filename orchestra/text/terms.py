@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import threading
 import unicodedata
+from collections.abc import Iterator
 from itertools import chain, pairwise
 
 import Stemmer
@@ -58,7 +59,7 @@ def words(text: str) -> list[str]:
     """The words of a text, without accents and in their own case. In an unspaced script each character is a word."""
     if text.isascii():
         return _tokens(text)
-    return [word for token in _tokens(text) for word in (token if _UNSPACED_START.match(token) else [token])]
+    return [word for token in _tokens(text) for word in (token if is_unspaced(token) else [token])]
 
 
 def fold(word: str) -> str:
@@ -66,21 +67,30 @@ def fold(word: str) -> str:
     return word.casefold().translate(_PLAIN_LETTERS)
 
 
+def is_unspaced(token: str) -> bool:
+    return _UNSPACED_START.match(token) is not None
+
+
+def stems(text: str) -> Iterator[str]:
+    """The stems of words and of identifiers' parts; of an unspaced script, character pairs and ideographs."""
+    return chain.from_iterable(map(_terms_of, _tokens(text)))
+
+
 def terms(text: str) -> list[str]:
-    """What a text is found by: stems, identifiers and their parts, dates, and character pairs of unspaced scripts."""
+    """What a text is found by: its stems, dotted names, flags and dates."""
     dotted = (f"{owner}.{member}".lower() for owner, member in _DOTTED.findall(text))
-    return [*chain.from_iterable(map(_terms_of, _tokens(text))), *dotted, *_FLAG.findall(text), *date_terms(text)]
+    return [*stems(text), *dotted, *_FLAG.findall(text), *date_terms(text)]
 
 
 def pairs(text: str) -> list[str]:
     """Neighbouring words, in either order: "the close event" meets the title "Event: 'close'"."""
-    stems = [found[0] for found in map(_terms_of, _tokens(text)) if found]
-    return [" ".join(sorted(pair)) for pair in pairwise(stems)]
+    firsts = [found[0] for found in map(_terms_of, _tokens(text)) if found]
+    return [" ".join(sorted(pair)) for pair in pairwise(firsts)]
 
 
 @cache_by_text(kilobytes=3072)
 def _terms_of(token: str) -> tuple[str, ...]:
-    if _UNSPACED_START.match(token):
+    if is_unspaced(token):
         ideographs = [char for char in token if "\u3400" <= char <= "\u9fff" or len(token) == 1]
         return (*map("".join, pairwise(token)), *ideographs)
     parts = [part for part in _IDENTIFIER_JOINT.split(token) if part]

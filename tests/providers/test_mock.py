@@ -34,6 +34,23 @@ def test_it_finds_sentences_across_scripts_and_abbreviations(question, text, ans
     assert ask(question, {"r": text}).content == answer
 
 
+@pytest.mark.parametrize(
+    ("question", "text"),
+    [
+        ("환불 처리 기간은 얼마인가요?", "환불은 5일 이내에 처리됩니다."),
+        ("What is max retries?", "Set maxRetries to 5."),
+        ("Where is Lodz?", "Łódź lies in Poland."),
+        ("Is it 1200?", "The fee is 1,200 euros."),
+    ],
+)
+def test_it_reads_words_as_the_search_does(question, text):
+    assert ask(question, {"r": text}).content == text
+
+
+def test_characters_in_common_are_not_words_in_common():
+    assert ask("大学有多少人？", {"r": "大门外有一个行人。"}).claims == []
+
+
 def test_it_fails_after_the_given_calls():
     mock = MockProvider("a", latency_s=0, fail_after=1)
     assert mock.complete(make_request()).claims
