@@ -144,7 +144,8 @@ def _load(name: str) -> Scenario:
 
 
 def _contents(scenario: Scenario) -> str:
-    return f"{len(scenario.knowledge)} records, {len(scenario.roles)} roles, {len(scenario.tasks)} tasks"
+    counts = {"record": len(scenario.knowledge), "role": len(scenario.roles), "task": len(scenario.tasks)}
+    return ", ".join(f"{number:,} {noun}{'s' * (number != 1)}" for noun, number in counts.items())
 
 
 def _orchestrator(scenario: Scenario, args: argparse.Namespace, hooks: Sequence[Hook] = ()) -> Orchestrator:

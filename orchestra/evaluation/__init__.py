@@ -1,1 +1,1 @@
-"""How good answers are: grading and facet recall."""
+"""How good answers are: grading, the figures of `eval` and of a batch, and the types of an episode."""

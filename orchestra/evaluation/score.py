@@ -48,9 +48,9 @@ def score(counts: Mapping[str, int]) -> dict[str, Any] | None:
 
 
 def yields(grade: Mapping[str, Any]) -> list[str]:
-    """What the correct answers took, in words, as far as that is known."""
+    """What the correct answers took, in words. A figure that is unknown or zero is left out."""
     wording = {
         "usd_per_correct": "${:.6f} for each correct answer",
         "estimated_ipj": "intelligence per joule {:.3g} (an estimate)",
     }
-    return [words.format(grade[name]) for name, words in wording.items() if grade[name] is not None]
+    return [words.format(grade[name]) for name, words in wording.items() if grade[name]]

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from orchestra.errors import InputError
-from orchestra.ingest import markup, office, rows
+from orchestra.ingest import markup, office, plain, rows
 from orchestra.ingest.document import Document, Options, one_line
 from orchestra.ingest.files import Found
 from orchestra.scenario.model import KnowledgeItem, Scenario
@@ -25,7 +25,7 @@ _INSTRUCTIONS = "You answer questions from an organisation's own documents. Keep
 # Each format's reader, and its largest file in MB.
 _FORMATS: dict[str, tuple[Callable[[Path, Options], Document], int]] = {
     **dict.fromkeys((".md", ".markdown", ".mdx"), (markup.read_markdown, 10)),
-    **dict.fromkeys((".txt", ".text", ".rst"), (markup.read_plain, 10)),
+    **dict.fromkeys((".txt", ".text", ".rst"), (plain.read_plain, 10)),
     **dict.fromkeys((".html", ".htm"), (markup.read_html, 10)),
     **dict.fromkeys((".csv", ".tsv", ".jsonl"), (rows.read_rows, 100)),
     ".pdf": (office.read_pdf, 100),

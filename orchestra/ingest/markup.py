@@ -1,4 +1,4 @@
-"""Markdown, HTML and plain text. HTML is turned into Markdown, so that one walk serves both."""
+"""Markdown and HTML. HTML is turned into Markdown, so that one walk serves both."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from mdit_py_plugins.front_matter import front_matter_plugin
 from orchestra.errors import InputError
 from orchestra.ingest.dates import dates_of
 from orchestra.ingest.document import Block, Document, Options, labelled, one_line, text_of
+from orchestra.ingest.html_cleanup import clean_up
 from orchestra.ingest.splitting import document_of
 from orchestra.sheets.headers import plain_name
 from orchestra.yaml_text import YamlReader
@@ -24,10 +25,6 @@ from orchestra.yaml_text import YamlReader
 _MARKDOWN = MarkdownIt("js-default", {"html": True}).use(front_matter_plugin)
 _CONVERTED = MarkdownIt("js-default")  # what was text in HTML stays text
 _CONVERTER = MarkdownConverter(heading_style="atx", escape_misc=True, table_infer_header=True)
-_FURNITURE = (
-    "title, nav, script, style, noscript, template, svg, button, body > footer, [hidden], a.headerlink, "
-    "[role=navigation], [role=search], [role=banner], [role=contentinfo]"
-)
 _INLINE_TAGS = "a abbr b br code del em font i img ins kbd mark picture s small span strong sub sup tt u var"
 _TAGS = frozenset([*block_names, *_INLINE_TAGS.split()])
 _HEADING_ANCHOR = re.compile(r" \{#[\w-]+\}$| ?[¶§]$")
@@ -63,28 +60,13 @@ def html_document(html: str) -> Document:
     return document
 
 
-def read_plain(path: Path, options: Options) -> Document:
-    paragraphs = re.split(r"\n\s*\n", text_of(path, options))
-    return document_of([block for text in paragraphs if text.strip() and (block := _plain_block(text))])
-
-
-def _plain_block(text: str) -> Block:
-    """A line break after a sentence or before a bullet is meant; any other only wraps the text."""
-    first, *rest = text.strip().split("\n")
-    if len(rest) == 1 and re.fullmatch(r"={3,}|-{3,}", rule := rest[0].strip()):
-        return Block("heading", one_line(first), level=1 if rule[0] == "=" else 2)
-    lines = re.split(r"\n(?=[ \t]*(?:[-*•]|\d+[.)]) )|(?<=[.!?。])[ \t]*\n(?![ \t]*[a-z])", text.strip())
-    return Block("prose", "\n".join(map(one_line, lines)))
-
-
 def _parsed(html: str) -> BeautifulSoup:
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
         return BeautifulSoup(html, "html.parser")
 
 
 def _html_blocks(page: BeautifulSoup) -> Iterator[Block]:
-    for element in page.select(_FURNITURE):
-        element.extract()
+    clean_up(page)
     return _blocks(SyntaxTreeNode(_CONVERTED.parse(_CONVERTER.convert_soup(page))))
 
 

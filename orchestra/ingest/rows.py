@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from orchestra.sheets.text_reader import EncodingError, Source, read_csv, read_j
 _ID_NAMES = ("id", "key", "ticket", "ticketid", "ticketnumber", "issuekey", "caseid", "casenumber", "number", "ref")
 _TEXT_NAMES = ("text", "title", "subject", "summary", "description", "body", "name", "question", "answer")
 _HEADINGS = (*_ID_NAMES, *_TEXT_NAMES, *DATE_NAMES["date"].split())
+_ID_SUFFIX = re.compile(r"(?<=\w)[ _-]?(?:id|key|number)$", re.IGNORECASE)
 _MAX_ID_CHARS = 60
 _MAX_PROBLEMS = 10
 
@@ -46,7 +48,8 @@ def _passages(row: RawRow, options: Options) -> list[Passage]:
     names = {plain_name(name): name for name, text in cells.items() if len(text) <= _MAX_ID_CHARS}
     column = next((names[name] for name in _ID_NAMES if name in names), None)
     id = cells.pop(column) if column else ""
-    place = f"{column} {id}" if id else f"line {row.line}"
+    # A question says "ticket 4411", not "Ticket ID 4411", and finds a record by the phrase that it opens with.
+    place = f"{_ID_SUFFIX.sub('', column)} {id}" if column else f"line {row.line}"
     pieces = split_prose(labelled(cells.items()))
     return [Passage(f"{place}: {piece}" if id else piece, (), place, id, dates) for piece in pieces]
 
@@ -64,7 +67,7 @@ def _rows(path: Path, options: Options) -> Iterator[RawRow]:
             first = next(source.lines(), (0, ""))[1]
             yield from read_json(source) if first.lstrip().startswith("[") else read_jsonl(source)
         else:
-            yield from read_csv(source, _HEADINGS)
+            yield from read_csv(source, _HEADINGS, or_first_row=True)
     except EncodingError as error:
         raise InputError(f"{error}, or name its --encoding, such as cp1252 or utf-16") from None
     except HeaderError as error:

@@ -24,6 +24,8 @@ def load_scenario(name: str | Path) -> Scenario:
     if name in BUNDLED:
         bundled: Scenario = import_module(f"orchestra.scenarios.{name}").SCENARIO
         return bundled
+    if name and Path(name).is_dir():
+        raise UnknownScenarioError(f"{name} is a folder; `orchestra ingest` makes a scenario from its documents")
     if isinstance(name, Path) or Path(name).suffix:
         return Scenario.from_file(name)
     raise UnknownScenarioError(

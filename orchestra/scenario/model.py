@@ -25,7 +25,6 @@ from pydantic import (
 from orchestra.config_files import FileFormat, format_of, problems_of, read_document, spelling_hint
 from orchestra.context.components import ATTACHMENT, Component
 from orchestra.errors import InputError
-from orchestra.scenario.decay import DECAY_KINDS as DECAY_KINDS
 from orchestra.scenario.decay import decay_terms, parse_decay
 from orchestra.scenario.references import as_text, reference_problems
 

@@ -31,6 +31,11 @@ class Record(NamedTuple):
     def filled(self) -> list[str]:
         return [cell.strip() for cell in self.cells if cell.strip()]
 
+    @property
+    def is_all_words(self) -> bool:
+        """Whether it has several cells, and none that is only a figure or a date."""
+        return len(self.filled) > 1 and all(any(map(str.isalpha, cell)) for cell in self.filled)
+
 
 class RawRow(NamedTuple):
     line: int

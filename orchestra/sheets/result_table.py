@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from orchestra.schemas import Quote, Row
+from orchestra.sheets.headers import plain_name
 from orchestra.sheets.layout import Layout
 
 Cell = str | bool | int | float | None
@@ -61,7 +62,7 @@ def tabulate(rows: Iterable[Row], layout: Layout) -> Iterator[Table]:
     with tempfile.TemporaryFile() as spool:
         used: set[int] = set()
         count = 0
-        graded = "expected" in map(_key, layout.columns)
+        graded = "expected" in map(plain_name, layout.columns)
         for row in rows:
             named = {layout.id_column: row.id, layout.question_column: row.question}
             own = [_cell(named.get(name, row.input.get(name))) for name in layout.columns]

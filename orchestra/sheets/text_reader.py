@@ -69,14 +69,19 @@ class Source:
                 yield number, line.removeprefix("\ufeff")  # joined files have a mark each
 
 
-def read_csv(source: Source, names: Sequence[str], *, trust_header: bool = False) -> Iterator[RawRow]:
+def read_csv(
+    source: Source, names: Sequence[str], *, trust_header: bool = False, or_first_row: bool = False
+) -> Iterator[RawRow]:
     """The rows below the header, which is the row that holds one of `names`. Its delimiter is the file's.
 
     A row that cannot be read comes with a `problem`. `trust_header` skips the rows above the header, however full.
+    With `or_first_row`, a first row of words is the header when no row holds one of `names`.
     """
     declared = _declared_delimiter(source)
     tops = _tops(source)
     headers = {delimiter: found for delimiter, top in tops.items() if (found := find_header(top, names))}
+    if not headers and or_first_row:
+        headers = {delimiter: top[0] for delimiter, top in tops.items() if top and top[0].is_all_words}
     if not headers:
         raise no_header(source.name, max(tops.values(), key=lambda top: sum(len(row.cells) for row in top)), names)
     delimiter, header = max(headers.items(), key=lambda pair: (len(pair[1].filled), len(pair[1].cells)))

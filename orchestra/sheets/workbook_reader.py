@@ -21,6 +21,7 @@ MAX_UNPACKED_MB = 512
 EXCEL_ROWS = 1_048_576
 OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"  # both .xls and an encrypted .xlsx start so
 FIXED_DIGITS = re.compile(r"(0+)(?:\.(0+))?")
+PERCENT = re.compile(r"([0#.,]+) ?%")
 LINE_BREAK = re.compile(r"(_x000D_|\r)+\n?")
 
 
@@ -124,7 +125,9 @@ def _text(cell: Any) -> str:
 
 
 def _number(value: float, format: str) -> str:
-    """With the zeros that its format shows, as in 007 and 1.10, but never rounded."""
+    """As its format shows it, as in 007, 1.10 and 25%, but never rounded."""
+    if percent := PERCENT.fullmatch(format):
+        return _number(float(f"{value * 100:.15g}"), percent[1]) + "%"
     if digits := FIXED_DIGITS.fullmatch(format):
         padded = "-" * (value < 0) + f"{abs(value):0{len(format)}.{len(digits[2] or '')}f}"
         if float(padded) == value:

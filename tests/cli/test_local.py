@@ -51,6 +51,13 @@ def test_eval_reports_facet_recall(orchestra):
     assert "facet recall 1.00" in orchestra("eval", "support_kb")[1]
 
 
+def test_free_answers_are_given_no_price(orchestra):
+    Path("q.csv").write_text(f"question,expected\n{QUESTION},1200")
+    out = orchestra("eval", "support_kb", "q.csv")[1]
+    assert "accuracy 100.0%" in out
+    assert "for each correct answer" not in out
+
+
 def test_export_then_validate(orchestra):
     assert json.loads(orchestra("export", "support_kb", "--format", "json")[1])["name"] == "support_kb"
     assert orchestra("export", "support_kb", "-o", "mine.yaml")[0] == 0

@@ -28,6 +28,14 @@ def test_a_heading_is_never_the_answer(ingest):
     assert orchestrator.run("Lunch?").synthesis.answer == "Yes, lunch is."
 
 
+@pytest.mark.parametrize("column", ["Ticket", "Ticket ID", "ticket_number", "TicketId"])
+def test_a_question_can_name_a_row(ingest, column):
+    scenario = ingest({"tickets.csv": f"{column},Subject\n44,Login fails\n4411,Export is slow\n"})
+    run = Orchestrator(scenario).run("What is ticket #4411 about?")
+    assert [id.split("-")[1] for id in run.plan.subtasks[0].entity_ids] == ["4411"]
+    assert "Export is slow" in run.synthesis.answer
+
+
 def test_ids_outlast_changes_elsewhere(ingest):
     page = "# A\n## Keys\n{}Keys are rotated.\n\nKeys are long.\n## Logs\nLogs are kept.\n"
     before = ingest({"x/a.md": page.format(""), "t.csv": "id,text\n1,One\n"}, folder="here")

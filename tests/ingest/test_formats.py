@@ -6,7 +6,7 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
-from orchestra.ingest import office
+from orchestra.ingest import html_cleanup, office
 from orchestra.ingest.splitting import MAX_CHARS
 
 
@@ -66,6 +66,46 @@ def test_html_loses_its_furniture_and_keeps_its_text(passages):
         ("a.html > Cards", "1. A *fee* of <b> & more."),
         ("a.html > Plans", "Plan: A|B; Fee: 5."),
     ]
+
+
+MERGED = """<table><tr><th>Region</th><th>Host</th><th>Tier</th></tr>
+<tr><td rowspan=3>EU</td><td>AWS</td><td rowspan=2>Gold</td></tr><tr><td>GCP</td></tr>
+<tr><td>OVH</td><td>Tin</td></tr><tr><td>US</td><td rowspan=x>IBM</td><td rowspan=9>Lead</td></tr></table>"""
+
+
+def test_a_merged_cell_counts_in_each_of_its_rows(passages):
+    (item,) = passages({"a.html": MERGED})
+    assert item.text.split("\n") == [
+        "Region: EU; Host: AWS; Tier: Gold.",
+        "Region: EU; Host: GCP; Tier: Gold.",
+        "Region: EU; Host: OVH; Tier: Tin.",
+        "Region: US; Host: IBM; Tier: Lead.",
+    ]
+
+
+def test_merged_cells_have_a_limit(ingest, monkeypatch, capsys):
+    monkeypatch.setattr(html_cleanup, "MAX_REPEATED_CELLS", 2)
+    assert ingest({"a.html": MERGED}) is None
+    assert "merged cells" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["a.html", "a.md"])
+def test_blocks_do_not_run_together(passages, name):
+    page = "<details><summary>Bounty</summary>Up to $50.</details><aside>One.</aside><address>Two.</address>"
+    assert [item.text for item in passages({name: page})] == ["Bounty:\nUp to $50.", "One.", "Two."]
+
+
+def test_underlined_headings(passages):
+    text = "=====\nGuide\n=====\n\nOffice\n===\n\nVPN\n~~~\nUse it.\n\n-----\n\nThanks to all\n---\nAnn\n"
+    assert located(passages({"a.rst": text})) == [
+        ("a.rst > Office > VPN", "Use it."),
+        ("a.rst > Office > VPN", "Thanks to all --- Ann"),
+    ]
+
+
+@pytest.mark.parametrize("text", ['Plan,Price\nTeam,"4,50"\n', "Plan;Price\r\nTeam;4,50\r\n"])
+def test_any_words_can_head_a_table(passages, text):
+    assert located(passages({"t.csv": text})) == [("t.csv, line 2", "Plan: Team; Price: 4,50.")]
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,8 @@ def test_a_hierarchy_has_a_limited_depth():
 def test_missing_scenarios_raise_the_documented_types(tmp_path):
     with pytest.raises(KeyError, match="did you mean 'support_kb'"):
         load_scenario("suport_kb")
+    with pytest.raises(KeyError, match="is a folder; `orchestra ingest`"):
+        load_scenario(str(tmp_path))
     with pytest.raises(FileNotFoundError):
         load_scenario(str(tmp_path / "none.yaml"))
 

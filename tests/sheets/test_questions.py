@@ -132,13 +132,14 @@ def test_any_cell_survives_a_csv_file(tmp_path_factory, cells, delimiter):
 def test_workbook_values_become_text(read):
     values = [(7, "000"), (7.0, "General"), (1.1, "0.00"), (1.25, "0"), (True, "General"), (0.1 + 0.2, "General")]
     values += [(date(2024, 3, 1), "dd/mm/yy"), (datetime(2024, 3, 1, 9, 30), "d/m/yy h:mm")]
+    values += [(0.07, "0%"), (0.999, "0.00%"), (0.125, "0%")]
 
     def format_ids(book):
         for row, (_, format) in enumerate(values, start=2):
             book["Sheet"].cell(row, 1).number_format = format
 
     file = read(workbook(format_ids, Sheet=[["id", "question"], *([value, "A?"] for value, _ in values)]), "q.xlsx")
-    assert [q.id for q in file] == ["007", "7", "1.10", "1.25", "TRUE", "0.3", "2024-03-01", "2024-03-01T09:30:00"]
+    assert " ".join(q.id for q in file) == "007 7 1.10 1.25 TRUE 0.3 2024-03-01 2024-03-01T09:30:00 7% 99.90% 12.5%"
 
 
 def test_a_formula_gives_its_stored_value(read):
