@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint bench lock
 
 demo: .venv/installed
 	$(BIN)/orchestra ingest examples/handbook -o handbook.yaml
@@ -17,6 +17,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# About an hour. BENCH="slots scale --runs 1" picks measures.
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(BENCH)
 
 lock: .venv/installed-dev
 	$(LOCK) --group build -o requirements.txt

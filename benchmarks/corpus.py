@@ -48,6 +48,7 @@ def make_scenario(records):
         knowledge=knowledge[:records],
         profiles=[{"name": "first", "provider": "a"}, {"name": "second", "provider": "b"}],
         roles=[{"name": "clerk", "description": "Clerk", "system_prompt": "Answer briefly.", "profile": "first"}],
+        tasks=[],
     )
 
 

@@ -8,11 +8,13 @@ import urllib.request
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from orchestra.cluster.store import key
 from tests.support.cluster import Cluster
 from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[1]
 LONGEST_RUN_S = 3600
+ONE_THREAD = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # idle BLAS threads spin, and would count as CPU
 
 
 class Rig(Cluster):
@@ -36,13 +38,19 @@ class Rig(Cluster):
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{self.simulator_url}/calls") as reply:
             return json.load(reply)
 
-    def work(self, scenario, questions, **options):
-        """Answer a batch. Returns it, and the calls that the providers saw."""
+    def redis_bytes(self):
+        return self.redis.info("memory")["used_memory"]
+
+    def forget_replies(self):
+        for name in self.redis.scan_iter(key("cache", "*"), count=1000):
+            self.redis.delete(name)
+
+    def work(self, scenario, questions):
+        """Answer a batch. Returns the calls that the providers saw."""
         earlier = len(self.calls())
-        batch = self.submit(questions, scenario, **options)
-        rows = batch.wait(LONGEST_RUN_S)["rows"]
+        rows = self.submit(questions, scenario).wait(LONGEST_RUN_S)["rows"]
         assert rows["answered"] >= 0.98 * len(questions), rows
-        return batch, self.calls()[earlier:]
+        return self.calls()[earlier:]
 
 
 @contextmanager

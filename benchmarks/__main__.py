@@ -1,0 +1,42 @@
+"""python -m benchmarks [NAME ...]: the median and range of each figure in docs/performance.md."""
+
+import argparse
+import os
+import platform
+import statistics
+from functools import partial
+
+from benchmarks import cluster_rates, one_process
+
+MEASURES = {
+    "slots": cluster_rates.slots,
+    "scale": cluster_rates.scale,
+    "flat_out": cluster_rates.flat_out,
+    "long_batch": cluster_rates.long_batch,
+    "large_scenario": cluster_rates.large_scenario,
+    "records": one_process.records,
+    "startup": one_process.startup,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(MEASURES)}; default: all")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--peer", metavar="PYTHON", help="an interpreter that has poincare-orchestra, for `records`")
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(MEASURES):
+        parser.error(f"no measure is named {', '.join(sorted(unknown))}")
+    measures = MEASURES | {"records": partial(one_process.records, args.peer)}
+
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}; medians of {args.runs} (least to most)")
+    for name in args.names or MEASURES:
+        print(f"\n{name}: {MEASURES[name].__doc__}", flush=True)
+        runs = [measures[name]() for _ in range(args.runs)]
+        for label in runs[0]:
+            values = [run[label] for run in runs]
+            print(f"  {label:58}{statistics.median(values):9.2f}  ({min(values):.2f} to {max(values):.2f})", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""Rates, CPU and memory of a cluster. Each function makes one run, and returns its figures by label."""
+
+import sys
+import time
+from contextlib import contextmanager
+from statistics import fmean
+
+from benchmarks.corpus import make_questions, make_scenario
+from benchmarks.rig import LONGEST_RUN_S, cpu_s, peak_mb, rig, steady_rate
+
+RECORDS = 1_000
+FLAT_OUT_SLOTS = 200
+
+
+@contextmanager
+def warm_cluster(latency_s, workers, slots, scenario):
+    """A cluster whose processes have loaded the scenario and the provider's client."""
+    with rig() as cluster:
+        cluster.simulate(latency_s)
+        cluster.launch(workers, slots)
+        cluster.work(scenario, make_questions(scenario, 20 * workers, seed=0))
+        yield cluster
+
+
+def call_rate(calls):
+    return steady_rate([call["start"] for call in calls])
+
+
+def slots():
+    """One worker."""
+    scenario, figures = make_scenario(RECORDS), {}
+    for count, latency_s in ((200, 2), (500, 2), (500, 6)):
+        with warm_cluster(latency_s, 1, count, scenario) as cluster:
+            calls = cluster.work(scenario, make_questions(scenario, 8 * count))
+            busy = call_rate(calls) * fmean(call["end"] - call["start"] for call in calls)
+            figures[f"% of {count} slots busy, {latency_s} s calls"] = 100 * busy / count
+            figures[f"worker's peak MB, {count} slots, {latency_s} s calls"] = peak_mb(cluster.workers[0])
+    return figures
+
+
+def scale():
+    """Workers of 10 slots, on 0.5 s calls."""
+    scenario = make_scenario(RECORDS)
+    questions = make_questions(scenario, 2_000)
+    with warm_cluster(0.5, 1, 10, scenario) as cluster:
+        alone = call_rate(cluster.work(scenario, questions[:400]))
+        for _ in range(3):
+            cluster.add_worker(slots=10)
+        cluster.await_members(4)
+        return {"rate of four workers / one": call_rate(cluster.work(scenario, questions[400:])) / alone}
+
+
+def flat_out():
+    """Two workers of 200 slots, then two bare LiteLLM Router loops of 200, on 0.5 s calls."""
+    scenario = make_scenario(RECORDS)
+    with warm_cluster(0.5, 2, FLAT_OUT_SLOTS, scenario) as cluster:
+        figures = _costs(cluster, scenario, 5_000)
+        earlier = len(cluster.calls())
+        arguments = cluster.simulator_url, 1_500, FLAT_OUT_SLOTS
+        loops = [cluster.spawn(sys.executable, "-m", "benchmarks.router_loop", *arguments) for _ in range(2)]
+        for loop in loops:
+            assert loop.wait(LONGEST_RUN_S) == 0, loop.log.read_text()
+        theirs = call_rate(cluster.calls()[earlier:])
+    return figures | {"the loops' calls a second": theirs, "our rate / the loops'": figures["calls a second"] / theirs}
+
+
+def long_batch():
+    """100,000 questions against 10,000, flat out, each on a new cluster. The short batch runs before and after."""
+    scenario, runs = make_scenario(RECORDS), []
+    for count in (10_000, 100_000, 10_000):
+        with warm_cluster(0.5, 2, FLAT_OUT_SLOTS, scenario) as cluster:
+            runs.append(_costs(cluster, scenario, count))
+    before, long, after = runs
+    ratios = {f"{label}: long / short": long[label] / fmean([before[label], after[label]]) for label in long}
+    return ratios | {f"{label}: long": value for label, value in long.items()}
+
+
+def large_scenario():
+    """100,000 records: a cluster's first question, then 2,000 more flat out."""
+    scenario = make_scenario(100_000)
+    with rig() as cluster:
+        cluster.simulate(0.5)
+        cluster.launch(2, FLAT_OUT_SLOTS)
+        started = time.monotonic()
+        cluster.work(scenario, make_questions(scenario, 40, seed=0))
+        figures = {
+            "seconds to the first rows": time.monotonic() - started,
+            "controller's CPU seconds until then": cpu_s(cluster.controller),
+            "a worker's CPU seconds until then": fmean(map(cpu_s, cluster.workers)),
+            "Redis MB until then": cluster.redis_bytes() / 2**20,
+        }
+        return figures | _costs(cluster, scenario, 2_000)
+
+
+def _costs(cluster, scenario, count):
+    """What a batch takes."""
+    groups = {"controller": [cluster.controller], "workers": cluster.workers, "Redis": [cluster.server]}
+
+    def cpu_by_group():
+        return {name: sum(map(cpu_s, processes)) for name, processes in groups.items()}
+
+    cluster.forget_replies()
+    cpu_before, bytes_before = cpu_by_group(), cluster.redis_bytes()
+    calls = cluster.work(scenario, make_questions(scenario, count))
+    cpu_after, with_replies = cpu_by_group(), cluster.redis_bytes()
+    cluster.forget_replies()
+    without_replies = cluster.redis_bytes()
+    return {
+        "calls a second": call_rate(calls),
+        "calls a question": len(calls) / count,
+        **{f"CPU ms a question, {name}": 1000 * (cpu_after[name] - cpu_before[name]) / count for name in groups},
+        "controller's peak MB": peak_mb(cluster.controller),
+        "worker's peak MB": max(map(peak_mb, cluster.workers)),
+        "Redis KB a row": (without_replies - bytes_before) / count / 1024,
+        "Redis KB a cached reply": (with_replies - without_replies) / len(calls) / 1024,
+    }
