@@ -13,8 +13,8 @@ from openpyxl import Workbook
 from orchestra import Orchestrator, load_scenario
 from orchestra.cluster.spec import Pin
 from orchestra.cluster.submission import Submission, Terms
+from orchestra.rows import make_row
 from orchestra.sheets.questions import QuestionFile
-from orchestra.steps import make_row
 from tests.support.cluster import Cluster
 
 

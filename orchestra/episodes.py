@@ -12,11 +12,12 @@ from orchestra.agent.replay import Prompt, replay
 from orchestra.evaluation.episode_types import Episode, OrchestratorAction, OrchestratorObservation
 from orchestra.evaluation.score import energy_of
 from orchestra.plugins.loading import Plugin, Plugins, check_loaded
+from orchestra.rows import make_row
 from orchestra.scenario.model import Scenario
 from orchestra.schemas import CallRecord, Message, Question, Row, RunResult, Turn
 from orchestra.sheets.headers import plain_name
 from orchestra.sheets.result_table import as_text
-from orchestra.steps import Pipeline, make_row
+from orchestra.steps import Pipeline
 
 
 def to_episodes(

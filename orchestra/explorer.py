@@ -7,6 +7,7 @@ from copy import copy
 from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
+from orchestra.agent.rehearsal import Rehearsal
 from orchestra.agent.replay import replay
 from orchestra.context.tree import ContextTree
 from orchestra.context.views import as_json, text_lines, tree_lines
@@ -14,7 +15,7 @@ from orchestra.errors import InputError
 from orchestra.plugins.loading import Plugin, Plugins, check_loaded
 from orchestra.scenario.model import Scenario
 from orchestra.schemas import RunResult
-from orchestra.steps import Pipeline, Rehearsal
+from orchestra.steps import Pipeline
 
 View = Literal["tree", "text", "messages"]
 

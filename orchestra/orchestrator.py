@@ -8,16 +8,18 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from orchestra.agent.turns import Caller
 from orchestra.evaluation.report import Case, EvalReport, build_report, cases_of
 from orchestra.plugins.loading import Plugin, Plugins, check_loaded
 from orchestra.providers.base import Provider
 from orchestra.providers.detector import ThrottleDetector
 from orchestra.providers.mock import MockProvider
 from orchestra.providers.router import CallLog, Router
+from orchestra.rows import make_row
 from orchestra.scenario.model import ControllerPolicy, Scenario
 from orchestra.schemas import AgentResponse, CompletionRequest, Question, RunResult
 from orchestra.sheets.questions import QuestionSource, as_questions
-from orchestra.steps import Caller, Pipeline, make_row
+from orchestra.steps import Pipeline
 
 if TYPE_CHECKING:
     from poincare_memory import Memory

@@ -135,9 +135,11 @@ class CompletionRequest(BaseModel):
     # If set, the reply is streamed, and this is given the provider's name and each piece of text.
     on_chunk: SkipJsonSchema[Callable[[str, str], None] | None] = Field(default=None, exclude=True)
 
-    def sent_bytes(self) -> bytes:
-        """All that a model is sent, which decides the cache key and the bounds on the call's size and cost."""
-        return to_json([self.messages, self.response_schema, *([self.tools, self.must_answer] if self.tools else [])])
+
+def sent_bytes(request: CompletionRequest) -> bytes:
+    """All that a model is sent, which decides the cache key and the bounds on the call's size and cost."""
+    tools = [request.tools, request.must_answer] if request.tools else []
+    return to_json([request.messages, request.response_schema, *tools])
 
 
 class AgentResponse(BaseModel):

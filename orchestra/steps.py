@@ -14,29 +14,22 @@ from typing import TYPE_CHECKING
 
 from orchestra.agent.conversation import Setting
 from orchestra.agent.subtask import gather_evidence, scaffolds_after, turn_after
-from orchestra.agent.turns import Caller as Caller
-from orchestra.agent.turns import converse, unasked
+from orchestra.agent.turns import Caller, converse, unasked
 from orchestra.agent.writer import writing_fault, writing_material
 from orchestra.errors import InputError
-from orchestra.evaluation.grading import grade_answer
 from orchestra.knowledge.base import KnowledgeBase, SharedIndex
 from orchestra.planning.budget import InvestmentScheduler
 from orchestra.planning.graph import chains
 from orchestra.planning.model_planner import read_plan
 from orchestra.planning.planner import plan_question
-from orchestra.planning.progress import Progress as Progress
-from orchestra.planning.progress import Step as Step
+from orchestra.planning.progress import Progress, Step
 from orchestra.planning.scoring import Scorer
 from orchestra.plugins.loading import Plugins, check_loaded
 from orchestra.providers.parsing import encodable
 from orchestra.scenario.model import ControllerPolicy, Scenario
 from orchestra.schemas import (
     AgentResponse,
-    Claim,
-    CompletionRequest,
     Plan,
-    Question,
-    Row,
     RowStatus,
     RunResult,
     SubTask,
@@ -252,62 +245,6 @@ class Pipeline:
 
     def _step(self, task: SubTask, aim: Aim = "answer") -> Step:
         return Step(subtask=task, profile=self._roles[task.role].profile, aim=aim)
-
-
-class Rehearsal(Caller):
-    """Takes a model's place, so that later prompts can be built: it cites the first record, and calls no tool.
-
-    `window` holds for every profile, or is given by the profile's name.
-    """
-
-    def __init__(self, window: int | Mapping[str, int | None] | None = None) -> None:
-        self._window = window
-
-    def window(self, profile_name: str) -> int | None:
-        return self._window.get(profile_name) if isinstance(self._window, Mapping) else self._window
-
-    def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
-        first = zip(request.context_ids[:1], request.context, strict=False)
-        return AgentResponse(
-            subtask_id=request.subtask.id,
-            role=request.role_name,
-            provider="rehearsal",
-            content=f"(the answer to {request.subtask.id})",
-            claims=[Claim(text=text[:200], sources=[id_]) for id_, text in first],
-        )
-
-
-def unanswered(question: str, status: RowStatus, reason: str) -> RunResult:
-    """The result of a question that was never planned."""
-    result = SynthesisResult(
-        answer="", constraints_met=False, uncertainty=1.0, status=status, review=[f"error: {reason}"]
-    )
-    return RunResult(question=question, plan=Plan(query=question), synthesis=result, trace=[f"abandon: {reason}"])
-
-
-def make_row(question: Question, run: RunResult) -> Row:
-    """The row of a result file for `run`. Its cost is None if any call was unpriced."""
-    result = run.synthesis
-    costs = [call.cost_usd for call in run.calls if call.outcome != "cached"]
-    correct = None
-    if question.expected and question.expected.strip():
-        if result.status == "not_found":
-            correct = question.expected.strip() in ("not_found", NOT_FOUND)
-        else:
-            correct = grade_answer(result.answer, question.expected)
-    return Row(
-        id=question.id,
-        question=question.question,
-        input=question.input,
-        status=result.status,
-        answer=result.answer,
-        sources=list(dict.fromkeys(source for claim in result.claims for source in claim.sources)),
-        review=result.review,
-        correct=correct,
-        cost_usd=None if None in costs else sum(cost or 0.0 for cost in costs),
-        calls=len(costs),
-        run=run,
-    )
 
 
 def _higher(old: AgentResponse | None, new: AgentResponse | None) -> AgentResponse | None:

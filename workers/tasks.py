@@ -14,8 +14,9 @@ from orchestra.cluster.celery_fixes import REDIS_ERRORS, EndsRound
 from orchestra.cluster.ledger import Lease, Ledger, step_name
 from orchestra.cluster.view import ClusterView
 from orchestra.logs import about
+from orchestra.planning.progress import Progress
+from orchestra.rows import unanswered
 from orchestra.schemas import RunResult
-from orchestra.steps import Progress, unanswered
 
 log = logging.getLogger("orchestra.worker")
 

@@ -20,8 +20,8 @@ from orchestra.plugins.hooks import ModelCall
 from orchestra.plugins.loading import Plugins
 from orchestra.plugins.scaffolds import Scaffold, operations_of
 from orchestra.plugins.tools import Tool
-from orchestra.scenario.model import ControllerPolicy, Scenario
-from orchestra.schemas import CompletionRequest, SubTask, Transcript, Turn
+from orchestra.scenario.model import ControllerPolicy, Scenario, component_of
+from orchestra.schemas import CompletionRequest, SubTask, Transcript, Turn, sent_bytes
 
 BYTES_PER_TOKEN = 3  # prose takes about 4, and code, numbers and Chinese fewer
 
@@ -85,7 +85,7 @@ class Conversation:
 
         The best record stays, since only the provider can tell for sure that a prompt is too long.
         """
-        excess = 0 if window is None else len(request.sent_bytes()) - window * BYTES_PER_TOKEN
+        excess = 0 if window is None else len(sent_bytes(request)) - window * BYTES_PER_TOKEN
         if excess <= 0:
             return []
         dropped = []
@@ -154,7 +154,7 @@ class Conversation:
         if transcript.stage != "plan":
             for note in self.setting.scenario.notes:
                 if not note.roles or self.role.name in note.roles:
-                    tree.insert(note.component())
+                    tree.insert(component_of(note))
         # A sub-task goes on from the turns of those that it builds on, of which only the answers are sent again.
         tree.turn = transcript.first_turn
         prompt.add_header(

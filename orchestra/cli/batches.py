@@ -22,7 +22,7 @@ from orchestra.errors import InputError
 
 if TYPE_CHECKING:
     from orchestra.cli.access import Commands
-    from orchestra.cluster.client import Order
+    from orchestra.cluster.order import Order
     from orchestra.cluster.store import Store
     from orchestra.cluster.submission import Submission
 
@@ -59,7 +59,7 @@ def register(commands: Commands) -> None:
 
 
 def _order(args: argparse.Namespace) -> Order:
-    from orchestra.cluster.client import Order
+    from orchestra.cluster.order import Order
     from orchestra.cluster.submission import Terms
 
     terms = Terms(args.max_cost, args.priority, args.patience)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from orchestra.agent.turns import Caller
 from orchestra.cluster.catalogue import Job
 from orchestra.cluster.gate import Gate
 from orchestra.cluster.ledger import Lease
@@ -22,7 +23,6 @@ from orchestra.providers.failures import as_provider_error, failed_response, rem
 from orchestra.providers.mock import MockProvider
 from orchestra.providers.routing import prompt_window
 from orchestra.schemas import AgentResponse, CompletionRequest, Turn
-from orchestra.steps import Caller
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from orchestra.cluster.catalogue import Job
 from orchestra.cluster.celery_fixes import RECONNECTING, App, ChordBackend, SynthesisFirst
 from orchestra.cluster.ledger import OWN_STEP, Lease, Ledger, step_name
 from orchestra.cluster.spec import SYNTHESIS_QUEUE, Pin
-from orchestra.steps import Progress, Step
+from orchestra.planning.progress import Progress, Step
 
 ANSWER_TASK = "orchestra.answer"
 SYNTHESISE_TASK = "orchestra.synthesise"

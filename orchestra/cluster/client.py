@@ -3,69 +3,19 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestra.cluster.batch import Batch
 from orchestra.cluster.status import cluster_status, read_batch
 from orchestra.cluster.store import Store, plain_errors
-from orchestra.cluster.view import ClusterView
 
 if TYPE_CHECKING:
-    from orchestra.cluster.submission import Submission, Terms
     from orchestra.providers.config import ProviderConfig
     from orchestra.scenario.model import Scenario
-    from orchestra.sheets.formats import Choices
-    from orchestra.sheets.questions import QuestionSource
 
 log = logging.getLogger(__name__)
-
-
-class Order:
-    """What `Client.submit` and the commands ask for, read and checked before a cluster is needed."""
-
-    def __init__(
-        self,
-        scenario: Scenario | str | Path,
-        questions: QuestionSource,
-        choices: Choices,
-        providers: str | Path | Sequence[ProviderConfig] | None,
-        terms: Terms,
-        use_cache: bool,
-        plugins: Sequence[str] = (),
-    ) -> None:
-        from orchestra.plugins.loading import module_name
-        from orchestra.providers.config import load_providers
-        from orchestra.scenario.loading import load_scenario
-        from orchestra.sheets.questions import as_questions
-
-        self.providers = load_providers(providers) if isinstance(providers, str | Path) else list(providers or ())
-        self.scenario = load_scenario(scenario) if isinstance(scenario, str | Path) else scenario
-        # A worker that lacks one of them, which might be what redacts, then refuses this batch's steps.
-        if extra := [name for name in map(module_name, plugins) if name not in self.scenario.plugins]:
-            self.scenario = self.scenario.model_copy(update={"plugins": [*self.scenario.plugins, *extra]})
-        self._plugins = plugins
-        self.questions = as_questions(questions, choices)
-        self.terms = terms
-        self._use_cache = use_cache
-
-    def submission(self, store: Store | None, warn: Callable[[str], None]) -> Submission:
-        """The order, with its providers pinned. Refuses what they or the workers could not do."""
-        from orchestra.cluster.submission import Submission, pin_providers
-        from orchestra.plugins.loading import Plugins, check_loaded
-
-        for warning in store.warnings() if store else ():
-            warn(warning)
-        view = ClusterView.read(store) if store else None
-        workers = view.workers if view else []
-        for worker in workers:
-            check_loaded(self.scenario, worker.loaded, worker.name)
-        if not workers:
-            check_loaded(self.scenario, Plugins.with_installed(self._plugins).names)
-        pins = pin_providers(self.scenario, self.providers, view)
-        self.terms.settings(pins)
-        return Submission(self.scenario, self.questions, pins, use_cache=self._use_cache)
 
 
 class Client:
@@ -103,6 +53,7 @@ class Client:
         `providers` is a providers file; without one, the batch uses those that the workers advertise.
         `column`, `sheet` and `encoding` settle what is ambiguous in the question file.
         """
+        from orchestra.cluster.order import Order
         from orchestra.cluster.submission import Terms
         from orchestra.sheets.formats import Choices
 

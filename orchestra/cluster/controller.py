@@ -20,8 +20,8 @@ from orchestra.cluster.store import FULL, Store
 from orchestra.cluster.view import BatchView, ClusterView, Member
 from orchestra.errors import OrchestraError
 from orchestra.logs import about, announcements
+from orchestra.rows import unanswered
 from orchestra.schemas import RowStatus, RunResult
-from orchestra.steps import unanswered
 
 log = logging.getLogger(__name__)
 

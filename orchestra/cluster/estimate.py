@@ -8,14 +8,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from orchestra.agent.rehearsal import Rehearsal
+from orchestra.agent.turns import Caller
 from orchestra.cluster.gate import BYTES_PER_TOKEN, cache_digest
 from orchestra.cluster.spec import NANO, UNPRICED, Pin
 from orchestra.cluster.store import Store, key
 from orchestra.plugins.loading import Plugins, check_loaded
 from orchestra.providers.routing import prompt_window, route
 from orchestra.scenario.model import Scenario
-from orchestra.schemas import AgentResponse, CompletionRequest, Question
-from orchestra.steps import Caller, Pipeline, Rehearsal
+from orchestra.schemas import AgentResponse, CompletionRequest, Question, sent_bytes
+from orchestra.steps import Pipeline
 
 # Outside these dollars a million tokens, a price was probably typed in another unit.
 PLAUSIBLE_PRICES = (0.001, 1000)
@@ -51,7 +53,7 @@ class Estimate(Caller):
         return [by_name[name] for name in route(profile, list(by_name), {}, {})]
 
     def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
-        eligible, sent = self._eligible(profile_name), request.sent_bytes()
+        eligible, sent = self._eligible(profile_name), sent_bytes(request)
         if self.cache:
             for reply in filter(None, self.cache.redis.mget(key("cache", cache_digest(pin, sent)) for pin in eligible)):
                 self.cached += 1

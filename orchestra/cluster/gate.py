@@ -14,7 +14,7 @@ from orchestra.cluster.spec import MOCK, Pin
 from orchestra.cluster.store import Store
 from orchestra.providers.detector import Sample, event_for, sample_of
 from orchestra.providers.failures import ProviderError, remedy
-from orchestra.schemas import AgentResponse, CompletionRequest, ThrottleEvent
+from orchestra.schemas import AgentResponse, CompletionRequest, ThrottleEvent, sent_bytes
 
 CACHE_S = 30 * 24 * 3600
 DEGRADED_FOR_S = 5
@@ -45,7 +45,7 @@ class Gate:
         self._store = store
         self._lease = lease
         self._turn = request.turn
-        self._sent = request.sent_bytes()
+        self._sent = sent_bytes(request)
         # No tokeniser makes more than one token of a byte.
         self._most_tokens = len(self._sent) + TEMPLATE_TOKENS + TOOL_TEMPLATE_TOKENS * bool(request.tools)
         self._digests = {pin.key: cache_digest(pin, self._sent) for pin in cached_under if pin.model != MOCK}

@@ -23,9 +23,10 @@ from orchestra.cluster.spec import NANO, SYNTHESIS_QUEUE, UNPRICED, BatchSpec, P
 from orchestra.cluster.store import Store
 from orchestra.cluster.view import BatchView, Member
 from orchestra.evaluation.score import counts_of
+from orchestra.planning.progress import Progress, Step
 from orchestra.providers.prices import estimate_energy
+from orchestra.rows import make_row
 from orchestra.schemas import AgentResponse, CallRecord, Question, Row, RunResult, ThrottleEvent
-from orchestra.steps import Progress, Step, make_row
 
 LEASE_S = float(os.environ.get("ORCHESTRA_LEASE_S") or 8)
 OWN_STEP = "+"  # planning or synthesis

@@ -10,7 +10,7 @@ from operator import attrgetter
 from poincare_memory import DecayPolicy, Memory, MemoryRecord
 
 from orchestra.knowledge.names import title
-from orchestra.scenario.model import DATE_KEY, KnowledgeItem, Scenario
+from orchestra.scenario.model import DATE_KEY, KnowledgeItem, Scenario, memory_fields
 
 KEPT_RECORDS = 2048  # the size of each cache of what was worked out for a record
 _MAX_HEADING_LEVELS = 8
@@ -37,7 +37,7 @@ class ScenarioSource:
 
     def _make(self, id: str) -> MemoryRecord:
         item = self._items[id]
-        return MemoryRecord(id=id, text=item.text, parent_id=item.parent, **item.memory_fields(self.now))
+        return MemoryRecord(id=id, text=item.text, parent_id=item.parent, **memory_fields(item, self.now))
 
     def days_ago(self, id: str) -> float | None:
         item = self._items[id]

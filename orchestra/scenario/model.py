@@ -121,25 +121,26 @@ class KnowledgeItem(_Strict):
             raise ValueError(f"the window ends ({self.valid_until}) before it starts ({self.valid_from})")
         return self
 
-    def memory_fields(self, now: datetime) -> dict[str, Any]:
-        """The `t`, window and `meta` of this record in a memory, at the moment `now`. Dates are days in UTC."""
 
-        def moment(day: Day | None, days_ago: float | None, at: time = time.min) -> datetime | None:
-            if day:
-                return datetime.combine(day, at, UTC)
-            return None if days_ago is None else now - timedelta(days=days_ago)
+def memory_fields(item: KnowledgeItem, now: datetime) -> dict[str, Any]:
+    """The `t`, window and `meta` of a record in a memory, at the moment `now`. Dates are days in UTC."""
 
-        meta = self.meta
-        if self.date:
-            meta = meta | {DATE_KEY: self.date.isoformat()}
-        if self.location:
-            meta = meta | {LOCATION_KEY: self.location}
-        return {
-            "t": moment(self.date, self.days_ago) or now,
-            "valid_from": moment(self.valid_from, self.valid_from_days_ago),
-            "valid_until": moment(self.valid_until, self.valid_until_days_ago, time.max),
-            "meta": meta,
-        }
+    def moment(day: Day | None, days_ago: float | None, at: time = time.min) -> datetime | None:
+        if day:
+            return datetime.combine(day, at, UTC)
+        return None if days_ago is None else now - timedelta(days=days_ago)
+
+    meta = item.meta
+    if item.date:
+        meta = meta | {DATE_KEY: item.date.isoformat()}
+    if item.location:
+        meta = meta | {LOCATION_KEY: item.location}
+    return {
+        "t": moment(item.date, item.days_ago) or now,
+        "valid_from": moment(item.valid_from, item.valid_from_days_ago),
+        "valid_until": moment(item.valid_until, item.valid_until_days_ago, time.max),
+        "meta": meta,
+    }
 
 
 class CapabilityProfile(_Strict):
@@ -190,15 +191,16 @@ class Note(_Strict):
         if self.stages and self.position:
             raise ValueError("stages have their own positions, so leave out position")
         try:
-            self.component()
+            component_of(self)
         except InputError as fault:
             raise ValueError(str(fault)) from None
         return self
 
-    def component(self) -> Component:
-        stages = [(stage.position, stage.ttl) for stage in self.stages]
-        position = self.position or ATTACHMENT
-        return Component(self.text, position, self.ttl, self.cadence, stages, key=self.key, tags=self.tags)
+
+def component_of(note: Note) -> Component:
+    stages = [(stage.position, stage.ttl) for stage in note.stages]
+    position = note.position or ATTACHMENT
+    return Component(note.text, position, note.ttl, note.cadence, stages, key=note.key, tags=note.tags)
 
 
 class Task(_Strict):
@@ -280,7 +282,7 @@ class Scenario(_Strict):
         kwargs.setdefault("decay", self.decay_policy())
         memory = Memory(clock=clock or (lambda: anchor), **kwargs)
         memory.add_many(
-            {"id": item.id, "text": item.text, "parent": item.parent, **item.memory_fields(anchor)}
+            {"id": item.id, "text": item.text, "parent": item.parent, **memory_fields(item, anchor)}
             for item in self.knowledge
         )
         return memory

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from orchestra import InputError, Orchestrator, Scaffold, Scenario, load_scenario, tool
 from orchestra.agent.conversation import BYTES_PER_TOKEN
 from orchestra.providers.config import ProviderConfig
+from orchestra.schemas import sent_bytes
 from tests.support.scripted import CHAINED, SIMPLE, Scripted, calls, equipped, play, reply
 
 ONCE = {"text": "EXAMPLE", "position": "d0,0,-1", "ttl": 1}
@@ -80,12 +81,12 @@ def test_no_note_tool_scaffold_or_model_can_forge_a_record_line(text):
 def test_a_long_prompt_loses_its_weakest_records_and_says_so():
     scenario = equipped(records=LIMITS)
     (whole,) = play(scenario, SIMPLE, reply("250.", "new"))[1].requests
-    window = (len(whole.sent_bytes()) - 400) // BYTES_PER_TOKEN
+    window = (len(sent_bytes(whole)) - 400) // BYTES_PER_TOKEN
     run, model = play(scenario, SIMPLE, reply("So.", whole.context_ids[-1]), window=window)
     (fitted,), dropped = model.requests, run.transcripts[0].turns[0].dropped
     assert len(dropped) == 2
     assert fitted.context_ids + dropped[::-1] == whole.context_ids
-    assert len(fitted.sent_bytes()) <= window * BYTES_PER_TOKEN
+    assert len(sent_bytes(fitted)) <= window * BYTES_PER_TOKEN
     assert dropped[0] not in json.dumps(fitted.response_schema)
     assert any(line.startswith("fit: q1") and ", ".join(dropped) in line for line in run.trace)
     assert run.responses[0].meta["unsent_ids"] == dropped[:1]
@@ -96,7 +97,7 @@ def test_a_record_that_a_search_ranks_first_is_not_the_first_to_go():
     weakest = play(scenario, SIMPLE, reply("So.", "new"))[1].requests[0].context_ids[-1]
     script = calls(("search", {"query": f"quokka{weakest}"})), reply("So.", "new")
     second = play(scenario, SIMPLE, *script)[1].requests[1]
-    fitted = play(scenario, SIMPLE, *script, window=len(second.sent_bytes()) // BYTES_PER_TOKEN - 5)[1].requests[1]
+    fitted = play(scenario, SIMPLE, *script, window=len(sent_bytes(second)) // BYTES_PER_TOKEN - 5)[1].requests[1]
     assert weakest in fitted.context_ids
     assert len(fitted.context_ids) < len(second.context_ids)
 

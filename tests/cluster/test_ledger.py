@@ -9,8 +9,9 @@ from orchestra.cluster.gate import Gate
 from orchestra.cluster.ledger import OWN_STEP, Ledger, step_name
 from orchestra.cluster.status import read_batch
 from orchestra.cluster.store import key
+from orchestra.planning.progress import Progress, Step
+from orchestra.rows import unanswered
 from orchestra.schemas import AgentResponse, CompletionRequest
-from orchestra.steps import Progress, Step, unanswered
 from tests.support.cluster import questions
 
 STEPS = [Step(subtask=SubTask(id=name, question=name, role="clerk"), profile="first") for name in "abc"]

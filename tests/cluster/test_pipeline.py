@@ -10,10 +10,10 @@ from orchestra.cluster.canvas import Dispatcher, make_app
 from orchestra.cluster.catalogue import Catalogue
 from orchestra.cluster.ledger import Ledger
 from orchestra.cluster.status import read_batch
+from orchestra.planning.progress import Progress, Step
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.factory import build_provider
 from orchestra.scenario.loading import BUNDLED
-from orchestra.steps import Progress, Step
 from tests.support.cluster import depots, finished_rows, questions, read_jsonl
 from tests.support.provider_sim import quote_records
 from tests.support.waiting import wait_for

@@ -6,6 +6,7 @@ import pytest
 from orchestra import Component, InputError, Scaffold, hook, operation, tool
 from orchestra.plugins.hooks import Chunk
 from orchestra.plugins.redact import redact, without_contacts
+from orchestra.schemas import sent_bytes
 from tests.support.scripted import CHAINED, SIMPLE, calls, equipped, play, reply, tool_results
 
 DONE = reply("It is 250.", "new")
@@ -75,7 +76,7 @@ def test_redaction_leaves_nothing_personal_in_any_turn_or_stage():
     script = reply("no plan"), asking, reply(f"Zephyrion, {secret}", "turbine"), reply("Lyon.", "zephyr")
     run, model = play(scenario, f"{CHAINED[:-1]} (for ann.lee@example.org).", *script, plugins=[contact, redact])
     assert [each.stage for each in run.transcripts] == ["plan", "answer", "answer", "write"]
-    for sent in (request.sent_bytes().decode() for request in model.requests):
+    for sent in (sent_bytes(request).decode() for request in model.requests):
         assert "<email>" in sent
         assert [part for part in ("ann.lee", "example.org", "0100", "7946") if part in sent] == []
     arguments = model.requests[2].messages[2]["tool_calls"][1]["function"]["arguments"]
@@ -85,8 +86,8 @@ def test_redaction_leaves_nothing_personal_in_any_turn_or_stage():
 def test_a_record_whose_id_is_redacted_is_not_named_in_the_schema():
     scenario = equipped(records=[{"id": "ann@example.org", "parent": "api", "text": "Ann sets the API rate limit."}])
     (request,) = play(scenario, SIMPLE, DONE, plugins=[redact])[1].requests
-    assert b"[<email>] Ann sets" in request.sent_bytes()
-    assert b"example.org" not in request.sent_bytes()
+    assert b"[<email>] Ann sets" in sent_bytes(request)
+    assert b"example.org" not in sent_bytes(request)
 
 
 def test_nothing_is_sent_if_redaction_is_cancelled():

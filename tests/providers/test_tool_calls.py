@@ -13,7 +13,7 @@ from orchestra.providers.factory import build_provider
 from orchestra.providers.failures import ProviderError
 from orchestra.providers.litellm_provider import LiteLLMProvider
 from orchestra.providers.responses import read_completion
-from orchestra.schemas import AgentResponse
+from orchestra.schemas import AgentResponse, sent_bytes
 from tests.support.cluster import depots
 from tests.support.provider_requests import KEY, make_request
 from tests.support.provider_shapes import SIGNATURE, tool_results
@@ -68,9 +68,9 @@ def test_any_arguments_can_be_sent_back_and_the_request_is_left_alone(sim, conne
         {"role": "tool", "tool_call_id": "c1", "content": "Error: try again"},
     ]
     request = make_request(tools=deepcopy(TOOLS), messages=messages)
-    before = request.sent_bytes()
+    before = sent_bytes(request)
     assert not connect().complete(request).refused
-    assert (tool_results(sim.calls[0].body), request.sent_bytes()) == (["Error: try again"], before)
+    assert (tool_results(sim.calls[0].body), sent_bytes(request)) == (["Error: try again"], before)
 
 
 def test_calls_count_only_if_tools_were_offered_and_no_filter_objected():

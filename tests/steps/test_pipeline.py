@@ -2,8 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from orchestra.planning.progress import Progress
+from orchestra.rows import make_row, unanswered
 from orchestra.schemas import CallRecord, Question, RunResult
-from orchestra.steps import Pipeline, Progress, make_row, unanswered
+from orchestra.steps import Pipeline
 from tests.support.scripted import CHAINED, SIMPLE, Scripted, reply, small_scenario
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

@@ -3,10 +3,11 @@
 import json
 from datetime import UTC, datetime
 
+from orchestra.agent.turns import Caller
 from orchestra.plugins.loading import Plugins
 from orchestra.scenario.model import Scenario
 from orchestra.schemas import AgentResponse, Claim, ToolCall
-from orchestra.steps import Caller, Pipeline
+from orchestra.steps import Pipeline
 
 SIMPLE = "What is the API rate limit?"
 CHAINED = "Name the supplier of the turbine, then say where it is based."
