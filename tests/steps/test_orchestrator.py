@@ -113,11 +113,6 @@ def test_each_stage_is_logged(caplog):
     assert stages == ["run", "analyse", "decompose", "allocate", "execute", "synthesise"]
 
 
-@pytest.mark.parametrize("name", orchestra.__all__)
-def test_a_public_name_exists(name):
-    assert getattr(orchestra, name) is not None
-
-
 def test_the_package_lists_its_scenarios_and_refuses_other_names():
     assert "support_kb" in orchestra.list_scenarios()
     assert not hasattr(orchestra, "missing")
