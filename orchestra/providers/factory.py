@@ -12,7 +12,7 @@ from orchestra.providers.mock import MockProvider
 
 
 def build_provider(config: ProviderConfig) -> Provider:
-    """A mock for `mock`, the OpenAI SDK for `openai/...`, and LiteLLM for every other model."""
+    """A mock for `mock`, plain HTTP for `openai/...`, and LiteLLM for every other model."""
     if config.is_mock:
         return MockProvider(config.name, latency_s=0.0)
     if config.model.startswith("openai/"):

@@ -1,12 +1,16 @@
-"""OpenAI and every endpoint that speaks its protocol, through the OpenAI SDK."""
+"""OpenAI and every endpoint that speaks its protocol.
+
+It uses the HTTP client beneath OpenAI's SDK. The SDK would double a call's CPU, and add 22 MB, for one POST.
+"""
 
 from __future__ import annotations
 
 import json
+import os
+from contextlib import closing
 from typing import Any
 
 import httpx2
-import openai
 
 from orchestra.providers.chat import ChatProvider
 from orchestra.providers.config import ProviderConfig
@@ -14,14 +18,20 @@ from orchestra.providers.failures import ProviderError, client_error, embedded_e
 from orchestra.providers.streams import Emit, Exchange
 from orchestra.schemas import Message
 
+OPENAI_URL = "https://api.openai.com/v1"
+_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+
 
 class OpenAIProvider(ChatProvider):
     """Calls an `openai/...` model. `base_url` None means OpenAI itself; `key` is empty where none is needed."""
 
     def __init__(self, config: ProviderConfig, base_url: str | None, key: str) -> None:
         super().__init__(config)
-        self._base_url = base_url
+        self._url = httpx2.URL(f"{(base_url or OPENAI_URL).rstrip('/')}/chat/completions")
         self._key = key
+        self._headers = {"Accept": "application/json", "Content-Type": "application/json"}
+        self._headers |= {"Authorization": f"Bearer {key}"} if key else {}
+        self._headers |= {name: value for name, source in _ACCOUNT_HEADERS.items() if (value := os.environ.get(source))}
         # OpenAI's reasoning models take only the new name; many other servers know only the old one.
         self._length_parameter = "max_tokens" if base_url else "max_completion_tokens"
         self._tls = httpx2.create_ssl_context()
@@ -46,35 +56,34 @@ class OpenAIProvider(ChatProvider):
         except IndexError:
             client = self._new_client()
         try:
-            # The typed `chat.completions.create` spends CPU on converting both the request and the reply.
-            reply = client.post(
-                "/chat/completions", cast_to=httpx2.Response, content=json.dumps(body).encode(), stream=bool(emit)
-            )
-            if emit:
-                self._relay(client, reply, emit)
-                return None, reply.headers
-        except openai.OpenAIError as error:
+            request = client.build_request("POST", self._url, content=json.dumps(body).encode())
+            with closing(client.send(request, stream=True)) as reply:
+                # An endpoint that does not stream sends the whole reply as JSON.
+                if emit and reply.is_success and "json" not in reply.headers.get("content-type", ""):
+                    self._relay(reply, emit)
+                    return None, reply.headers
+                reply.read()
+            completion = self._whole(reply.raise_for_status())
+        except httpx2.HTTPError as error:
             raise client_error(error, self._key) from None
         finally:
             self._idle_clients.append(client)
-        return self._whole(reply), reply.headers
+        if emit:
+            emit(completion)
+        return completion, reply.headers
 
-    def _relay(self, client: openai.OpenAI, reply: httpx2.Response, emit: Emit) -> None:
+    def _relay(self, reply: httpx2.Response, emit: Emit) -> None:
+        reply.headers["content-type"] = "text/event-stream"  # some servers label their events as plain text
         try:
-            if "json" in reply.headers.get("content-type", ""):  # the endpoint does not stream
-                reply.read()
-                emit(self._whole(reply))
-                return
-            for chunk in openai.Stream(cast_to=object, response=reply, client=client):
+            for event in httpx2.EventSource(reply):
+                if event.data.startswith("[DONE]"):
+                    return
+                chunk = json.loads(event.data) if event.data else {}
+                if isinstance(chunk, dict) and (failure := chunk.get("error")):
+                    raise embedded_error(failure, reply.headers, self._key)
                 emit(chunk)
-        except openai.APIError as error:
-            if error.body:
-                raise embedded_error(error.body, reply.headers, self._key) from None
-            raise
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError, httpx2.SSEError):
             raise ProviderError("unavailable", "the stream is not a chat completion", maybe_billed=True) from None
-        finally:
-            reply.close()
 
     def _whole(self, reply: httpx2.Response) -> Any:
         try:
@@ -85,11 +94,6 @@ class OpenAIProvider(ChatProvider):
             raise embedded_error(failure, reply.headers, self._key)
         return completion
 
-    def _new_client(self) -> openai.OpenAI:
-        return openai.OpenAI(
-            api_key=self._key or "none",  # the SDK insists on a key
-            base_url=self._base_url,
-            timeout=httpx2.Timeout(self.config.timeout_s, connect=min(self.config.timeout_s, 10.0)),
-            max_retries=0,
-            http_client=openai.DefaultHttpxClient(verify=self._tls),
-        )
+    def _new_client(self) -> httpx2.Client:
+        timeout = httpx2.Timeout(self.config.timeout_s, connect=min(self.config.timeout_s, 10.0))
+        return httpx2.Client(headers=self._headers, timeout=timeout, verify=self._tls, follow_redirects=True)

@@ -57,7 +57,7 @@ def gather(send: Callable[[Emit], Exchange], show: Callable[[str], None], timeou
 
 
 class _Accumulator:
-    """The SDK's own fails on tool calls without an index, and LiteLLM's makes up the usage where none was reported."""
+    """OpenAI's own fails on tool calls without an index, and LiteLLM's makes up the usage where none was reported."""
 
     def __init__(self) -> None:
         self.has_begun = False

@@ -1,4 +1,4 @@
-"""One contract for the OpenAI SDK and LiteLLM, over real HTTP."""
+"""One contract for the direct client and LiteLLM, over real HTTP."""
 
 import json
 import os
@@ -23,7 +23,7 @@ KINDS = [kind for kind in ERRORS if kind not in ("down", "internal")]
 SCHEMA = response_schema(list(RECORDS))
 
 
-def sdk(sim, **fields):
+def direct(sim, **fields):
     return build_provider(ProviderConfig(**sim.config("a", **fields)))
 
 
@@ -75,7 +75,7 @@ def test_a_lone_surrogate_or_nul_in_a_reply_can_be_stored(sim, connect, wrap):
 
 @pytest.mark.parametrize("shape", ["anthropic", "gemini"])
 def test_a_compatible_endpoint_may_word_errors_as_its_vendor_does(sim, shape):
-    provider = sdk(sim)
+    provider = direct(sim)
     for kind in KINDS:
         sim.set("a", error=kind, shape=shape, retry_after_s=7)
         assert failure_of(provider).kind == kind
@@ -172,13 +172,27 @@ def test_one_bad_request_does_not_cost_the_others_their_schema(sim, connect):
 
 def test_a_local_endpoint_needs_no_key_and_is_not_given_openais(sim, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    assert sdk(sim).complete(make_request()).sources
+    assert direct(sim).complete(make_request()).sources
     assert KEY not in str(sim.calls[0].headers)
     assert sim.calls[0].body.keys() == {"model", "messages", "max_tokens"}
 
 
+def test_the_key_and_account_are_sent_as_openai_reads_them(sim, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "proj-2")
+    direct(sim, api_key_env="SIM_KEY", api_base=f"{sim.url}/a/v1/").complete(make_request())
+    sent = [sim.calls[0].headers[name] for name in ("authorization", "openai-organization", "openai-project")]
+    assert sent == [f"Bearer {KEY}", "org-1", "proj-2"]
+
+
+def test_a_redirect_is_followed(sim):
+    sim.set("a", raw=(307, ""), headers={"location": f"{sim.url}/moved/v1/chat/completions"})
+    assert direct(sim).complete(make_request()).sources
+    assert [call.provider for call in sim.calls] == ["a", "moved"]
+
+
 def test_an_endpoint_may_insist_on_max_completion_tokens(sim):
-    provider = sdk(sim)
+    provider = direct(sim)
     sim.set("a", raw=(400, {"error": {"message": "'max_tokens' is not supported. Use 'max_completion_tokens'."}}))
     failure_of(provider)
     assert [call.body.get("max_completion_tokens") for call in sim.calls] == [None, 600]
@@ -186,14 +200,14 @@ def test_an_endpoint_may_insist_on_max_completion_tokens(sim):
 
 def test_an_error_inside_a_200_has_its_kind(sim):
     sim.set("a", raw=(200, {"error": {"code": 402, "message": "Add funds"}}))
-    assert failure_of(sdk(sim)).kind == "no_credit"
+    assert failure_of(direct(sim)).kind == "no_credit"
 
 
 def test_reasoning_is_billed_but_not_counted_as_length(sim):
     body = completion_body("openai", [{"type": "text", "text": "250"}], "stop", (50, 400))
     body["usage"]["completion_tokens_details"] = {"reasoning_tokens": 397}
     sim.set("a", raw=(200, body))
-    response = sdk(sim).complete(make_request())
+    response = direct(sim).complete(make_request())
     assert (response.content, response.tokens, response.output_tokens) == ("250", 3, 400)
 
 
@@ -205,7 +219,7 @@ def test_a_model_without_a_vendor_is_refused_before_any_call():
 def test_a_vendor_key_that_is_not_set_parks_the_provider(sim, monkeypatch):
     for variable in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.delenv(variable, raising=False)
-    assert failure_of(sdk(sim, model=MODELS["litellm-anthropic"])).kind == "bad_key"
+    assert failure_of(direct(sim, model=MODELS["litellm-anthropic"])).kind == "bad_key"
 
 
 GEVENT_CALLS = """
@@ -220,7 +234,7 @@ print(sum(bool(call.get().sources) for call in calls), "litellm" in sys.modules)
 """
 
 
-def test_the_sdk_holds_500_calls_at_once_under_gevent(sim):
+def test_the_direct_client_holds_500_calls_at_once_under_gevent(sim):
     sim.set("a", gather=500)
     command = [sys.executable, "-c", GEVENT_CALLS, json.dumps(sim.config("a"))]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

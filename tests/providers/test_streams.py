@@ -39,7 +39,7 @@ def comparable(response):
 
 
 @pytest.fixture
-def sdk(sim):
+def direct(sim):
     return build_provider(ProviderConfig(**sim.config("a")))
 
 
@@ -86,19 +86,26 @@ def test_errors_before_the_stream_mean_what_they_do_unstreamed(sim, connect, kin
     assert len(sim.calls) == 1
 
 
-def test_an_endpoint_that_does_not_stream_gives_one_piece(sim, sdk):
+def test_an_endpoint_that_does_not_stream_gives_one_piece(sim, direct):
     sim.set("a", raw=(200, completion_body("openai", TEXT, "stop", (9, 5))))
-    response, pieces = streamed(sdk)
+    response, pieces = streamed(direct)
     assert (response.content, response.output_tokens, pieces) == (TEXT, 5, [("a", TEXT)])
 
 
+def test_events_may_be_mislabelled_and_come_among_comments(sim, direct):
+    chunk = '{"choices": [{"delta": {"content": "250"}, "finish_reason": "stop"}]}'
+    events = f": wait\n\nevent: ping\n\ndata: {chunk}\n\ndata: [DONE]\n\n"
+    sim.set("a", raw=(200, events), headers={"content-type": "text/plain"})
+    assert streamed(direct)[0].content == "250"
+
+
 @pytest.mark.parametrize("index", [{}, {"index": 0}])
-def test_whole_calls_that_share_an_index_stay_apart(sim, sdk, index):
+def test_whole_calls_that_share_an_index_stay_apart(sim, direct, index):
     calls = [{"id": name, "function": {"name": name, "arguments": "{}"}} | index for name in "fg"]
     choices = [*({"delta": {"tool_calls": [call, None]}} for call in calls), {"finish_reason": "stop"}, None]
     body = "".join(f"data: {json.dumps({'choices': [choice]})}\n\n" for choice in choices)
     sim.set("a", raw=(200, body), headers={"content-type": "text/event-stream"})
-    response, _ = streamed(sdk, tools=[search.schema])
+    response, _ = streamed(direct, tools=[search.schema])
     assert [(call.id, call.name, call.arguments) for call in response.tool_calls] == [(n, n, "{}") for n in "fg"]
 
 
