@@ -27,8 +27,10 @@ from orchestra.logs import announcements
 from orchestra.plugins.loading import Plugins
 from orchestra.providers.config import ProviderConfig
 from workers.convoy import Convoy
-from workers.tasks import Tasks
+from workers.tasks import Tasks, is_draining
 
+# Spare tasks claim steps, save outcomes and run callbacks meanwhile, so that a slot passes straight from call to call.
+SLOTS_PER_SPARE = 8
 YOUNG_OBJECTS = 10_000  # at Python's own threshold, the collector keeps walking the objects of calls in flight
 
 
@@ -40,7 +42,7 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
     providers = HeldProviders([ProviderConfig(**config) for config in settings.providers])
     plugins = Plugins.with_installed(settings.plugins)
     catalogue = Catalogue(ledger.store, gevent.get_hub().threadpool.apply, plugins)
-    tasks = Tasks(ledger, catalogue, providers, Dispatcher(app, ledger))
+    tasks = Tasks(ledger, catalogue, providers, Dispatcher(app, ledger), slots)
     queues = (SYNTHESIS_QUEUE, *([pin.queue for pin in providers.pins] or [ANY_MOCK_QUEUE]))
 
     @app.task(name=ANSWER_TASK)  # type: ignore[untyped-decorator]
@@ -53,11 +55,10 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
 
     def describe() -> Member:
         offered = 0 if ledger.holds_trial else slots
-        draining = state.should_stop is not None
-        return Member(ledger.holder, "worker", offered, providers.pins, queues, draining, tuple(plugins.names))
+        return Member(ledger.holder, "worker", offered, providers.pins, queues, is_draining(), tuple(plugins.names))
 
     def received() -> list[list[object]]:
-        if state.should_stop is not None:  # they will get no slot here, so let them be sent again
+        if is_draining():  # they will get no slot here, so let them be sent again
             return []
         return [request.args for request in list(state.reserved_requests) if request not in state.active_requests]
 
@@ -80,7 +81,7 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
         hostname=ledger.holder,
         queues=list(queues),
         pool_cls="gevent",
-        concurrency=slots,
+        concurrency=slots + slots // SLOTS_PER_SPARE,
         without_gossip=True,
         without_mingle=True,
         quiet=True,

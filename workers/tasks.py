@@ -5,6 +5,9 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 
+from celery.worker import state
+from gevent.lock import Semaphore
+
 from orchestra.agent.turns import unasked
 from orchestra.cluster.admission import Rooms
 from orchestra.cluster.caller import GatedCaller, HeldProviders, Paused
@@ -21,10 +24,17 @@ from orchestra.schemas import RunResult
 log = logging.getLogger("orchestra.worker")
 
 
-class Tasks:
-    """What each returns is only for Flower to show."""
+def is_draining() -> bool:
+    return state.should_stop is not None
 
-    def __init__(self, ledger: Ledger, catalogue: Catalogue, providers: HeldProviders, dispatcher: Dispatcher) -> None:
+
+class Tasks:
+    """What each returns is only for Flower to show. At most `slots` steps talk to providers at once."""
+
+    def __init__(
+        self, ledger: Ledger, catalogue: Catalogue, providers: HeldProviders, dispatcher: Dispatcher, slots: int
+    ) -> None:
+        self._slots = Semaphore(slots)
         self._ledger = ledger
         self._catalogue = catalogue
         self._providers = providers
@@ -55,7 +65,10 @@ class Tasks:
         step = next(step for step in progress.steps if step_name(progress, step) == lease.step)
         caller = GatedCaller(self._ledger.store, self._providers, job, lease)
         try:
-            outcome = job.pipeline.answer(progress, step, lease.outcomes(progress), caller)
+            with self._slots:
+                if is_draining():
+                    raise Paused(job.spec.pins)
+                outcome = job.pipeline.answer(progress, step, lease.outcomes(progress), caller)
         except Paused as paused:
             self._ledger.park(lease, paused.wanted, paused.delay_s)
             return "parked"

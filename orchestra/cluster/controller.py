@@ -29,6 +29,7 @@ CHUNK = 32  # questions planned between two looks at the cluster
 LONGEST_GATHERING_S = 0.05  # planned questions are sent together, unless planning is slow
 CLOSING_CHUNK = 200
 BUSY_TICK_S = 0.01
+STOCKED_TICK_S = 0.08
 IDLE_TICK_S = 0.1
 SWEEPS_PER_LEASE = 16
 
@@ -43,6 +44,12 @@ def _repeat(work: Callable[[], float], stop: threading.Event) -> None:
                 quiet_until = time.monotonic() + 60
                 log.warning("%s", FULL if isinstance(error, redis.OutOfMemoryError) else f"Redis failed: {error}")
             pause = 1.0
+
+
+def _busy_pause(view: ClusterView) -> float:
+    """While every worker has steps in stock, fewer and larger admissions save CPU here and in Redis."""
+    stocks = (sum(view.queue(name).waiting for name in worker.queues) for worker in view.workers)
+    return STOCKED_TICK_S if min(stocks, default=0) >= 2 * CHUNK else BUSY_TICK_S
 
 
 class Controller:
@@ -79,10 +86,11 @@ class Controller:
         closed = sum(self._close_hopeless(view, batch) for batch in batches)
         for batch in batches:
             if batch.state == "running" and (admitted := self._admit(view, batch)):
-                return 0 if closed or admitted == CHUNK else BUSY_TICK_S
+                return 0 if closed or admitted == CHUNK else _busy_pause(view)
         if closed:
             return 0
-        return BUSY_TICK_S if any(batch.state == "running" for batch in batches) and view.queues else IDLE_TICK_S
+        is_working = view.queues and any(batch.state == "running" for batch in batches)
+        return _busy_pause(view) if is_working else IDLE_TICK_S
 
     def _admit(self, view: ClusterView, batch: BatchView) -> int:
         rooms = Rooms(view, batch.spec.pins)

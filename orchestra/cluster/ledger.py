@@ -35,7 +35,7 @@ Chains = Sequence[Sequence[tuple[str, str]]]  # of (step, queue)
 
 
 def pack_row(row: Row) -> bytes:
-    return zlib.compress(row.model_dump_json().encode())
+    return zlib.compress(row.model_dump_json().encode(), level=2)
 
 
 def unpack_row(packed: bytes) -> Row:

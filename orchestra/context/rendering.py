@@ -56,6 +56,8 @@ def speaker(placed: Placed) -> str:
 
 
 def one_line(text: str) -> str:
+    if "  " not in text and text.isprintable():  # the usual case, and several times quicker
+        return text.strip()
     return " ".join(text.split())
 
 

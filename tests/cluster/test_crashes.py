@@ -137,6 +137,27 @@ def test_sigterm_drains_a_worker_whose_slots_are_full_of_calls_longer_than_the_l
     assert cluster.client.status()["workers"] == []
 
 
+def test_steps_that_wait_for_a_slot_make_no_call_and_a_draining_worker_hands_them_back(cluster, sim):
+    cluster.launch(slots=16)
+    sim.set("a", gather=17)
+    asked = questions(30)
+    batch = cluster.submit(asked)
+
+    def claimed():
+        return sum(cluster.redis.hexists(name, "token:0.q1") for name in cluster.redis.keys(key("question", "*")))
+
+    wait_for(lambda: sim.in_flight == 16 and claimed() == 18, "full slots, and two steps in hand")
+    cluster.workers[0].terminate()
+    wait_for(lambda: not cluster.client.status()["workers"], "the worker to start draining")
+    sim.peak_in_flight = 17  # lets the replies go
+    assert cluster.workers[0].wait(60) == 0
+    assert len(sim.calls) == 16
+
+    cluster.add_worker()
+    rows = assert_whole(cluster, sim, batch, asked)
+    assert (len(sim.calls), lost_calls(rows)) == (len(asked), 0)
+
+
 def test_a_question_that_keeps_killing_its_worker_fails_alone(cluster, sim):
     def deadly(prompt):
         if "(order 2x)" in prompt:

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestra.context.prompt import build_messages, plan_schema, response_schema
+from orchestra.context.rendering import one_line
 from orchestra.schemas import CompletionRequest, SubTask
 
 
@@ -74,3 +75,8 @@ def test_a_heading_follows_its_record_on_the_same_line():
 def test_a_plan_can_name_only_the_sub_tasks_that_are_allowed():
     part = plan_schema(3)["properties"]["subtasks"]["items"]["properties"]
     assert part["id"]["enum"] == part["depends_on"]["items"]["enum"] == ["q1", "q2", "q3"]
+
+
+def test_every_kind_of_space_becomes_one_plain_space():
+    spaces = [chr(code) for code in range(0x3001) if chr(code).isspace()]
+    assert {one_line(f"{space}a{space * n}b ") for space in spaces for n in (1, 2)} == {"a b"}
