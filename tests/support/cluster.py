@@ -144,6 +144,9 @@ class Cluster(Site):
     def close(self):
         self.client.close()
         self.store.close()
+        self.server.terminate()  # killed, it would leave behind the child that rewrites its AOF
+        with suppress(subprocess.TimeoutExpired):
+            self.server.wait(10)
         super().close()
 
     def start_redis(self):
