@@ -74,7 +74,8 @@ def heal_far_link(hosts):
 class LinkedCluster(Cluster):
     def start_redis(self):
         addresses = ("127.0.0.1", *(f"{subnet}.1" for subnet in SUBNETS.values()))
-        self.spawn(need("redis-server"), "--bind", *addresses, "--port", self.port, "--protected-mode", "no")
+        options = "--bind", *addresses, "--port", self.port, "--protected-mode", "no"
+        self.server = self.spawn(need("redis-server"), *options)
         wait_for(lambda: answers(self.url), "Redis")
 
 

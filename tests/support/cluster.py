@@ -142,12 +142,14 @@ class Cluster(Site):
         self.redis = self.store.redis
 
     def close(self):
-        self.client.close()
-        self.store.close()
-        self.server.terminate()  # killed, it would leave behind the child that rewrites its AOF
-        with suppress(subprocess.TimeoutExpired):
-            self.server.wait(10)
-        super().close()
+        try:
+            self.client.close()
+            self.store.close()
+            self.server.terminate()  # killed, it would leave behind the child that rewrites its AOF
+            with suppress(subprocess.TimeoutExpired):
+                self.server.wait(10)
+        finally:
+            super().close()
 
     def start_redis(self):
         self.server = self.spawn(
