@@ -15,7 +15,7 @@ from celery.worker import state
 from orchestra.cluster.caller import HeldProviders
 from orchestra.cluster.canvas import ANSWER_TASK, SYNTHESISE_TASK, Dispatcher
 from orchestra.cluster.catalogue import Catalogue
-from orchestra.cluster.celery_fixes import App, BufferedEvents, PromptReconnection
+from orchestra.cluster.celery_fixes import App, BufferedEvents, BulkFetching, PromptReconnection
 from orchestra.cluster.journal import JournalledStore
 from orchestra.cluster.launch import JOURNAL_VARIABLE, ProcessSettings
 from orchestra.cluster.ledger import Ledger
@@ -76,7 +76,7 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
     signals.worker_shutdown.connect(lambda **_: heartbeat.stop(), weak=False)
     # Celery's warning about root is for pickled messages, and ours are JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    app.steps["consumer"].update((BufferedEvents, PromptReconnection))
+    app.steps["consumer"].update((BufferedEvents, BulkFetching, PromptReconnection))
     worker = app.Worker(
         hostname=ledger.holder,
         queues=list(queues),

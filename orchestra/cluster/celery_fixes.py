@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from queue import Empty
 from typing import Any
 
 import redis
@@ -17,6 +18,7 @@ from celery.backends.base import BaseBackend
 from celery.worker.consumer import Control
 from celery.worker.state import maybe_shutdown
 from kombu.exceptions import BatchPublishError, OperationalError
+from kombu.utils.json import loads
 from kombu.utils.scheduling import round_robin_cycle
 
 from orchestra.cluster.spec import SYNTHESIS_QUEUE
@@ -26,6 +28,7 @@ log = logging.getLogger(__name__)
 
 REDIS_ERRORS = (redis.RedisError, OperationalError, BatchPublishError)
 EVENT_FLUSH_S = 0.25
+MOST_FETCHED = 16  # messages at a time; more would let one worker take all of a small batch
 _EVERY_SECOND = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
 _PROBES = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}  # macOS lacks the first
 # A cut link can leave connections that Redis has forgotten. Left alone, kombu waits 26 s on such a BRPOP while the
@@ -84,6 +87,44 @@ class SynthesisFirst(round_robin_cycle):  # type: ignore[misc]
 
     def consume(self, n: int) -> list[str]:
         return sorted(super().consume(n), key=lambda queue: queue != SYNTHESIS_QUEUE)
+
+
+class BulkFetching(bootsteps.StartStopStep):  # type: ignore[misc]
+    """kombu fetches one message for each turn of the event loop, so a busy worker cannot refill its slots."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+
+    def start(self, consumer: Any) -> None:
+        channel = consumer.task_consumer.channel
+        try:
+            channel.client.lmpop(1, key("no_queue"), direction="RIGHT")
+        except redis.ResponseError:  # before Redis 7
+            return
+        channel._brpop_start = partial(self._ask, channel, consumer.pool._pool)
+        channel._brpop_read = channel.handlers["BRPOP"] = partial(self._deliver, channel)
+
+    def _ask(self, channel: Any, pool: Any) -> None:
+        if queues := channel._queue_cycle.consume(len(channel.active_queues)):
+            # No more than can start at once, or they would wait here while another worker is idle.
+            count = max(1, min(pool.free_count(), MOST_FETCHED))
+            link = channel._in_poll = channel.client.connection
+            channel._brpop_sent_at = time.monotonic()
+            link.send_command("BLMPOP", channel.brpop_timeout, len(queues), *queues, "RIGHT", "COUNT", count)
+
+    def _deliver(self, channel: Any) -> None:
+        try:
+            reply = channel.client.connection.read_response()
+        except channel.connection_errors:
+            channel.client.connection.disconnect()
+            raise
+        finally:
+            channel._in_poll = None
+        if not reply:
+            raise Empty
+        queue, messages = reply[0].decode(), reply[1]
+        channel._queue_cycle.rotate(queue)
+        for message in messages:
+            channel.connection._deliver(loads(message), queue)
 
 
 class PromptReconnection(bootsteps.Step):  # type: ignore[misc]

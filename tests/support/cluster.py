@@ -151,10 +151,9 @@ class Cluster(Site):
         finally:
             super().close()
 
-    def start_redis(self):
-        self.server = self.spawn(
-            need("redis-server"), "--bind", "127.0.0.1", "--port", self.port, "--appendonly", "yes", "--save", ""
-        )
+    def start_redis(self, *options):
+        address = "--bind", "127.0.0.1", "--port", self.port
+        self.server = self.spawn(need("redis-server"), *address, "--appendonly", "yes", "--save", "", *options)
         wait_for(lambda: answers(self.url), "Redis")
 
     def add_controller(self):
