@@ -266,7 +266,7 @@ def test_a_choice_that_does_not_fit_is_refused(read, name, choices, cause):
         ("questions.MAX_ROWS", "more than 0 rows"),
         ("questions.MAX_CONTENT_MB", "MB of text"),
         ("formats.MAX_FILE_MB", "larger than"),
-        ("workbook_reader.MAX_UNPACKED_MB", "unpacks to"),
+        ("xlsx.package.MAX_UNPACKED_MB", "unpacks to"),
     ],
 )
 @pytest.mark.parametrize("name", ["q.xlsx", "-"])

@@ -1,0 +1,1 @@
+"""XLSX workbooks, read and patched straight on their XML."""
