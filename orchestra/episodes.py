@@ -62,6 +62,7 @@ def _episode(setting: Setting, row: Row) -> Episode:
         episode.ground_truth = as_text(next(expected, None)).strip()
     episode.metadata = {
         "status": row.status,
+        **({"fields": row.fields} if row.fields else {}),
         "sources": row.sources,
         "review": row.review,
         "input": row.input,

@@ -14,7 +14,7 @@ from orchestra.context.views import as_json, text_lines, tree_lines
 from orchestra.errors import InputError
 from orchestra.plugins.loading import Plugin, Plugins, check_loaded
 from orchestra.scenario.model import Scenario
-from orchestra.schemas import RunResult
+from orchestra.schemas import Question, RunResult, lone_question
 from orchestra.steps import Pipeline
 
 View = Literal["tree", "text", "messages"]
@@ -30,7 +30,7 @@ class ContextExplorer:
     def __init__(
         self,
         scenario: Scenario,
-        question: str | RunResult,
+        question: str | Question | RunResult,
         *,
         plugins: Iterable[Plugin] = (),
         window: int | Mapping[str, int | None] | None = None,
@@ -38,8 +38,10 @@ class ContextExplorer:
         loaded = Plugins.with_installed(plugins)
         check_loaded(scenario, loaded.names)
         pipeline = Pipeline(scenario, datetime.now(UTC), plugins=loaded)
-        self._is_rehearsal = isinstance(question, str)
-        self.run = pipeline.run(question, lambda _: Rehearsal(window)) if isinstance(question, str) else question
+        self._is_rehearsal = not isinstance(question, RunResult)
+        if not isinstance(question, RunResult):
+            question = pipeline.run(lone_question(question), lambda _: Rehearsal(window))
+        self.run = question
         self._prompts = list(replay(pipeline.setting, self.run))
         self._at = 0
 

@@ -17,7 +17,9 @@ from orchestra.providers.mock import MockProvider
 from orchestra.providers.router import CallLog, Router
 from orchestra.rows import make_row
 from orchestra.scenario.model import ControllerPolicy, Scenario
-from orchestra.schemas import AgentResponse, CompletionRequest, Question, RunResult
+from orchestra.schemas import AgentResponse, CompletionRequest, Question, RunResult, lone_question
+from orchestra.schemas.declarations import Declarations, declared_fields
+from orchestra.sheets.brief import Brief
 from orchestra.sheets.questions import QuestionSource, as_questions
 from orchestra.steps import Pipeline
 
@@ -54,15 +56,19 @@ class Orchestrator:
         self._pipeline = Pipeline(scenario, now, policy=policy, memory=memory, plugins=loaded)
         self.policy = self._pipeline.policy
 
-    def run(self, question: str) -> RunResult:
-        """Answer one question. A provider's failure is never raised: it shows in the result's status and review."""
+    def run(self, question: str | Question, *, fields: Declarations = (), instruction: str = "") -> RunResult:
+        """Answer one question. A provider's failure is never raised: it shows in the result's status and review.
+
+        `fields` is a pydantic model, or declarations such as `"Renews: boolean"`. Their values are `result.fields`.
+        """
+        asked = Brief(declared_fields(fields), instruction).give(lone_question(question))
         journal, started = CallLog(), time.monotonic()
 
         def caller_for(round_number: int) -> _JournalledRouter:
             journal.round = round_number
             return _JournalledRouter(self.router, journal)
 
-        result = self._pipeline.run(question, caller_for)
+        result = self._pipeline.run(asked, caller_for)
         result.calls, result.throttle_events = journal.calls, journal.events
         result.elapsed_s = round(time.monotonic() - started, 3)
         return result
@@ -74,7 +80,7 @@ class Orchestrator:
             cases = [Case(Question(id=str(n), question=task.question), task.expected_facets) for n, task in tasks]
         else:
             cases = cases_of(as_questions(questions), {item.id for item in self.scenario.knowledge})
-        rows = (make_row(case.question, self.run(case.question.question)) for case in cases)
+        rows = (make_row(case.question, self.run(case.question)) for case in cases)
         return build_report(self.scenario.name, zip(cases, rows, strict=True))
 
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from orchestra.evaluation.grading import grade_answer
-from orchestra.schemas import Plan, Question, Row, RowStatus, RunResult, SynthesisResult
+from orchestra.schemas import Plan, Question, Row, RowStatus, RunResult, SynthesisResult, as_asked
 from orchestra.synthesis.replies import NOT_FOUND
 
 
-def unanswered(question: str, status: RowStatus, reason: str) -> RunResult:
+def unanswered(question: Question, status: RowStatus, reason: str) -> RunResult:
     """The result of a question that was never planned."""
     result = SynthesisResult(
         answer="", constraints_met=False, uncertainty=1.0, status=status, review=[f"error: {reason}"]
     )
-    return RunResult(question=question, plan=Plan(query=question), synthesis=result, trace=[f"abandon: {reason}"])
+    result.fields = {field.name: None for field in question.fields}
+    text, trace = question.question, [f"abandon: {reason}"]
+    return RunResult(question=text, asked=as_asked(question), plan=Plan(query=text), synthesis=result, trace=trace)
 
 
 def make_row(question: Question, run: RunResult) -> Row:
@@ -31,6 +33,7 @@ def make_row(question: Question, run: RunResult) -> Row:
         input=question.input,
         status=result.status,
         answer=result.answer,
+        fields=result.fields,
         sources=list(dict.fromkeys(source for claim in result.claims for source in claim.sources)),
         review=result.review,
         correct=correct,

@@ -10,6 +10,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from orchestra.agent.conversation import Setting
@@ -18,6 +19,7 @@ from orchestra.agent.turns import Caller, converse, unasked
 from orchestra.agent.writer import writing_fault, writing_material
 from orchestra.errors import InputError
 from orchestra.knowledge.base import KnowledgeBase, SharedIndex
+from orchestra.knowledge.search import Search
 from orchestra.planning.budget import InvestmentScheduler
 from orchestra.planning.graph import chains
 from orchestra.planning.model_planner import read_plan
@@ -30,12 +32,14 @@ from orchestra.scenario.model import ControllerPolicy, Scenario
 from orchestra.schemas import (
     AgentResponse,
     Plan,
+    Question,
     RowStatus,
     RunResult,
     SubTask,
     SynthesisResult,
     Transcript,
 )
+from orchestra.synthesis.field_values import fill_fields
 from orchestra.synthesis.refinement import INSTRUCTIONS, Aim, reply_rank, wanted_refinements
 from orchestra.synthesis.replies import NOT_FOUND, has_answer, is_over_budget, is_settled
 
@@ -66,11 +70,11 @@ class Pipeline:
         self._scorer = Scorer(self.knowledge, self.policy)
         self._scheduler = InvestmentScheduler(self.policy)
 
-    def run(self, question: str, caller_for: Callable[[int], Caller]) -> RunResult:
+    def run(self, question: Question, caller_for: Callable[[int], Caller]) -> RunResult:
         """All the steps, one after another. `caller_for` gives the caller of each round."""
-        if not question.strip():
+        if not question.question.strip():
             raise InputError("the question is empty")
-        if encodable(question) != question:
+        if encodable(question.question) != question.question:
             raise InputError("the question is not valid Unicode: give it in UTF-8")
         state = self.plan(question)
         while isinstance(state, Progress):
@@ -82,13 +86,13 @@ class Pipeline:
             state = self.synthesise(state, done)
         return state
 
-    def plan(self, question: str) -> Progress | RunResult:
+    def plan(self, question: Question) -> Progress | RunResult:
         """The first round, or the result if no call is needed."""
-        log.info("run: %s", question)
-        plan = plan_question(question, self.knowledge, self.scenario.roles, self.scenario.profiles, self.policy)
+        log.info("run: %s", question.question)
+        plan = self._plan_by(plan_question, question)
         trace = [f"analyse: intent={plan.intent} complexity={plan.complexity:.2f} domains={plan.domains}"]
         progress = Progress(question=question, steps=[], plan=plan, trace=trace)
-        if plan.subtasks and self.policy.planner == "model":
+        if plan.subtasks and self.policy.planner == "model" and self.policy.evidence == "records":
             task = self._own_task("plan", plan)
             if task.cost + max(plan.subtasks[0].cost, self.policy.min_budget) <= self.policy.total_budget:
                 task.evidence_ids = list(dict.fromkeys(id_ for each in plan.subtasks for id_ in each.evidence_ids))
@@ -96,7 +100,7 @@ class Pipeline:
                 return progress
             progress.note("plan: by the rules, as total_budget does not cover a planning call and an answer")
         progress.steps = self._first_steps(progress)
-        return progress if progress.steps else progress.finish(self._scorer.score(progress))
+        return progress if progress.steps else self._finish(progress, self._scorer.score(progress))
 
     def answer(
         self, progress: Progress, step: Step, done: Mapping[str, AgentResponse], caller: Caller
@@ -110,8 +114,9 @@ class Pipeline:
             check_loaded(self.scenario, plugins.names, "this worker")
         except InputError as lack:
             return unasked(task, str(lack))
-        part = "" if task.question == progress.question else task.question
+        part = "" if task.question == progress.question.question else task.question
         start = Transcript(round=progress.round, step=task.id, role=task.role, part=part)
+        start.fills_fields = task.id == _filler(progress) and progress.stage != "plan"
         if progress.stage == "plan":
             start.stage, start.record_ids = "plan", task.evidence_ids
         elif progress.stage == "write":
@@ -131,14 +136,14 @@ class Pipeline:
             progress.plan = self._adopt_plan(progress, done.get("plan"))
             return progress.next_round("answer", self._first_steps(progress))
         result = self._scorer.score(progress)
-        if progress.stage == "write":
-            result.answer = self._written_answer(progress, done.get("write")) or result.answer
-        elif not any(map(is_over_budget, done.values())):
+        if progress.stage != "write" and not any(map(is_over_budget, done.values())):
             if steps := self._refining_steps(progress, result):
                 return progress.next_round("refine", steps)
             if steps := self._writing_steps(progress, result):
                 return progress.next_round("write", steps)
-        return progress.finish(result)
+        elif progress.stage == "write" and self._wants_writer(progress, result):
+            result.answer = self._written_answer(progress, done.get("write")) or result.answer
+        return self._finish(progress, result, done.get("write"))
 
     def abandon(
         self, progress: Progress, done: Mapping[str, AgentResponse], status: RowStatus, reason: str
@@ -147,12 +152,38 @@ class Pipeline:
         progress = self._scorer.close_round(progress, done)
         result = self._scorer.score(progress)
         progress.note(f"abandon: {reason}")
-        if progress.stage == "answer" or result.status != "answered":
+        lacks_fields = _filler(progress) == "write" and "write" not in done
+        if progress.stage == "answer" or result.status != "answered" or lacks_fields:
             result.status = "partial" if status == "failed" and result.status in ("answered", "partial") else status
             result.review.insert(0, f"error: {reason}")
             if not any(map(has_answer, progress.replies.values())):
                 result.answer = ""
+        return self._finish(progress, result, done.get("write"))
+
+    def _finish(self, progress: Progress, result: SynthesisResult, written: AgentResponse | None = None) -> RunResult:
+        if filler := _filler(progress):
+            reply = written if filler == "write" else progress.replies.get(filler)
+            cited = [self.knowledge.record(id_).text for claim in result.claims for id_ in claim.sources]
+            fill_fields(result, progress.question, reply, cited if self.policy.evidence == "records" else None)
         return progress.finish(result)
+
+    def _search(self, question: Question) -> Search:
+        return Search(question, self.knowledge, self.policy.retrieval_k)
+
+    def _plan_by(self, planner: Callable[..., Plan], question: Question, spent: float = 0) -> Plan:
+        """A plan within what is left of the budget, less the call that decides the fields of several sub-tasks."""
+        search, left = self._search(question), self.policy.total_budget - spent
+
+        def plan_with(**limits: float) -> Plan:
+            return planner(search, self.scenario.roles, self.scenario.profiles, self.policy.model_copy(update=limits))
+
+        plan = plan_with(total_budget=left)
+        if not (question.fields and plan.subtasks[1:]):
+            return plan
+        rest = left - self._own_task("write", plan).cost
+        if rest >= 2 * max(plan.subtasks[0].cost, self.policy.min_budget):
+            return plan_with(total_budget=rest)
+        return plan_with(total_budget=left, max_subtasks=1)
 
     def _gather(
         self, start: Transcript, progress: Progress, step: Step, done: Mapping[str, AgentResponse]
@@ -163,8 +194,8 @@ class Pipeline:
         this_round = {id_: done[id_] for id_ in task.depends_on if id_ in done}
         known = {id_: _higher(progress.replies.get(id_), this_round.get(id_)) for id_ in builds_on}
         earlier = [reply for reply in known.values() if reply and has_answer(reply)]
-        ids = gather_evidence(task, earlier, self.knowledge, self.policy.retrieval_k)
-        if not (ids or earlier or self._roles[task.role].tools):
+        ids = gather_evidence(task, earlier, self._search(progress.question))
+        if not (ids or earlier or self._roles[task.role].tools or self.policy.evidence == "row"):
             if all(reply and is_settled(reply) for reply in known.values()):
                 return unasked(task, NOT_FOUND, refused=False)
             return unasked(task, "not asked, as the part that it builds on failed")
@@ -181,15 +212,13 @@ class Pipeline:
 
     def _adopt_plan(self, progress: Progress, reply: AgentResponse | None) -> Plan:
         """The model's plan or else the rules', within what the planning call has left of the budget."""
-        roles, profiles = self.scenario.roles, self.scenario.profiles
-        policy = self.policy.model_copy(update={"total_budget": self.policy.total_budget - progress.spent})
         try:
             if reply is None:
                 raise InputError("there is no reply")
-            plan = read_plan(reply, progress.plan, self.knowledge, roles, profiles, policy)
+            plan = self._plan_by(partial(read_plan, reply, progress.plan), progress.question, progress.spent)
         except InputError as fault:
             progress.note(f"plan: by the rules, as the model's failed: {str(fault)[:300]}")
-            return plan_question(progress.question, self.knowledge, roles, profiles, policy)
+            return self._plan_by(plan_question, progress.question, progress.spent)
         progress.note(f"plan: by the model, {len(plan.subtasks)} sub-task(s)")
         return plan
 
@@ -206,17 +235,25 @@ class Pipeline:
         weights = self._scorer.weights(id_ for reply in replies.values() for id_ in reply.meta.get("sent_ids", ()))
         tasks = [task for chain in chains(progress.plan.subtasks) for task in chain]
         wanted = wanted_refinements(tasks, replies, result.violated, weights, self.policy.constraints, progress.tried)
-        steps = self._funded(progress, wanted)
+        kept_back = self._own_task("write", progress.plan).cost if _filler(progress) == "write" else 0
+        steps = self._funded(progress, wanted, kept_back)
         chosen = ", ".join(f"{step.subtask.id} ({step.aim})" for step in steps)
         progress.note(f"refine: {chosen or 'no call within the budget would help'} for {result.violated}")
         return steps
 
-    def _writing_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
+    def _wants_writer(self, progress: Progress, result: SynthesisResult) -> bool:
         if self.policy.writer != "model" or sum(map(has_answer, progress.replies.values())) < 2:
-            return []
+            return False
         # Smooth prose would hide that a part is cut or missing, or that nothing backs it.
         if result.status != "answered" or not any(claim.supported for claim in result.claims):
             progress.note("write: the composed answer stays, as it is partial or has no supported claim")
+            return False
+        return True
+
+    def _writing_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
+        if _filler(progress) == "write" and any(map(has_answer, progress.replies.values())):
+            return [self._step(self._own_task("write", progress.plan))]  # its cost was kept back
+        if not self._wants_writer(progress, result):
             return []
         steps = self._funded(progress, [(self._own_task("write", progress.plan), "answer")])
         if not steps:
@@ -224,13 +261,15 @@ class Pipeline:
         return steps
 
     def _written_answer(self, progress: Progress, reply: AgentResponse | None) -> str | None:
-        fault = writing_fault(reply, progress.question, progress.responses()) if reply else "there is no reply"
+        fault = writing_fault(reply, progress.question.question, progress.responses()) if reply else "there is no reply"
         progress.note(f"write: the composed answer stays, as {fault}" if fault else "write: by the model")
         return reply.content.strip() if reply and not fault else None
 
-    def _funded(self, progress: Progress, wanted: list[tuple[SubTask, Aim]]) -> list[Step]:
+    def _funded(self, progress: Progress, wanted: list[tuple[SubTask, Aim]], kept_back: float = 0) -> list[Step]:
         tasks = [task for task, _ in wanted]
-        budgets = self._scheduler.reinvest(progress.plan, progress.responses(), progress.spent, wanted=tasks)
+        budgets = self._scheduler.reinvest(
+            progress.plan, progress.responses(), progress.spent + kept_back, wanted=tasks
+        )
         return [
             self._step(task.model_copy(update={"skipped": False, "budget": budgets[task.id]}), aim)
             for task, aim in wanted
@@ -245,6 +284,13 @@ class Pipeline:
 
     def _step(self, task: SubTask, aim: Aim = "answer") -> Step:
         return Step(subtask=task, profile=self._roles[task.role].profile, aim=aim)
+
+
+def _filler(progress: Progress) -> str | None:
+    """The step whose reply gives the question's fields: its only sub-task, or else the writer."""
+    if not progress.question.fields:
+        return None
+    return "write" if progress.plan.subtasks[1:] else "q1"
 
 
 def _higher(old: AgentResponse | None, new: AgentResponse | None) -> AgentResponse | None:

@@ -21,7 +21,7 @@ from orchestra.plugins.loading import Plugins
 from orchestra.plugins.scaffolds import Scaffold, operations_of
 from orchestra.plugins.tools import Tool
 from orchestra.scenario.model import ControllerPolicy, Scenario, component_of
-from orchestra.schemas import CompletionRequest, SubTask, Transcript, Turn, sent_bytes
+from orchestra.schemas import CompletionRequest, Question, SubTask, Transcript, Turn, sent_bytes
 
 BYTES_PER_TOKEN = 3  # prose takes about 4, and code, numbers and Chinese fewer
 
@@ -43,9 +43,11 @@ def checksum(request: CompletionRequest) -> int:
 class Conversation:
     """Its methods run the operator's hooks and scaffolds, so they may raise anything."""
 
-    def __init__(self, setting: Setting, question: str, task: SubTask, transcript: Transcript) -> None:
+    def __init__(self, setting: Setting, question: Question, task: SubTask, transcript: Transcript) -> None:
         self.setting, self.question, self.task, self.transcript = setting, question, task, transcript
         self.role = next(role for role in setting.scenario.roles if role.name == transcript.role)
+        fields, policy = question.fields if transcript.fills_fields else [], setting.policy
+        self._ask = prompt.Ask(transcript.stage, question, fields, policy.evidence == "records", policy.max_subtasks)
         self.states = transcript.scaffolds
         self.number = 0  # of this turn, within the step
         plugins, is_answer = setting.plugins, transcript.stage == "answer"
@@ -66,7 +68,7 @@ class Conversation:
         return self.setting.plugins.scaffolds[name].model_validate(deepcopy(states.get(name, {})))
 
     def model_call(self) -> ModelCall:
-        return ModelCall(self.question, self.task.id, self.role.name, self.tree)
+        return ModelCall(self.question.question, self.task.id, self.role.name, self.tree)
 
     def prepare(self) -> None:
         """Make the tree ready for this turn's call."""
@@ -109,7 +111,7 @@ class Conversation:
             records = [record for record in records if one_line(f"[{record.id}]") in lines[record.id]]
         ids, stage = [record.id for record in records], self.transcript.stage
         return CompletionRequest(
-            question=self.question,
+            question=self.question.question,
             subtask=self.task,
             role_name=self.role.name,
             system_prompt=self.role.system_prompt,
@@ -124,11 +126,14 @@ class Conversation:
             budget=self.task.budget,
             messages=self.tree.messages(),
             # Many models take tools or a schema, and not both.
-            response_schema=None if self.tools else prompt.schema_for(stage, ids, self.setting.policy.max_subtasks),
+            response_schema=None if self.tools else self._ask.schema(ids),
             tools=[tool.schema for tool, _ in self.tools.values()],
             must_answer=bool(self.tools) and self.is_last_turn,
             turn=self.number,
             raw=stage == "plan",
+            fields=list(self._ask.fields),
+            background=self.question.context,
+            needs_sources=self._ask.needs_sources and not (stage == "write" and self._ask.fields),
         )
 
     def advance(self, turn: Turn) -> None:
@@ -157,13 +162,11 @@ class Conversation:
                     tree.insert(component_of(note))
         # A sub-task goes on from the turns of those that it builds on, of which only the answers are sent again.
         tree.turn = transcript.first_turn
-        prompt.add_header(
-            tree, transcript.stage, self.role.system_prompt, self.setting.policy.max_subtasks, bool(self.tools)
-        )
-        if transcript.stage != "write":
+        prompt.add_header(tree, self._ask, self.role.system_prompt, bool(self.tools))
+        if transcript.stage != "write" and self._ask.needs_sources:
             prompt.add_records(tree, self._lines(transcript.record_ids))
         prompt.add_task(
-            tree, self.question, self.task.question, transcript.findings, transcript.instruction, transcript.facts
+            tree, self._ask, self.task.question, transcript.findings, transcript.instruction, transcript.facts
         )
 
     def _lines(self, ids: Sequence[str]) -> dict[str, str]:

@@ -28,4 +28,6 @@ class Rehearsal(Caller):
             provider="rehearsal",
             content=f"(the answer to {request.subtask.id})",
             claims=[Claim(text=text[:200], sources=[id_]) for id_, text in first],
+            found=None if request.needs_sources else True,
+            fields={field.name: None for field in request.fields},
         )

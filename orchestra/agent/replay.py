@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from orchestra.agent.conversation import Conversation, Setting, checksum
 from orchestra.context.tree import ContextTree
 from orchestra.errors import InputError
-from orchestra.schemas import CompletionRequest, RunResult, SubTask, Transcript, Turn
+from orchestra.schemas import CompletionRequest, RunResult, SubTask, Transcript, Turn, lone_question
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def replay(setting: Setting, run: RunResult) -> Iterator[Prompt]:
     for transcript in (each for each in run.transcripts if each.turns):
         task = SubTask(id=transcript.step, question=transcript.part or run.question, role=transcript.role)
         try:
-            conversation = Conversation(setting, run.question, task, transcript)
+            conversation = Conversation(setting, run.asked or lone_question(run.question), task, transcript)
             for turn in transcript.turns:
                 conversation.prepare()
                 conversation.drop(turn.dropped)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from itertools import chain
 
-from orchestra.context.prompt import record_lines, without_remarks
+from orchestra.context.prompt import record_lines, without_citations, without_remarks
 from orchestra.schemas import AgentResponse, Claim, CompletionRequest, Quote
 from orchestra.text.caching import cache_by_text
 from orchestra.text.numbers import unstated_numbers
@@ -36,13 +36,15 @@ def check_sources(
     cited = dict.fromkeys([*(source for claim in response.claims for source in claim.sources), *response.sources])
     computed = [*tool_results, *(rounded for result in tool_results for rounded in _roundings(result))]
     claims = [_checked(claim, request, lines, computed) for claim in response.claims]
-    content = without_remarks(response.content, request).strip() or " ".join(claim.text for claim in claims)
+    content = without_citations(without_remarks(response.content, request), request.context_ids).strip()
+    content = content or " ".join(claim.text for claim in claims)
     meta = response.meta | {"sent_ids": request.context_ids}
     if unsent := [source for source in cited if source not in lines]:
         meta["unsent_ids"] = unsent
     if not response.refused:
         # An answer may repeat its claims, with any number that they cut short.
         backing = [*(claim.text for claim in claims if claim.supported), request.question, *computed]
+        backing += request.background.values()
         if numbers := _unstated(content, lines, backing, cut=response.form == "cut"):
             meta["unstated_numbers"] = numbers[:_MAX_LISTED]
     return response.model_copy(

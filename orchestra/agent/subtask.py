@@ -6,19 +6,19 @@ import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from orchestra.knowledge.base import KnowledgeBase
+from orchestra.knowledge.search import Search
 from orchestra.plugins.loading import Plugins
 from orchestra.schemas import AgentResponse, SubTask
 
 log = logging.getLogger(__name__)
 
 
-def gather_evidence(subtask: SubTask, earlier: Sequence[AgentResponse], knowledge: KnowledgeBase, k: int) -> list[str]:
+def gather_evidence(subtask: SubTask, earlier: Sequence[AgentResponse], search: Search) -> list[str]:
     """The records to send, best first. Earlier answers say what "it" or "they" means, so they are searched for too."""
     ids = subtask.evidence_ids
     if earlier:
         answers = " ".join(reply.content for reply in earlier)
-        found = [hit.id for hit in knowledge.rank(subtask.query_text or subtask.question, k, context=answers).top(k)]
+        found = [hit.id for hit in search.for_part(subtask.query_text or subtask.question, after=answers)]
         ids = [*found, *ids, *(source for reply in earlier for source in reply.sources)]
     log.debug("evidence for %s: %s", subtask.id, ids)
     return list(dict.fromkeys(ids))

@@ -14,8 +14,9 @@ from pydantic_core import to_json
 from orchestra.agent.conversation import Conversation, Setting, checksum
 from orchestra.agent.sources import check_sources
 from orchestra.agent.toolbox import run_tools
+from orchestra.context.field_prompt import keyed
 from orchestra.plugins.hooks import Chunk
-from orchestra.schemas import AgentResponse, CompletionRequest, SubTask, ToolCall, Transcript, Turn
+from orchestra.schemas import AgentResponse, CompletionRequest, Question, SubTask, ToolCall, Transcript, Turn
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def unasked(task: SubTask, reason: str, *, refused: bool = True) -> AgentRespons
 
 
 def converse(
-    setting: Setting, question: str, task: SubTask, transcript: Transcript, caller: Caller, profile: str
+    setting: Setting, question: Question, task: SubTask, transcript: Transcript, caller: Caller, profile: str
 ) -> AgentResponse:
     """The step's last reply, checked, with `transcript` filled in and attached."""
     states = transcript.scaffolds
@@ -101,6 +102,10 @@ def _take_turns(conversation: Conversation, caller: Caller, profile: str) -> Age
             conversation.advance(turns[-1])
     if conversation.transcript.stage != "answer":
         return reply
+    if not request.needs_sources:
+        return reply.model_copy(
+            update={"subtask_id": request.subtask.id, "claims": [], "sources": [], "meta": {"from_row": True}}
+        )
     return check_sources(reply, request, [*_tool_statements(conversation)])
 
 
@@ -124,7 +129,12 @@ def _as_written(reply: AgentResponse, request: CompletionRequest) -> str:
     if reply.refused or reply.tool_calls or reply.form != "json" or request.raw:
         return reply.content
     claims = [{"text": each.text, "confidence": each.confidence, "sources": each.sources} for each in reply.claims]
-    return to_json({"answer": reply.content, "claims": claims}).decode()
+    written: dict[str, object] = {"answer": reply.content}
+    if request.needs_sources:
+        written |= {"claims": claims} if reply.found is None else {"claims": claims, "found": reply.found}
+    if request.fields:
+        written["fields"] = {key: reply.fields.get(field.name) for key, field in keyed(request.fields).items()}
+    return to_json(written).decode()
 
 
 def _announce(conversation: Conversation, provider: str, text: str) -> None:

@@ -118,7 +118,7 @@ class Controller:
             return []
         try:
             job = self._catalogue.job(batch.id)
-            planned = lease.progress or job.pipeline.plan(lease.question.question)
+            planned = lease.progress or job.pipeline.plan(lease.question)
             if not isinstance(planned, RunResult):
                 return self._dispatcher.route(lease, job, planned, rooms, needs_room=True)
             self._ledger.finish(lease, batch.spec, planned)
@@ -126,9 +126,7 @@ class Controller:
             raise
         except Exception as error:
             log.error("planning failed: %s", error, exc_info=not isinstance(error, OrchestraError))
-            self._ledger.finish(
-                lease, batch.spec, unanswered(lease.question.question, "failed", f"planning failed: {error}")
-            )
+            self._ledger.finish(lease, batch.spec, unanswered(lease.question, "failed", f"planning failed: {error}"))
         return []
 
     def _close_hopeless(self, view: ClusterView, batch: BatchView) -> int:
@@ -155,7 +153,7 @@ class Controller:
         return len(leases)
 
     def _abandon(self, lease: Lease, batch: BatchView, status: RowStatus, reason: str) -> None:
-        run = unanswered(lease.question.question, status, reason)
+        run = unanswered(lease.question, status, reason)
         try:
             if progress := lease.progress:
                 run = self._catalogue.job(batch.id).pipeline.abandon(progress, lease.outcomes(progress), status, reason)

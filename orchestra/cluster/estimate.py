@@ -42,7 +42,7 @@ class Estimate(Caller):
         pipeline = Pipeline(self.scenario, datetime.now(UTC), plugins=plugins)
         for question in questions:
             self.questions += 1
-            pipeline.run(question.question, lambda _: self)
+            pipeline.run(question, lambda _: self)
 
     def window(self, profile_name: str) -> int | None:
         return prompt_window(self._eligible(profile_name))

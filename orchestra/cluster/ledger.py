@@ -75,7 +75,8 @@ class Lease:
 
     @cached_property
     def progress(self) -> Progress | None:
-        return Progress.model_validate_json(self.fields["progress"]) if "progress" in self.fields else None
+        stored = self.fields.get("progress")
+        return Progress.model_validate_json(stored, context=self.question) if stored else None
 
     def count(self, name: str) -> int:
         return int(self.fields.get(name, 0))

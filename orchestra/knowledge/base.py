@@ -94,9 +94,15 @@ class KnowledgeBase:
         """The best `k` relevant records, from below `branch_id` if it is given."""
         return self.rank(query, k, branch_id=branch_id).top(k)
 
-    def rank(self, query: str, k: int, *, context: str = "", branch_id: str | None = None) -> Ranking:
-        """The best `k` records and the runners-up. Words of `context` count too, for less than those of `query`."""
-        search = partial(self._ranker().rank, query, context, branch_id, max(2 * k, SHORTLIST))
+    def rank(
+        self, query: str, k: int, *, context: str = "", background: str = "", branch_id: str | None = None
+    ) -> Ranking:
+        """The best `k` records and the runners-up.
+
+        Words of `context` count too, for less than those of `query`. So do those of `background`, which however long
+        it is cannot outweigh the query.
+        """
+        search = partial(self._ranker().rank, query, context, branch_id, max(2 * k, SHORTLIST), background)
         if not (self._embedder or self._reranker):
             return search()
         with self._model_turn:  # waiting here leaves the threads of `aside` free

@@ -25,6 +25,8 @@ Scores = NDArray[np.float32]
 
 SHORTLIST = 24
 _CONTEXT_WEIGHT = 0.4
+_BACKGROUND_SHARE = 0.5  # of the weight of all the query's words
+_SHORT_QUERY = 4  # words; a shorter query needs its background no less
 _SUBJECT_WEIGHT = 0.5  # of a word in the title of the whole knowledge base
 _PAIR_WEIGHT = 0.3
 _DATE_WEIGHT = 2.0  # a whole date outweighs its digits, which other dates share
@@ -84,9 +86,11 @@ class Ranker:
         self._rarities = lru_cache(_KEPT_QUERIES)(self._term_rarities)
         self._references = lru_cache(KEPT_RECORDS)(self._proper_mentions)
 
-    def rank(self, query: str, context: str = "", branch_id: str | None = None, size: int = SHORTLIST) -> Ranking:
+    def rank(
+        self, query: str, context: str = "", branch_id: str | None = None, size: int = SHORTLIST, background: str = ""
+    ) -> Ranking:
         index = self.index
-        weights = self._weights(query, context)
+        weights = self._background_weights(query, background) | self._weights(query, context)
         eligible = self._eligible if branch_id is None else self._eligible & self._below(branch_id)
         matches = np.zeros(len(index.ids), dtype=np.float32)
         for term, weight in weights.items():
@@ -142,6 +146,11 @@ class Ranker:
         weights |= {term: _SUBJECT_WEIGHT * weight for term, weight in weights.items() if term in self._subject}
         weights |= {pair: _PAIR_WEIGHT for pair in pairs(query) if pair in self.index}
         return weights | dict.fromkeys(date_terms(query), _DATE_WEIGHT)
+
+    def _background_weights(self, query: str, background: str) -> dict[str, float]:
+        found = [term for term in self._rarities(background) if term in self.index] if background else []
+        total = _BACKGROUND_SHARE * max(len(self._rarities(query)), _SHORT_QUERY)
+        return dict.fromkeys(found, min(_CONTEXT_WEIGHT, total / max(len(found), 1)))
 
     def _valid(self, position: int) -> bool:
         record, now = self._source.get(self.index.ids[position]), self._source.now

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 from poincare_memory import Memory
 
-from orchestra.knowledge.base import KnowledgeBase, Ranking
+from orchestra.knowledge.base import KnowledgeBase
+from orchestra.knowledge.search import Search
 from orchestra.planning.clauses import asks, steps
+from orchestra.schemas import lone_question
 
 logger = logging.getLogger(__name__)
 
@@ -36,12 +38,12 @@ class QueryAnalysis:
 
 def analyze(query: str, memory: Memory, k: int = 5) -> QueryAnalysis:
     """Analyse a question against a memory, from its best `k` records."""
-    knowledge = KnowledgeBase.of_memory(memory)
-    return analyze_ranking(query, knowledge.rank(query, k), knowledge, k)
+    return analyze_search(Search(lone_question(query), KnowledgeBase.of_memory(memory), k))
 
 
-def analyze_ranking(query: str, ranking: Ranking, knowledge: KnowledgeBase, k: int) -> QueryAnalysis:
-    retrieved = [hit.id for hit in ranking.top(k)]
+def analyze_search(search: Search) -> QueryAnalysis:
+    query, knowledge = search.question.question, search.knowledge
+    retrieved = [hit.id for hit in search.best()]
     branches = list(dict.fromkeys(map(knowledge.branch, retrieved)))
     clauses = steps(query)
     if len(clauses) == 1:
@@ -51,7 +53,7 @@ def analyze_ranking(query: str, ranking: Ranking, knowledge: KnowledgeBase, k: i
     complexity = round(min(size + 0.15 * (intent != "factual"), 1.0), 2)
     domains = list(dict.fromkeys(map(knowledge.domain, branches)))
     logger.info("analyse: intent=%s complexity=%.2f domains=%s clauses=%d", intent, complexity, domains, len(clauses))
-    return QueryAnalysis(query, intent, complexity, domains, branches, ranking.entities, retrieved, clauses)
+    return QueryAnalysis(query, intent, complexity, domains, branches, search.whole.entities, retrieved, clauses)
 
 
 def intent_of(text: str) -> str:

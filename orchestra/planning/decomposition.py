@@ -8,12 +8,13 @@ from itertools import chain, islice
 
 from poincare_memory import Memory
 
-from orchestra.knowledge.base import Hit, KnowledgeBase, Ranking
+from orchestra.knowledge.base import Hit, KnowledgeBase
+from orchestra.knowledge.search import Search
 from orchestra.planning.analysis import QueryAnalysis
 from orchestra.planning.clauses import steps
 from orchestra.planning.roles import assign_role
 from orchestra.scenario.model import AgentRole, CapabilityProfile, ControllerPolicy
-from orchestra.schemas import Plan, SubTask
+from orchestra.schemas import Plan, SubTask, lone_question
 
 logger = logging.getLogger(__name__)
 
@@ -33,23 +34,21 @@ def decompose(
     policy: ControllerPolicy,
 ) -> Plan:
     """Split an analysed question into sub-tasks, and give each a role and a cost."""
-    knowledge = KnowledgeBase.of_memory(memory)
-    ranking = knowledge.rank(analysis.query, policy.retrieval_k)
-    return decompose_ranking(analysis, ranking, knowledge, roles, profiles, policy)
+    search = Search(lone_question(analysis.query), KnowledgeBase.of_memory(memory), policy.retrieval_k)
+    return decompose_search(analysis, search, roles, profiles, policy)
 
 
-def decompose_ranking(
+def decompose_search(
     analysis: QueryAnalysis,
-    ranking: Ranking,
-    knowledge: KnowledgeBase,
+    search: Search,
     roles: Sequence[AgentRole],
     profiles: Sequence[CapabilityProfile],
     policy: ControllerPolicy,
 ) -> Plan:
-    drafts = _Drafts(analysis, ranking, knowledge, policy)
-    if not ranking.hits:  # only a role with tools could find more
+    drafts = _Drafts(analysis, search, policy)
+    if not search.whole.hits:  # only a role with tools could find more
         roles = [role for role in roles if role.tools]
-    subtasks = list(islice(drafts, policy.max_subtasks)) if ranking.hits or roles else []
+    subtasks = list(islice(drafts, policy.max_subtasks)) if search.whole.hits or roles else []
     for subtask in subtasks:
         assign_role(subtask, analysis.complexity / len(drafts.steps), roles, profiles, policy.total_budget)
     logger.info("decompose: %d sub-task(s) from %d clause(s)", len(subtasks), len(analysis.clauses))
@@ -66,13 +65,12 @@ def decompose_ranking(
 class _Drafts:
     """The sub-tasks that a question earns, in order of need: its steps, its other clauses, other branches."""
 
-    def __init__(
-        self, analysis: QueryAnalysis, ranking: Ranking, knowledge: KnowledgeBase, policy: ControllerPolicy
-    ) -> None:
+    def __init__(self, analysis: QueryAnalysis, search: Search, policy: ControllerPolicy) -> None:
         self._analysis = analysis
         self._query = analysis.query
-        self._ranking = ranking
-        self._knowledge = knowledge
+        self._search = search
+        self._ranking = search.whole
+        self._knowledge = search.knowledge
         self._k = policy.retrieval_k
         self._sent: dict[str, None] = {}
         self._count = 0
@@ -83,14 +81,14 @@ class _Drafts:
         if len(self.steps) > 1:
             yield from self._chain()
             return
-        yield self._draft(self._query, self._ranking.top(self._k))
+        yield self._draft(self._query, self._search.best())
         if self._knowledge.coverage(self._query, (hit.id for hit in self._ranking.hits)) >= _MIN_COVERAGE:
             yield from chain(self._clauses(), self._facets())
 
     def _chain(self) -> Iterator[SubTask]:
         for step in self.steps:
             before = [f"q{self._count}"] if self._count else []
-            subtask = self._draft(step, self._knowledge.rank(step, self._k, context=self._query).top(self._k))
+            subtask = self._draft(step, self._search.for_part(step))
             subtask.depends_on = before
             yield subtask
 
@@ -99,7 +97,7 @@ class _Drafts:
         for clause in self._analysis.clauses[:_MAX_CLAUSES]:
             if clause == self._query:
                 continue
-            hits = self._knowledge.rank(clause, self._k, context=self._query).top(self._k)
+            hits = self._search.for_part(clause)
             if not hits or not self._is_news(clause, hits[0]):
                 continue
             if self._knowledge.coverage(clause, [hits[0].id]) >= _CLAUSE_COVERAGE:

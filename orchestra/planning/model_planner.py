@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from orchestra.errors import InputError
-from orchestra.knowledge.base import KnowledgeBase
+from orchestra.knowledge.search import Search
 from orchestra.planning.budget import InvestmentScheduler
 from orchestra.planning.graph import check_graph
 from orchestra.planning.roles import assign_role
@@ -33,23 +33,22 @@ class _Proposal(BaseModel):
 def read_plan(
     reply: AgentResponse,
     analysed: Plan,
-    knowledge: KnowledgeBase,
+    search: Search,
     roles: Sequence[AgentRole],
     profiles: Sequence[CapabilityProfile],
     policy: ControllerPolicy,
 ) -> Plan:
     """`analysed` with the reply's sub-tasks, each given evidence, a role and a budget. Raises InputError."""
     subtasks = _proposed(reply, policy.max_subtasks)
-    question, k = analysed.query, policy.retrieval_k
-    whole = knowledge.rank(question, k)
+    question, knowledge, best = analysed.query, search.knowledge, search.best()
     if len(subtasks) == 1:  # the user's own words are the safest
         subtasks[0].question = question
     for task in subtasks:
-        hits = [] if task.question == question else knowledge.rank(task.question, k, context=question).top(k)
-        task.evidence_ids = [hit.id for hit in hits or whole.top(k)]
+        hits = [] if task.question == question else search.for_part(task.question)
+        task.evidence_ids = [hit.id for hit in hits or best]
     # A record that the question names reaches a prompt, however the model has reworded it.
     sent = {id_ for task in subtasks for id_ in task.evidence_ids}
-    subtasks[0].evidence_ids += [hit.id for hit in whole.top(k) if hit.id in whole.required and hit.id not in sent]
+    subtasks[0].evidence_ids += [hit.id for hit in best if hit.id in search.whole.required and hit.id not in sent]
     for task in subtasks:
         task.query_text = task.question
         task.domains = list(dict.fromkeys(map(knowledge.domain, task.evidence_ids)))

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orchestra.knowledge.base import KnowledgeBase
-from orchestra.planning.analysis import analyze_ranking
+from orchestra.knowledge.search import Search
+from orchestra.planning.analysis import analyze_search
 from orchestra.planning.budget import InvestmentScheduler
-from orchestra.planning.decomposition import decompose_ranking
+from orchestra.planning.decomposition import decompose_search
+from orchestra.planning.roles import assign_role
 from orchestra.scenario.model import AgentRole, CapabilityProfile, ControllerPolicy
-from orchestra.schemas import Plan
+from orchestra.schemas import Plan, SubTask
 
 
 def plan_question(
-    question: str,
-    knowledge: KnowledgeBase,
-    roles: Sequence[AgentRole],
-    profiles: Sequence[CapabilityProfile],
-    policy: ControllerPolicy,
+    search: Search, roles: Sequence[AgentRole], profiles: Sequence[CapabilityProfile], policy: ControllerPolicy
 ) -> Plan:
     """A funded plan with its evidence. It has no sub-tasks when no record is relevant and no role has tools."""
-    ranking = knowledge.rank(question, policy.retrieval_k)
-    analysis = analyze_ranking(question, ranking, knowledge, policy.retrieval_k)
-    plan = decompose_ranking(analysis, ranking, knowledge, roles, profiles, policy)
-    InvestmentScheduler(policy).allocate(plan, knowledge)
+    if policy.evidence == "row":
+        text = search.question.question
+        task = SubTask(id="q1", question=text, query_text=text)
+        assign_role(task, 0, roles, profiles, policy.total_budget)
+        task.budget = task.cost
+        return Plan(query=text, subtasks=[task])
+    plan = decompose_search(analyze_search(search), search, roles, profiles, policy)
+    InvestmentScheduler(policy).allocate(plan, search.knowledge)
     return plan

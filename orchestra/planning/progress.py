@@ -5,10 +5,20 @@ from __future__ import annotations
 import logging
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationInfo, field_serializer, field_validator
 
 from orchestra.planning.graph import chains
-from orchestra.schemas import AgentResponse, Plan, RunResult, SubTask, SynthesisResult, Transcript
+from orchestra.schemas import (
+    AgentResponse,
+    Plan,
+    Question,
+    RunResult,
+    SubTask,
+    SynthesisResult,
+    Transcript,
+    as_asked,
+    lone_question,
+)
 from orchestra.synthesis.refinement import Aim
 
 log = logging.getLogger(__name__)
@@ -27,7 +37,7 @@ class Step(BaseModel):
 class Progress(BaseModel):
     """All that is known of a question between rounds."""
 
-    question: str
+    question: Question
     round: int = 0
     stage: Stage = "answer"
     steps: list[Step]
@@ -38,6 +48,16 @@ class Progress(BaseModel):
     spent: float = 0.0  # in the policy's units
     trace: list[str] = Field(default_factory=list)
     transcripts: list[Transcript] = Field(default_factory=list)
+
+    @field_serializer("question")
+    def _only_its_text(self, question: Question) -> str:
+        """The ledger holds the question already, and gives it back as the context of validation."""
+        return question.question
+
+    @field_validator("question", mode="before")
+    @classmethod
+    def _whole_again(cls, stored: str | Question, info: ValidationInfo) -> Question:
+        return lone_question(info.context or stored)
 
     def chains(self) -> list[list[Step]]:
         """This round's steps as independent chains, each with prerequisites first."""
@@ -71,7 +91,8 @@ class Progress(BaseModel):
             ]
             plan = plan.model_copy(update={"subtasks": tasks})
         return RunResult(
-            question=self.question,
+            question=self.question.question,
+            asked=as_asked(self.question),
             plan=plan,
             responses=[_without_quotes(reply) for reply in self.responses()],
             synthesis=result,

@@ -7,6 +7,7 @@ import re
 import time
 
 from orchestra.providers.config import ProviderConfig
+from orchestra.providers.mock_fields import spelled_out
 from orchestra.providers.parsing import CUT_MARK, Reply
 from orchestra.providers.quoting import best_quotes
 from orchestra.providers.responses import estimate_tokens, response_from
@@ -15,6 +16,7 @@ from orchestra.schemas import AgentResponse, Claim, CompletionRequest
 _ANSWER_STRENGTH = 0.75  # weaker quotes are claims, but stay out of the answer
 _ANSWER_SENTENCES = 3
 _DEGRADED_DELAY_S = 0.3
+_NO_MODEL = "The offline provider uses no model: it can only quote records, and copy values that are spelled out."
 
 
 class MockProvider:
@@ -68,7 +70,10 @@ class MockProvider:
 
 def _quote_records(request: CompletionRequest) -> Reply:
     if request.raw:
-        return Reply("The offline provider uses no model: it can only quote records.", [], "plain")
+        return Reply(_NO_MODEL, [], "plain")
+    if not request.needs_sources:
+        evidence = "\n".join(request.findings or [request.question, *request.background.values()])
+        return Reply(_NO_MODEL, [], "json", True, spelled_out(request.fields, evidence))
     question = request.subtask.query_text or request.subtask.question
     headings = dict(zip(request.context_ids, request.context_headings, strict=False))
     quotes = best_quotes(question, zip(request.context_ids, request.context, strict=False), headings)
@@ -76,9 +81,8 @@ def _quote_records(request: CompletionRequest) -> Reply:
         return Reply("The records do not say.", [], "json")
     claims = [Claim(text=q.text, confidence=round(0.5 + 0.4 * q.strength, 2), sources=[q.record_id]) for q in quotes]
     strongest = dict.fromkeys(q.text for q in quotes[:_ANSWER_SENTENCES] if q.strength >= _ANSWER_STRENGTH)
-    return Reply(
-        " ".join(text + "." if text[-1].isalnum() or text[-1] == ")" else text for text in strongest), claims, "json"
-    )
+    answer = " ".join(text + "." if text[-1].isalnum() or text[-1] == ")" else text for text in strongest)
+    return Reply(answer, claims, "json", values=spelled_out(request.fields, quotes[0].text))
 
 
 def _degraded(reply: Reply, refuse: bool) -> Reply:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from json_repair import repair_json
@@ -21,13 +21,15 @@ _REASONING = re.compile(r"\A.*?</(think|thinking|reasoning)>(?:\s*+<\1>.*?</\1>)
 _UNFINISHED_TAG = re.compile(r"(?:<[A-Za-z]{0,9})?")
 _OBJECT_START = re.compile(r"""\{\s*+(?:["'“]|\w++\s*+:|\Z)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}]', re.DOTALL)
-_REPLY_KEY = re.compile(r"""\b(?:answer|claims)["'”]?\s*+:""", re.IGNORECASE)
+_REPLY_KEY = re.compile(r"""\b(?:answer|claims|fields)["'”]?\s*+:""", re.IGNORECASE)
 _SOURCE = re.compile(r"[^\[\],;]+")
 _REFUSAL = re.compile(
     r"\bI(?: cannot| can not| can['’]t| won['’]t| will not|(?: am|['’]m) (?:unable|not able) to)"
     r" (?:help|assist|comply|fulfill?)\b(?! but\b)",
     re.IGNORECASE,
 )
+_OWN_KEYS = ("answer", "claims", "found", "fields")
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _CONFIDENCE_WORDS = {"high": 0.9, "medium": 0.6, "low": 0.3}
 
 
@@ -35,6 +37,8 @@ class Reply(NamedTuple):
     answer: str
     claims: list[Claim]
     form: Literal["json", "plain", "cut"]
+    found: bool | None = None  # None if the reply does not say
+    values: Mapping[str, Any] = {}  # its other keys, with those under `fields`
 
 
 def parse_completion(text: str) -> tuple[str, list[Claim]]:
@@ -47,16 +51,19 @@ def read_reply(content: object, *, cut: bool = False, known_ids: Collection[str]
     """Read a message's content. `cut` says that the provider stopped it; a source in `known_ids` is never split."""
     text = visible_text(content)
     fields, whole = _final_object(text)
-    if fields is None:
-        answer, claims, structured = (text if whole else ""), [], False
-    else:
-        answer, claims = _text(fields.get("answer")), _claims(fields, known_ids, whole)
-        # Only an empty list of claims says "not in the records"; a missing or garbled one says nothing.
-        structured = bool(claims) or ("claims" in fields and not fields["claims"])
-        answer = answer or " ".join(claim.text for claim in claims)
+    claims = _claims(fields, known_ids, whole) if fields else []
+    answer = _text(fields.get("answer")) or " ".join(claim.text for claim in claims) if fields else text * whole
     if cut or not whole:
         return Reply(f"{answer} {CUT_MARK}" if answer else "", claims, "cut")
-    return Reply(answer, claims, "json" if structured else "plain")
+    if not fields:
+        return Reply(answer, [], "plain")
+    found = _TRUTHS.get(str(fields.get("found")).strip().lower())
+    # Only an empty list of claims says "not in the records"; a missing or garbled one says nothing.
+    structured = bool(claims) or ("claims" in fields and not fields["claims"]) or found is not None
+    values = {key: value for key, value in fields.items() if key not in _OWN_KEYS}
+    if isinstance(fields.get("fields"), dict):
+        values |= fields["fields"]
+    return Reply(answer, claims, "json" if structured else "plain", found, values)
 
 
 def content_text(content: object) -> str:
@@ -156,11 +163,11 @@ def _repaired(text: str) -> Any:
 
 
 def _reply_fields(value: Any) -> dict[str, Any] | None:
-    """The object that holds `answer` or `claims`: the value itself, or one wrapped in it."""
+    """The object that holds `answer`, `claims` or `fields`: the value itself, or one wrapped in it."""
     wrapped = value.values() if isinstance(value, dict) else _listed(value)
     for candidate in (value, *wrapped):
         fields = _lower_keys(candidate)
-        if "answer" in fields or "claims" in fields:
+        if "answer" in fields or "claims" in fields or isinstance(fields.get("fields"), dict):
             return fields
     return None
 
@@ -168,7 +175,7 @@ def _reply_fields(value: Any) -> dict[str, Any] | None:
 def _claims(fields: dict[str, Any], known_ids: Collection[str], whole: bool) -> list[Claim]:
     entries = _listed(fields.get("claims"))
     if "claims" not in fields and fields.get("sources"):
-        entries = [fields | {"text": fields["answer"]}]
+        entries = [fields | {"text": fields.get("answer")}]
     claims = []
     # The last claim of a cut reply may have lost a "not", a digit or half an id.
     for entry in entries if whole else entries[:-1]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
+from orchestra.context.field_prompt import written_values
 from orchestra.providers.failures import ProviderError
 from orchestra.providers.parsing import Reply, looks_like_refusal, read_reply, visible_text
 from orchestra.providers.tool_calls import read_tool_calls
@@ -27,8 +28,14 @@ def estimate_tokens(text: str) -> int:
 
 def response_from(request: CompletionRequest, provider: str, reply: Reply, **fields: Any) -> AgentResponse:
     """The response that carries `reply`. `fields` are the AgentResponse fields that only the caller knows."""
-    says_not_found = reply.form == "json" and not reply.claims
-    refused = not reply.claims and (looks_like_refusal(reply.answer) or not (reply.answer or says_not_found))
+    values = written_values(request.fields, reply.values)
+    # With no records to cite, an answer without claims is a whole one.
+    found = reply.found if request.needs_sources else True
+    says_not_found = reply.form == "json" and not (reply.claims if found is None else found)
+    if says_not_found:
+        reply, values = reply._replace(claims=[]), {}
+    is_empty = not (reply.answer or values or says_not_found)
+    refused = not reply.claims and (looks_like_refusal(reply.answer) or is_empty)
     return AgentResponse(
         subtask_id=request.subtask.id,
         role=request.role_name,
@@ -39,6 +46,8 @@ def response_from(request: CompletionRequest, provider: str, reply: Reply, **fie
         sources=list(dict.fromkeys(source for claim in reply.claims for source in claim.sources)),
         refused=refused,
         form=reply.form,
+        found=found,
+        fields=values,
         # The length of such a reply says nothing of its provider's health.
         meta={"no_evidence": True} if (says_not_found or request.raw) and not refused else {},
         **fields,
@@ -71,12 +80,14 @@ def read_completion(
         reply = Reply(objection, [], "plain")
 
     input_tokens, output_tokens = _billed_tokens(_field(completion, "usage"))
+    visible_tokens = _visible_tokens(completion, content, output_tokens)
     response = response_from(
         request,
         provider,
         reply,
         latency_s=latency_s,
-        tokens=0 if objection else _visible_tokens(completion, content, output_tokens),
+        tokens=0 if objection else visible_tokens,
+        reasoning_tokens=0 if objection or tool_calls else max((output_tokens or 0) - visible_tokens, 0),
         input_tokens=input_tokens,
         output_tokens=output_tokens,
     )

@@ -226,6 +226,7 @@ class ControllerPolicy(_Strict):
     decay: Text = "half_life:720"
     embedder: FilledText | None = None  # a sentence-transformers model; needs the `neural` extra
     reranker: FilledText | None = None  # a cross-encoder model; needs the `neural` extra
+    evidence: Literal["records", "row"] = "records"  # with "row", nothing is searched or split, and no source is due
     planner: Literal["rules", "model"] = "rules"
     writer: Literal["rules", "model"] = "rules"  # who writes the answer when several sub-tasks gave one
     max_turns: int = Field(default=6, ge=1, le=50)  # model calls of one sub-task that has tools
@@ -244,7 +245,7 @@ class Scenario(_Strict):
     name: FilledText
     title: Text = ""
     description: Text = ""
-    knowledge: list[KnowledgeItem] = Field(min_length=1)
+    knowledge: list[KnowledgeItem]
     profiles: list[CapabilityProfile] = Field(min_length=1)
     roles: list[AgentRole] = Field(min_length=1)
     tasks: list[Task] = Field(default_factory=list)

@@ -20,11 +20,21 @@ def as_text(value: Any) -> Any:
 def reference_problems(scenario: Mapping[str, Any]) -> Iterator[Problem]:
     for section, key in (("knowledge", "id"), ("profiles", "name"), ("roles", "name")):
         yield from _duplicates(scenario, section, key)
+    yield from _lack_of_knowledge(scenario)
     yield from _parent_problems(scenario)
     yield from _tasks_without_facets(scenario)
     yield from _notes_for_unknown_roles(scenario)
     yield from _unknown_names(scenario, "roles", "profile", _first_uses(_column(scenario, "profiles", "name")))
     yield from _unknown_names(scenario, "knowledge", "parent", _first_uses(_column(scenario, "knowledge", "id")))
+
+
+def _lack_of_knowledge(scenario: Mapping[str, Any]) -> Iterator[Problem]:
+    policy = scenario.get("policy")
+    evidence = policy.get("evidence") if isinstance(policy, Mapping) else getattr(policy, "evidence", None)
+    if scenario.get("knowledge") in ([], ()) and evidence != "row":
+        yield Problem(
+            ("knowledge",), "there must be at least 1 record, unless the policy has `evidence: row`", "too_short"
+        )
 
 
 def _values(scenario: Mapping[str, Any], section: str, key: str) -> Iterator[Any]:

@@ -8,13 +8,13 @@ NOT_FOUND = "The records do not say."
 
 
 def found_nothing(reply: AgentResponse) -> bool:
-    """A valid reply with no claims: the records do not say."""
-    return not reply.refused and reply.form == "json" and not reply.claims
+    """The records do not say: a valid reply tells so with `found`, or else by giving no claims."""
+    return not reply.refused and reply.form == "json" and not (reply.claims if reply.found is None else reply.found)
 
 
 def has_answer(reply: AgentResponse) -> bool:
     """The reply says something, though it may be cut or lack sources."""
-    return not reply.refused and not found_nothing(reply) and bool(reply.content or reply.claims)
+    return not reply.refused and not found_nothing(reply) and bool(reply.content or reply.claims or reply.fields)
 
 
 def is_settled(reply: AgentResponse) -> bool:

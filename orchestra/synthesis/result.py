@@ -75,7 +75,7 @@ def _source_problems(claims: Sequence[Claim], responses: Sequence[AgentResponse]
     for reply in responses:
         if unsent := reply.meta.get("unsent_ids"):
             yield f"unsupported claim: the reply cited {_short(', '.join(unsent))}, which it was not sent"
-        if has_answer(reply) and not any(claim.sources for claim in reply.claims):
+        if has_answer(reply) and not (reply.meta.get("from_row") or any(claim.sources for claim in reply.claims)):
             yield "no source: a reply cites no record"
         if has_answer(reply) and (numbers := reply.meta.get("unstated_numbers")):
             yield f"unsupported claim: the answer gives {_short(', '.join(numbers))}, which no record sent states"

@@ -188,7 +188,7 @@ def test_a_lost_message_and_a_step_that_its_chord_never_counted_are_recovered(cl
     job, ledger = Catalogue(cluster.store).job(batch.id), Ledger(cluster.store, "cut-off")
     # Both steps are queued in the ledger, and no message tells of either.
     for lease in ledger.take(state, [], "last", 2):
-        progress = job.pipeline.plan(lease.question.question)
+        progress = job.pipeline.plan(lease.question)
         step = step_name(progress, progress.steps[0])
         (epoch,) = ledger.send([(lease, progress, [[(step, job.spec.pins[0].queue)]])])
     # The second is saved by a worker that is cut off before it sends the callback.

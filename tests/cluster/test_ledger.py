@@ -11,7 +11,7 @@ from orchestra.cluster.status import read_batch
 from orchestra.cluster.store import key
 from orchestra.planning.progress import Progress, Step
 from orchestra.rows import unanswered
-from orchestra.schemas import AgentResponse, CompletionRequest
+from orchestra.schemas import AgentResponse, CompletionRequest, lone_question
 from tests.support.cluster import questions
 
 STEPS = [Step(subtask=SubTask(id=name, question=name, role="clerk"), profile="first") for name in "abc"]
@@ -120,7 +120,7 @@ class Transitions(RuleBasedStateMachine):
             assert bool(sent) == is_good
             self.messages += sent
         else:
-            row = self.ledger.finish(lease, self.bench.state.spec, unanswered("?", "failed", "a test"))
+            row = self.ledger.finish(lease, self.bench.state.spec, unanswered(lone_question("?"), "failed", "a test"))
             assert bool(row) == is_good
             if row:
                 self.rows[lease.ref] = row

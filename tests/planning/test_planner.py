@@ -1,17 +1,20 @@
 import pytest
 
 from orchestra.knowledge.base import KnowledgeBase
+from orchestra.knowledge.search import Search
 from orchestra.planning.analysis import analyze, branch_of, find_entities
 from orchestra.planning.budget import InvestmentScheduler
 from orchestra.planning.clauses import steps
 from orchestra.planning.decomposition import decompose
 from orchestra.planning.planner import plan_question
+from orchestra.schemas import lone_question
 from tests.support.knowledge import NOW, SUPPORT, scenario_of
 
 
 def plan(question, **policy):
     scenario = scenario_of(*SUPPORT, **policy)
-    return plan_question(question, KnowledgeBase(scenario, NOW), scenario.roles, scenario.profiles, scenario.policy)
+    search = Search(lone_question(question), KnowledgeBase(scenario, NOW), scenario.policy.retrieval_k)
+    return plan_question(search, scenario.roles, scenario.profiles, scenario.policy)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +92,7 @@ def test_the_public_steps_on_a_memory_give_the_same_plan():
     memory = scenario.build_memory(NOW, clock=lambda: NOW)
     made = decompose(analyze(question, memory), memory, scenario.roles, scenario.profiles, scenario.policy)
     InvestmentScheduler(scenario.policy).allocate(made, memory)
-    knowledge = KnowledgeBase(scenario, NOW, memory=memory)
-    assert made == plan_question(question, knowledge, scenario.roles, scenario.profiles, scenario.policy)
+    search = Search(lone_question(question), KnowledgeBase(scenario, NOW, memory=memory), scenario.policy.retrieval_k)
+    assert made == plan_question(search, scenario.roles, scenario.profiles, scenario.policy)
     assert find_entities(question, memory) == ["t44"]
     assert branch_of(memory, "t44") == "tickets"

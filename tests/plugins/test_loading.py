@@ -6,6 +6,7 @@ import pytest
 
 from orchestra import InputError, Orchestrator, Scaffold
 from orchestra.plugins.loading import Plugins, lacking
+from orchestra.schemas import lone_question
 from orchestra.steps import Pipeline
 from tests.support.scripted import SIMPLE, Scripted, equipped
 
@@ -79,9 +80,9 @@ def test_naming_a_plugin_never_imports_it_and_nothing_is_sent_without_it(folder)
     scenario, model = equipped().model_copy(update={"plugins": ["depot"]}), Scripted()
     with pytest.raises(InputError, match=r"needs plugin depot.*--plugin"):
         Orchestrator(scenario)
-    run = Pipeline(scenario, datetime.now(UTC)).run(SIMPLE, lambda _: model)
+    run = Pipeline(scenario, datetime.now(UTC)).run(lone_question(SIMPLE), lambda _: model)
     assert (run.synthesis.status, model.requests, "depot" in sys.modules) == ("failed", [], False)
-    assert Orchestrator(scenario, plugins="depot").run(SIMPLE).synthesis.status == "answered"
+    assert Orchestrator(scenario, plugins="depot").run(lone_question(SIMPLE)).synthesis.status == "answered"
 
 
 def test_a_misspelt_or_misplaced_name_gets_a_hint():

@@ -30,7 +30,7 @@ REPLY = json.dumps({"answer": "It is 250.", "claims": [CLAIM]})
     ],
 )
 def test_wrapped_and_malformed_replies_read_as_the_clean_one(content):
-    assert read_reply(content) == ("It is 250.", [Claim(**CLAIM)], "json")
+    assert read_reply(content)[:3] == ("It is 250.", [Claim(**CLAIM)], "json")
 
 
 def claim_with(known_ids=(), **fields):
@@ -59,19 +59,19 @@ def test_an_id_that_was_sent_is_never_split():
 
 @pytest.mark.parametrize("text", ["It is 250.", "Call /v1/{project_id}.", 'Send {"limit": 5} to it.', "42"])
 def test_plain_text_is_the_answer(text):
-    assert read_reply(text) == (text, [], "plain")
+    assert read_reply(text)[:3] == (text, [], "plain")
 
 
 def test_only_an_empty_list_of_claims_means_not_found():
     assert read_reply('{"answer": "Unknown.", "claims": []}').form == "json"
-    assert read_reply('{"answer": 0}') == ("0", [], "plain")
-    assert read_reply('{"answer": "Yes", "claims": [7, {"text": "..."}]}') == ("Yes", [], "plain")
+    assert read_reply('{"answer": 0}')[:3] == ("0", [], "plain")
+    assert read_reply('{"answer": "Yes", "claims": [7, {"text": "..."}]}')[:3] == ("Yes", [], "plain")
 
 
 def test_a_reply_cut_at_any_point_is_marked_and_keeps_only_whole_claims():
     whole = json.dumps({"answer": "It is 250.", "claims": [CLAIM, CLAIM | {"sources": ["a12"]}]})
     for length in range(1, len(whole)):
-        answer, claims, form = read_reply(whole[:length])
+        answer, claims, form, *_ = read_reply(whole[:length])
         assert form == "cut", whole[:length]
         assert not answer or (answer.endswith("[…]") and '"' not in answer)
         assert claims in ([], [Claim(**CLAIM)])
@@ -79,7 +79,7 @@ def test_a_reply_cut_at_any_point_is_marked_and_keeps_only_whole_claims():
 
 
 def test_unfinished_reasoning_is_no_answer():
-    assert read_reply('<think>maybe {"answer": "draft"}', cut=True) == ("", [], "cut")
+    assert read_reply('<think>maybe {"answer": "draft"}', cut=True)[:3] == ("", [], "cut")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from orchestra.planning.progress import Progress
 from orchestra.rows import make_row, unanswered
-from orchestra.schemas import CallRecord, Question, RunResult
+from orchestra.schemas import CallRecord, Question, RunResult, lone_question
 from orchestra.steps import Pipeline
 from tests.support.scripted import CHAINED, SIMPLE, Scripted, reply, small_scenario
 
@@ -33,7 +33,7 @@ def finish(pipeline, state, caller):
 
 def run(question, *replies, now=NOW, **policy):
     pipeline, caller = Pipeline(small_scenario(**policy), now), Scripted(*replies)
-    return finish(pipeline, pipeline.plan(question), caller), caller
+    return finish(pipeline, pipeline.plan(lone_question(question)), caller), caller
 
 
 def test_an_ordinary_reply_costs_one_call():
@@ -164,7 +164,7 @@ def test_agreement_shows_one_reply_the_other():
 def test_synthesis_can_be_repeated_and_needs_no_index():
     planner = Pipeline(small_scenario(), NOW)
     worker = Pipeline(small_scenario(), NOW, shared_index=lambda build: pytest.fail("built the index"))
-    progress = planner.plan(SIMPLE)
+    progress = planner.plan(lone_question(SIMPLE))
     before = progress.model_dump_json()
     done = play_round(worker, progress, Scripted(WORDY))
     assert worker.synthesise(progress, done) == worker.synthesise(progress, done)
@@ -179,7 +179,7 @@ def test_a_caller_can_pause_a_step():
 @pytest.mark.parametrize(("asked", "given"), [("cancelled", "cancelled"), ("failed", "partial")])
 def test_abandoning_keeps_what_was_answered(asked, given):
     pipeline = Pipeline(small_scenario(), NOW)
-    progress = pipeline.plan(CHAINED)
+    progress = pipeline.plan(lone_question(CHAINED))
     done = {"q1": pipeline.answer(progress, progress.steps[0], {}, Scripted(SUPPLIER))}
     result = pipeline.abandon(progress, done, asked, "stopped").synthesis
     assert (result.status, result.answer, result.review[0]) == (given, SUPPLIER.content, "error: stopped")
@@ -188,7 +188,7 @@ def test_abandoning_keeps_what_was_answered(asked, given):
 
 def test_abandoning_a_refinement_keeps_the_row_answered():
     pipeline = Pipeline(small_scenario(), NOW)
-    progress = pipeline.plan(SIMPLE)
+    progress = pipeline.plan(lone_question(SIMPLE))
     refining = pipeline.synthesise(progress, play_round(pipeline, progress, Scripted(WORDY)))
     assert pipeline.abandon(refining, {}, "over_budget", "cap").synthesis.status == "answered"
 
@@ -211,6 +211,6 @@ def test_grading_a_row_that_was_not_found(expected, correct):
 
 
 def test_a_question_that_was_never_planned_has_a_row():
-    result = unanswered(SIMPLE, "cancelled", "the batch was cancelled")
+    result = unanswered(lone_question(SIMPLE), "cancelled", "the batch was cancelled")
     row = make_row(Question(id="1", question=SIMPLE, expected="250"), RunResult.from_json(result.to_json()))
     assert (row.status, row.answer, row.calls, row.cost_usd, row.correct) == ("cancelled", "", 0, 0, False)

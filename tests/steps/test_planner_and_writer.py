@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from orchestra import Orchestrator
+from orchestra.schemas import lone_question
 from orchestra.steps import Pipeline
 from tests.support.scripted import CHAINED, SIMPLE, Scripted, reply, small_scenario
 
@@ -109,5 +110,5 @@ def test_planner_and_writer_stay_in_budget(budget):
 
 def test_a_question_abandoned_while_planning_has_the_given_status():
     pipeline = Pipeline(small_scenario(planner="model"), datetime.now(UTC))
-    result = pipeline.abandon(pipeline.plan(CHAINED), {}, "cancelled", "stopped").synthesis
+    result = pipeline.abandon(pipeline.plan(lone_question(CHAINED)), {}, "cancelled", "stopped").synthesis
     assert (result.status, result.answer) == ("cancelled", "")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from orchestra.agent.turns import Caller
 from orchestra.plugins.loading import Plugins
 from orchestra.scenario.model import Scenario
-from orchestra.schemas import AgentResponse, Claim, ToolCall
+from orchestra.schemas import AgentResponse, Claim, ToolCall, lone_question
 from orchestra.steps import Pipeline
 
 SIMPLE = "What is the API rate limit?"
@@ -85,7 +85,9 @@ def play(scenario, question, *replies, plugins=(), window=None):
     """The run, and the provider that gave it these replies."""
     model = Scripted(*replies)
     model.window = lambda profile_name: window
-    return Pipeline(scenario, datetime.now(UTC), plugins=Plugins(plugins)).run(question, lambda _: model), model
+    return Pipeline(scenario, datetime.now(UTC), plugins=Plugins(plugins)).run(
+        lone_question(question), lambda _: model
+    ), model
 
 
 def tool_results(request):

@@ -9,6 +9,9 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import to_json
 
+from orchestra.schemas.declarations import Declared
+from orchestra.schemas.fields import FieldSpec, FieldValue
+
 RowStatus = Literal["answered", "not_found", "partial", "failed", "over_budget", "cancelled"]
 Message = dict[str, Any]  # one chat message, in OpenAI's shape
 Purpose = Literal["plan", "answer", "write"]  # what a step's prompt asks for
@@ -16,6 +19,33 @@ Purpose = Literal["plan", "answer", "write"]  # what a step's prompt asks for
 
 def _is_empty(value: object) -> bool:
     return not value
+
+
+class Question(BaseModel):
+    """One row of a question file, with all that a model is told of it."""
+
+    id: str
+    question: str
+    expected: str | None = None
+    input: dict[str, Any] = Field(default_factory=dict)  # the other columns, `expected` among them
+    fields: Declared = Field(default_factory=list, exclude_if=_is_empty)
+    context: dict[str, str] = Field(default_factory=dict, exclude_if=_is_empty)  # by heading; searched for too
+    instruction: str = Field(default="", exclude_if=_is_empty)
+
+
+def lone_question(question: str | Question) -> Question:
+    """A question that is part of no file."""
+    return Question(id="1", question=question) if isinstance(question, str) else question
+
+
+def is_plain(question: Question) -> bool:
+    """Its text is all that a model is told."""
+    return not (question.fields or question.context or question.instruction)
+
+
+def as_asked(question: Question) -> Question | None:
+    """What a run keeps of its question, beyond the text, to build its prompts again."""
+    return None if is_plain(question) else question.model_copy(update={"input": {}, "expected": None})
 
 
 class SubTask(BaseModel):
@@ -105,6 +135,7 @@ class Transcript(BaseModel):
     findings: list[str] = Field(default_factory=list)
     facts: list[str] = Field(default_factory=list)
     instruction: str = ""
+    fills_fields: bool = Field(default=False, exclude_if=_is_empty)
     first_turn: int = 0  # in its chain
     scaffolds: dict[str, Any] = Field(default_factory=dict)
     turns: list[Turn] = Field(default_factory=list)
@@ -132,6 +163,10 @@ class CompletionRequest(BaseModel):
     raw: bool = False  # the reply is no answer object: its text is kept whole, as `content`
     tools: list[dict[str, Any]] = Field(default_factory=list)  # in OpenAI's shape
     must_answer: bool = False  # the turns are used up, so none of `tools` may be called
+    fields: list[FieldSpec] = Field(default_factory=list)  # that this reply must fill
+    background: dict[str, str] = Field(default_factory=dict)  # the question's `context`
+    needs_sources: bool = True  # false where the question's own row is the evidence
+    max_tokens: int | None = None  # room for this one reply, in place of the provider's
     # If set, the reply is streamed, and this is given the provider's name and each piece of text.
     on_chunk: SkipJsonSchema[Callable[[str, str], None] | None] = Field(default=None, exclude=True)
 
@@ -159,6 +194,9 @@ class AgentResponse(BaseModel):
     form: Literal["json", "plain", "cut"] = "json"  # how the reply was written; "cut" hit the token limit
     input_tokens: int | None = None  # as billed; None when the provider reported no usage
     output_tokens: int | None = None
+    reasoning_tokens: int = Field(default=0, exclude_if=_is_empty)  # billed output that is not visible
+    found: bool | None = Field(default=None, exclude_if=lambda found: found is None)  # as the reply says, if it does
+    fields: dict[str, Any] = Field(default_factory=dict, exclude_if=_is_empty)  # by name, as the model wrote them
     tool_calls: list[ToolCall] = Field(default_factory=list, exclude_if=_is_empty)
     transcript: Transcript | None = Field(default=None, exclude_if=_is_empty)  # until its round ends
 
@@ -204,6 +242,7 @@ class SynthesisResult(BaseModel):
     refinements: int = 0
     status: RowStatus = "answered"
     review: list[str] = Field(default_factory=list)
+    fields: dict[str, FieldValue] = Field(default_factory=dict, exclude_if=_is_empty)
 
 
 class RunResult(BaseModel):
@@ -220,6 +259,12 @@ class RunResult(BaseModel):
     calls: list[CallRecord] = Field(default_factory=list)
     transcripts: list[Transcript] = Field(default_factory=list)  # by round, in plan order
     elapsed_s: float = 0.0
+    asked: Question | None = Field(default=None, exclude_if=_is_empty)  # if it had fields, context or an instruction
+
+    @property
+    def fields(self) -> dict[str, FieldValue]:
+        """The value of each field, or None."""
+        return self.synthesis.fields
 
     def to_json(self, indent: int | None = 2) -> str:
         """The whole result as JSON text."""
@@ -263,6 +308,7 @@ class RunResult(BaseModel):
             f"Status: {result.status}",
             "Answer:",
             result.answer,
+            *(f"{name}: {to_json(value).decode()}" for name, value in result.fields.items()),
         ]
         if result.claims:
             lines.append("Claims:")
@@ -276,15 +322,6 @@ class RunResult(BaseModel):
         return "\n".join(lines)
 
 
-class Question(BaseModel):
-    """One row of a question file."""
-
-    id: str
-    question: str
-    expected: str | None = None
-    input: dict[str, Any] = Field(default_factory=dict)  # the other columns, `expected` among them
-
-
 class Row(BaseModel):
     """One row of a result file."""
 
@@ -294,6 +331,7 @@ class Row(BaseModel):
     input: dict[str, Any] = Field(default_factory=dict)
     status: RowStatus
     answer: str = ""
+    fields: dict[str, FieldValue] = Field(default_factory=dict)
     sources: list[str] = Field(default_factory=list)
     review: list[str] = Field(default_factory=list)
     correct: bool | None = None

@@ -1,0 +1,40 @@
+"""The options that say what each question is given beside its text."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from orchestra.sheets.brief import Brief
+
+
+def add_instruction_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--instruction", default="", metavar="TEXT", help="goes into every prompt")
+    parser.set_defaults(field=[], fields=None, context_column=[])
+
+
+def add_field_options(parser: argparse.ArgumentParser) -> None:
+    add_instruction_option(parser)
+    parser.add_argument(
+        "--field",
+        action="append",
+        metavar='"NAME: TYPE"',
+        help="a value to give with each answer: text, boolean, number, integer, date, or low|high (repeatable)",
+    )
+    parser.add_argument("--fields", type=Path, metavar="FILE", help="fields with descriptions, as YAML or JSON")
+
+
+def add_context_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--context-column", action="append", metavar="HEADING", help="a column that the model sees too (repeatable)"
+    )
+
+
+def brief_from(args: argparse.Namespace) -> Brief:
+    from orchestra.schemas.declarations import declared_fields
+    from orchestra.sheets.brief import Brief
+
+    from_file = declared_fields(args.fields) if args.fields else []
+    return Brief(declared_fields([*from_file, *args.field]), args.instruction, args.context_column)
