@@ -60,8 +60,8 @@ class Package:
             for link in self.elements(posixpath.join(folder, "_rels", f"{file}.rels"), {"Relationship"})
         }
 
-    def chunks(self, part: str) -> Iterator[bytes]:
-        member = self.member(part)
+    def chunks(self, part: str | zipfile.ZipInfo) -> Iterator[bytes]:
+        member = self.member(part) if isinstance(part, str) else part
         with reading(self.name), self.archive.open(member) as file:
             while chunk := file.read(CHUNK):
                 yield chunk
