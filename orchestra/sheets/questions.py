@@ -14,7 +14,7 @@ from typing import Any
 from orchestra.errors import InputError
 from orchestra.schemas import Question
 from orchestra.sheets.formats import Choices, name_of, read_rows
-from orchestra.sheets.headers import MAX_COLUMNS, HeaderError, RawRow, plain_name
+from orchestra.sheets.headers import MAX_COLUMNS, MAX_LINE_LENGTH, HeaderError, RawRow, plain_name
 from orchestra.sheets.layout import Layout
 
 MAX_QUESTION_LENGTH = 20_000
@@ -30,10 +30,11 @@ class Questions:
     The rows are read once, into a temporary file, so what is asked is what was checked.
     """
 
-    def __init__(self, name: str, rows: Iterable[RawRow], choices: Choices) -> None:
+    def __init__(self, name: str, rows: Iterable[RawRow | Question], choices: Choices | None = None) -> None:
         self._checked = SpooledTemporaryFile(max_size=2**20)  # noqa: SIM115
         weakref.finalize(self, self._checked.close)
-        columns = _Columns(choices)
+        self.notes: list[str] = []  # what the user should know about how the rows were read
+        columns = _Columns(choices or Choices())
         self._length = self._check(name, rows, columns)
         self.layout = columns.layout()
 
@@ -48,28 +49,31 @@ class Questions:
             position += len(line)
             yield Question.model_validate_json(line)
 
-    def _check(self, name: str, rows: Iterable[RawRow], columns: _Columns) -> int:
+    def _check(self, name: str, rows: Iterable[RawRow | Question], columns: _Columns) -> int:
         places: dict[str, str] = {}
         problems: list[str] = []
         size = 0
         for number, row in enumerate(rows, start=1):
+            place = f"item {number}" if isinstance(row, Question) else row.place
             if number > MAX_ROWS:
                 raise InputError(f"{name} has more than {MAX_ROWS:,} rows; split it")
             if size > MAX_CONTENT_MB * 2**20:
                 raise InputError(f"{name} holds more than {MAX_CONTENT_MB} MB of text; split it")
             if len(problems) == MAX_PROBLEMS:
-                problems.append(f"{row.place} and later lines were not checked")
+                problems.append(f"{place} and later lines were not checked")
                 break
             try:
-                question = _question(row, number, columns)
+                question = _whole(row, columns) if isinstance(row, Question) else _question(row, number, columns)
                 if question.id in places:
                     raise InputError(f"the id {question.id!r} is also that of {places[question.id]}")
-                places[question.id] = row.place
+                places[question.id] = place
                 size += self._checked.write(question.model_dump_json().encode() + b"\n")
             except ValueError as problem:  # pydantic's too, for a value in memory that JSON cannot hold
-                if isinstance(problem, HeaderError) and row.order:  # in a table it is true of every row
+                if (
+                    isinstance(problem, HeaderError) and isinstance(row, RawRow) and row.order
+                ):  # it is true of every row
                     raise InputError(f"{name}: {problem}") from None
-                problems.append(f"{row.place}: {problem}")
+                problems.append(f"{place}: {problem}")
         if problems:
             raise InputError("\n  ".join([f"{name} cannot be used:", *problems]))
         if not places:
@@ -83,11 +87,11 @@ class QuestionFile(Questions):
         super().__init__(name_of(path), read_rows(path, choices), choices)
 
 
-QuestionSource = str | Path | Questions | Iterable[str | Mapping[str, Any]]
+QuestionSource = str | Path | Questions | Iterable[str | Mapping[str, Any] | Question]
 
 
 def as_questions(source: QuestionSource, choices: Choices | None = None) -> Questions:
-    """The questions of a file, or of strings or rows in memory."""
+    """The questions of a file, or of strings, rows or `Question`s in memory."""
     if isinstance(source, Questions):
         return source
     if isinstance(source, str | Path):
@@ -124,9 +128,20 @@ class _Columns:
         spellings = {id: self._id, question: self._question}
         self._seen.update((spellings.get(name) or name, None) for name in row.cells)
         self._order = row.order
+        self._check_count()
+        return id, question, expected
+
+    def add_whole(self, question: Question) -> None:
+        def unused(name: str) -> str:
+            return f"{name} (2)" if name in question.input else name
+
+        self._id, self._question = self._id or unused("id"), self._question or unused("question")
+        self._seen.update(dict.fromkeys([self._id, self._question, *question.input]))
+        self._check_count()
+
+    def _check_count(self) -> None:
         if len(self._seen) > MAX_COLUMNS:
             raise InputError(f"there are more than {MAX_COLUMNS:,} columns")
-        return id, question, expected
 
     def layout(self) -> Layout:
         columns = tuple(name for name in self._order or self._seen if name in self._seen)
@@ -168,7 +183,20 @@ def _question(row: RawRow, number: int, columns: _Columns) -> Question:
     )
 
 
-def _row_in_memory(number: int, item: Any) -> RawRow:
+def _whole(question: Question, columns: _Columns) -> Question:
+    columns.add_whole(question)
+    if problem := question_problem(question.question):
+        raise InputError(problem)
+    if not question.id.strip():
+        raise InputError("the id is empty")
+    if len(question.model_dump_json()) > MAX_LINE_LENGTH:
+        raise InputError(f"the row is longer than {MAX_LINE_LENGTH:,} characters")
+    return question
+
+
+def _row_in_memory(number: int, item: Any) -> RawRow | Question:
+    if isinstance(item, Question):
+        return item
     if isinstance(item, str):
         return RawRow(number, {"question": item})
     if isinstance(item, Mapping):

@@ -288,6 +288,14 @@ def test_rows_in_memory_are_checked_too():
         as_questions([None, {"question": "A?", "x": object()}])
 
 
+def test_questions_in_memory_are_kept_whole_and_checked():
+    given = [Question(id="a", question="A?", instruction="Be brief.", input={"sheet": "S", "row": 4})]
+    questions = as_questions(given)
+    assert (list(questions), questions.layout) == (given, Layout(("id", "question", "sheet", "row"), "id"))
+    with pytest.raises(InputError, match=r"item 2: the id 'a' is also that of item 1\n  item 3: the question is empty"):
+        as_questions([*given, *given, Question(id="b", question=" ")])
+
+
 def test_the_commands_and_the_client_take_the_choices(tmp_path, cluster, capsys):
     path = tmp_path / "q.csv"
     path.write_text("Frage;expected\nHow long does the free trial last, café?;days", encoding="cp1252")
