@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from orchestra.evaluation.grading import extract_answer, grade_answer, normalize_number
     from orchestra.evaluation.report import EvalReport
     from orchestra.explorer import ContextExplorer
+    from orchestra.ingest.loading import load_scenario
     from orchestra.orchestrator import Orchestrator
     from orchestra.planning.analysis import QueryAnalysis, analyze, branch_of, find_entities
     from orchestra.planning.budget import InvestmentScheduler
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
     from orchestra.providers.parsing import information_density, looks_like_refusal, parse_completion
     from orchestra.providers.router import Router
     from orchestra.scenario.decay import DECAY_KINDS, parse_decay
-    from orchestra.scenario.loading import load_scenario
     from orchestra.scenario.model import (
         OBJECTIVES,
         AgentRole,
@@ -167,7 +167,7 @@ _EXPORTS = {
     "providers.parsing": "information_density parse_completion looks_like_refusal",
     "providers.router": "Router",
     "scenario.decay": "DECAY_KINDS parse_decay",
-    "scenario.loading": "load_scenario",
+    "ingest.loading": "load_scenario",
     "scenario.model": "OBJECTIVES AgentRole CapabilityProfile ControllerPolicy KnowledgeItem Note Scenario Task",
     "schemas": (
         "AgentResponse Claim CompletionRequest Plan Question Row RunResult SubTask SynthesisResult ThrottleEvent "

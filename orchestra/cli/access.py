@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from orchestra.cluster.local_stack import LocalStack
     from orchestra.cluster.store import Store
     from orchestra.providers.config import ProviderConfig
+    from orchestra.scenario.model import Scenario
 
     Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
 NO_CLUSTER = "no cluster is named: pass --redis URL or set ORCHESTRA_REDIS_URL, or run `orchestra up` in this folder"
+SCENARIO_HELP = "a folder of documents, a document, a .json or .yaml scenario, a bundled name, or none"
 DEFAULT_CONCURRENCY = 64
 
 
@@ -82,8 +84,17 @@ def process_settings(
 
 def input_paths(args: argparse.Namespace) -> list[Path]:
     """The files that a command reads, which its output must not replace."""
-    named = [getattr(args, option, None) for option in ("scenario", "questions", "providers")]
+    named = [
+        getattr(args, option, None) for option in ("scenario", "questions", "providers", "fields", "layout", "into")
+    ]
     return [Path(name) for name in (*named, os.environ.get("ORCHESTRA_PROVIDERS")) if name]
+
+
+def scenario_from(args: argparse.Namespace) -> Scenario:
+    from orchestra.ingest.loading import open_scenario
+
+    outputs = filter(None, (getattr(args, option, None) for option in ("out", "report", "save_layout")))
+    return open_scenario(args.scenario, leave_out=[*input_paths(args), *outputs])
 
 
 @contextmanager

@@ -7,7 +7,18 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from orchestra.cli.access import add_command, add_stack_options, input_paths, live_url, named_url, open_cluster, say
+from orchestra.cli.access import (
+    SCENARIO_HELP,
+    add_command,
+    add_stack_options,
+    input_paths,
+    live_url,
+    named_url,
+    open_cluster,
+    say,
+    scenario_from,
+)
+from orchestra.cli.briefing import add_context_option, add_field_options, brief_from
 from orchestra.cli.options import (
     MOCK_NOTICE,
     add_provider_options,
@@ -31,9 +42,11 @@ def register(commands: Commands) -> None:
     batch = add_command(commands, "batch", run_batch, "answer a file of questions, and write the rows")
     submit = add_command(commands, "submit", submit_batch, "start a batch on a running cluster, and print its id")
     for parser in (batch, submit):
-        parser.add_argument("scenario", metavar="SCENARIO", help="a bundled name, or a .json or .yaml file")
+        parser.add_argument("scenario", metavar="SCENARIO", help=SCENARIO_HELP)
         parser.add_argument("questions", metavar="QUESTIONS", help="a CSV, TSV, XLSX, JSON, JSONL or text file, or -")
         add_question_options(parser)
+        add_field_options(parser)
+        add_context_option(parser)
         add_provider_options(parser)
         parser.add_argument("--max-cost", type=dollars, metavar="USD", help="the most that the batch may spend")
         parser.add_argument("--priority", type=int, metavar="N", help="higher goes first (default: 0)")
@@ -64,7 +77,8 @@ def _order(args: argparse.Namespace) -> Order:
 
     terms = Terms(args.max_cost, args.priority, args.patience)
     choices, providers = choices_from(args), providers_from(args)
-    return Order(args.scenario, args.questions, choices, providers, terms, not args.no_cache, args.plugin)
+    brief = brief_from(args)
+    return Order(scenario_from(args), args.questions, choices, providers, terms, not args.no_cache, brief, args.plugin)
 
 
 def _submission(order: Order, store: Store | None) -> Submission:
@@ -84,8 +98,9 @@ def dry_run(args: argparse.Namespace) -> int:
     order = _order(args)
     has_cluster = named_url(args) or running_url() or has_stored_batches()
     with open_cluster(args) if has_cluster else nullcontext((None, None)) as (store, _):
-        estimate = Estimate(order.scenario, _submission(order, store).spec.pins, None if args.no_cache else store)
-        estimate.rehearse(order.questions, Plugins.with_installed(args.plugin))
+        submission = _submission(order, store)
+        estimate = Estimate(order.scenario, submission.spec.pins, None if args.no_cache else store)
+        estimate.rehearse(submission.questions(), Plugins.with_installed(args.plugin))
     print(*estimate.lines(args.max_cost), sep="\n")
     return 0
 

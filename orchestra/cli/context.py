@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from orchestra.cli.access import add_command, open_cluster, say
+from orchestra.cli.access import SCENARIO_HELP, add_command, open_cluster, say, scenario_from
+from orchestra.cli.briefing import add_field_options, brief_from
 from orchestra.cli.options import add_provider_options, count, providers_from
 from orchestra.errors import InputError
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "context", show_context, "show what each call is sent, and make none")
-    parser.add_argument("scenario", metavar="SCENARIO", nargs="?", help="a bundled name, or a .json or .yaml file")
+    parser.add_argument("scenario", metavar="SCENARIO", nargs="?", help=SCENARIO_HELP)
     parser.add_argument("question", metavar="QUESTION", nargs="?")
     parser.add_argument("--batch", metavar="BATCH", help="show a finished row of this batch instead")
     parser.add_argument("--row", metavar="ID", help="the row's id")
@@ -24,6 +25,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--json", dest="view", action="store_const", const="messages", help="as --view messages")
     parser.add_argument("--select", default="*", metavar="SELECTOR", help="such as .record, #key, +tag or d1-3")
     parser.add_argument("--turn", type=count, metavar="N", help="only the calls of this turn, counted from 0")
+    add_field_options(parser)
     add_provider_options(parser)
 
 
@@ -52,18 +54,18 @@ def show_context(args: argparse.Namespace) -> int:
 def _of_question(args: argparse.Namespace) -> ContextExplorer:
     from orchestra.explorer import ContextExplorer
     from orchestra.providers.routing import prompt_window, route
-    from orchestra.scenario.loading import load_scenario
+    from orchestra.schemas import lone_question
     from orchestra.sheets.questions import question_problem
 
     if problem := question_problem(args.question):
         raise InputError(problem)
-    scenario = load_scenario(args.scenario)
+    question, scenario = brief_from(args).give(lone_question(args.question)), scenario_from(args)
     configs = {config.name: config.priced() for config in providers_from(args)}
     windows = {
         profile.name: prompt_window(configs[name] for name in route(profile, list(configs), {}, {}))
         for profile in (scenario.profiles if configs else ())
     }
-    return ContextExplorer(scenario, args.question, plugins=args.plugin, window=windows)
+    return ContextExplorer(scenario, question, plugins=args.plugin, window=windows)
 
 
 def _of_row(args: argparse.Namespace) -> ContextExplorer:

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from orchestra.cli.access import SCENARIO_HELP, scenario_from
+from orchestra.cli.briefing import add_field_options, brief_from
 from orchestra.cli.options import (
     MOCK_NOTICE,
     add_provider_options,
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     def add(name: str, run: Callable[[argparse.Namespace], int], help: str) -> argparse.ArgumentParser:
         parser = commands.add_parser(name, help=help, description=help)
-        parser.add_argument("scenario", metavar="SCENARIO", help="a bundled name, or a .json or .yaml file")
+        parser.add_argument("scenario", metavar="SCENARIO", help=SCENARIO_HELP)
         parser.set_defaults(run=run)
         return parser
 
@@ -39,6 +41,7 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
     run = add("run", run_question, "answer one question, and show each step")
     run.add_argument("question", metavar="QUESTION")
     run.add_argument("--stream", action="store_true", help="print replies as they arrive (to stderr with --json)")
+    add_field_options(run)
     evaluate = add("eval", evaluate_tasks, "measure answers to a scenario's tasks, or to a question file")
     evaluate.add_argument("questions", metavar="QUESTIONS", nargs="?", help="a file with `expected`, and maybe `gold`")
     add_question_options(evaluate)
@@ -59,21 +62,23 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
 
 
 def list_scenarios(args: argparse.Namespace) -> int:
-    from orchestra.scenario.loading import BUNDLED
+    from orchestra.scenario.loading import BUNDLED, read_scenario
 
-    for scenario in map(_load, BUNDLED):
+    for scenario in map(read_scenario, BUNDLED):
         print(f"{scenario.name:<18}{scenario.title} ({_contents(scenario)})")
     return 0
 
 
 def run_question(args: argparse.Namespace) -> int:
     from orchestra.cli.streaming import ReplyPrinter, printable
+    from orchestra.schemas import lone_question
     from orchestra.sheets.questions import question_problem
 
     if problem := question_problem(args.question):
         raise InputError(problem)
+    question = brief_from(args).give(lone_question(args.question))
     printer = ReplyPrinter(sys.stderr if args.json else sys.stdout)
-    result = _orchestrator(_load(args.scenario), args, printer.hooks if args.stream else []).run(args.question)
+    result = _orchestrator(scenario_from(args), args, printer.hooks if args.stream else []).run(question)
     printer.end_reply()
     print(result.to_json() if args.json else printable(result.explain()))
     return 0
@@ -82,7 +87,7 @@ def run_question(args: argparse.Namespace) -> int:
 def evaluate_tasks(args: argparse.Namespace) -> int:
     from orchestra.sheets.questions import QuestionFile
 
-    scenario = _load(args.scenario)
+    scenario = scenario_from(args)
     if not (args.questions or scenario.tasks):
         raise InputError(f"{args.scenario} has no tasks to evaluate: name a question file")
     questions = QuestionFile(args.questions, choices_from(args)) if args.questions else None
@@ -92,10 +97,14 @@ def evaluate_tasks(args: argparse.Namespace) -> int:
 
 
 def inspect_memory(args: argparse.Namespace) -> int:
-    scenario = _load(args.scenario)
+    scenario = scenario_from(args)
     out = args.out or Path(re.sub(r"[^\w-]", "_", scenario.name) + ".html")
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the name must end in .html")
+    if out.exists() and Path(args.scenario).exists() and out.samefile(args.scenario):
+        raise InputError(f"{out} is the document itself; name another page with -o")
+    if not scenario.knowledge:
+        raise InputError(f"{scenario.name} has no records to draw")
     # poincare-memory pastes the title in unescaped, expands __NAMES__ in it, and leaves "<!--" inside its script.
     title = html.escape(scenario.title or scenario.name).replace("_", "&#95;")
     page = scenario.build_memory().inspect(title=title)
@@ -107,7 +116,7 @@ def inspect_memory(args: argparse.Namespace) -> int:
 def export_scenario(args: argparse.Namespace) -> int:
     from orchestra.config_files import FORMATS
 
-    scenario = _load(args.scenario)
+    scenario = scenario_from(args)
     if args.out is None:
         print(scenario.to_text(args.format or "yaml"), end="")
         return 0
@@ -125,7 +134,7 @@ def validate_scenario(args: argparse.Namespace) -> int:
     from orchestra.plugins.loading import Plugins, lacking
 
     try:
-        scenario = _load(args.scenario)
+        scenario = scenario_from(args)
     except (FileNotFoundError, KeyError):
         raise  # there was nothing to validate
     except InputError as problems:
@@ -135,12 +144,6 @@ def validate_scenario(args: argparse.Namespace) -> int:
         print(f"note: {need} is not built in, so it needs --plugin", file=sys.stderr)
     print(f"{scenario.name} is valid: {_contents(scenario)}")
     return 0
-
-
-def _load(name: str) -> Scenario:
-    from orchestra.scenario.loading import load_scenario
-
-    return load_scenario(name)
 
 
 def _contents(scenario: Scenario) -> str:

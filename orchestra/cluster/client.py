@@ -14,6 +14,8 @@ from orchestra.cluster.store import Store, plain_errors
 if TYPE_CHECKING:
     from orchestra.providers.config import ProviderConfig
     from orchestra.scenario.model import Scenario
+    from orchestra.schemas import Question
+    from orchestra.schemas.declarations import Declarations
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ class Client:
     def submit(
         self,
         scenario: Scenario | str | Path,
-        questions: str | Path | Iterable[str | Mapping[str, Any]],
+        questions: str | Path | Iterable[str | Mapping[str, Any] | Question],
         *,
         providers: str | Path | Sequence[ProviderConfig] | None = None,
         max_cost: float | None = None,
@@ -46,19 +48,28 @@ class Client:
         column: str | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
+        fields: Declarations = (),
+        instruction: str = "",
+        context_columns: str | Sequence[str] = (),
     ) -> Batch:
         """Start a batch.
 
-        `scenario` may be a bundled name or a file. `questions` is a file, or holds strings or rows with a `question`.
+        `scenario` is whatever `load_scenario` takes. `questions` is a file, or holds strings, rows with a `question`,
+        or `Question`s, each of which may have fields of its own. `fields` is a pydantic model, or declarations such as
+        `"Renews: boolean"`. The model sees `instruction` and each row's `context_columns` too.
         `providers` is a providers file; without one, the batch uses those that the workers advertise.
         `column`, `sheet` and `encoding` settle what is ambiguous in the question file.
         """
         from orchestra.cluster.order import Order
         from orchestra.cluster.submission import Terms
+        from orchestra.schemas.declarations import declared_fields
+        from orchestra.sheets.brief import Brief
         from orchestra.sheets.formats import Choices
 
         terms = Terms(max_cost, priority, patience_s)
-        order = Order(scenario, questions, Choices(column, sheet, encoding), providers, terms, cache)
+        columns = [context_columns] if isinstance(context_columns, str) else context_columns
+        brief = Brief(declared_fields(fields), instruction, columns)
+        order = Order(scenario, questions, Choices(column, sheet, encoding), providers, terms, cache, brief)
         with plain_errors():
             return Batch(self._store, order.submission(self._store, warn=log.warning).submit(self._store, terms))
 

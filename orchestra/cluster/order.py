@@ -8,10 +8,11 @@ from pathlib import Path
 from orchestra.cluster.store import Store
 from orchestra.cluster.submission import Submission, Terms, pin_providers
 from orchestra.cluster.view import ClusterView
+from orchestra.ingest.loading import load_scenario
 from orchestra.plugins.loading import Plugins, check_loaded, module_name
 from orchestra.providers.config import ProviderConfig, load_providers
-from orchestra.scenario.loading import load_scenario
 from orchestra.scenario.model import Scenario
+from orchestra.sheets.brief import Brief
 from orchestra.sheets.formats import Choices
 from orchestra.sheets.questions import QuestionSource, as_questions
 
@@ -27,6 +28,7 @@ class Order:
         providers: str | Path | Sequence[ProviderConfig] | None,
         terms: Terms,
         use_cache: bool,
+        brief: Brief,
         plugins: Sequence[str] = (),
     ) -> None:
         self.providers = load_providers(providers) if isinstance(providers, str | Path) else list(providers or ())
@@ -36,12 +38,13 @@ class Order:
             self.scenario = self.scenario.model_copy(update={"plugins": [*self.scenario.plugins, *extra]})
         self._plugins = plugins
         self.questions = as_questions(questions, choices)
+        self._brief = brief.for_columns(self.questions.layout)
         self.terms = terms
         self._use_cache = use_cache
 
     def submission(self, store: Store | None, warn: Callable[[str], None]) -> Submission:
         """The order, with its providers pinned. Refuses what they or the workers could not do."""
-        for warning in store.warnings() if store else ():
+        for warning in [*getattr(self.questions, "notes", ()), *(store.warnings() if store else ())]:
             warn(warning)
         view = ClusterView.read(store) if store else None
         workers = view.workers if view else []
@@ -51,4 +54,4 @@ class Order:
             check_loaded(self.scenario, Plugins.with_installed(self._plugins).names)
         pins = pin_providers(self.scenario, self.providers, view)
         self.terms.settings(pins)
-        return Submission(self.scenario, self.questions, pins, use_cache=self._use_cache)
+        return Submission(self.scenario, self.questions, pins, use_cache=self._use_cache, brief=self._brief)

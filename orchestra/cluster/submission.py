@@ -25,7 +25,8 @@ from orchestra.errors import InputError
 from orchestra.knowledge.neural import check_available
 from orchestra.providers.config import ProviderConfig
 from orchestra.scenario.model import Scenario
-from orchestra.schemas import Row
+from orchestra.schemas import Question, Row
+from orchestra.sheets.brief import Brief
 from orchestra.sheets.questions import Questions
 
 CHUNK = 500
@@ -81,12 +82,23 @@ def pin_providers(scenario: Scenario, configs: Sequence[ProviderConfig], view: C
 
 
 class Submission:
-    def __init__(self, scenario: Scenario, questions: Questions, pins: tuple[Pin, ...], *, use_cache: bool) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        questions: Questions,
+        pins: tuple[Pin, ...],
+        *,
+        use_cache: bool,
+        brief: Brief | None = None,
+    ) -> None:
         check_available(scenario.policy)
         digest, self._snapshot = pack_scenario(scenario)
-        self.questions = questions
+        self._questions, self._brief = questions, brief or Brief()
         clock = datetime.now(UTC).isoformat()
         self.spec = BatchSpec(digest, scenario.name, clock, pins, questions.layout, use_cache)
+
+    def questions(self) -> Iterator[Question]:
+        return (self._brief.give(question, self.spec.layout) for question in self._questions)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -94,7 +106,7 @@ class Submission:
         digest = hashlib.sha256(
             json.dumps([self.spec.scenario, self.spec.use_cache, [pin.key for pin in self.spec.pins]]).encode()
         )
-        for question in self.questions:
+        for question in self.questions():
             digest.update(question.model_dump_json().encode())
         return digest.hexdigest()[:32]
 
@@ -121,7 +133,7 @@ class Submission:
             "scenario": self.spec.scenario,
             "providers": " ".join(pin.key for pin in self.spec.pins),
             "fingerprint": self.fingerprint,
-            "total": len(self.questions),
+            "total": len(self._questions),
             "spent": round(spent_usd * NANO),
         }
         store.redis.pipeline().hset(key("batch", batch), mapping=header).expire(
@@ -140,7 +152,7 @@ class Submission:
             )
             restored.update(index for index, _ in rows)
         loaded = 0
-        for chunk in in_chunks(enumerate(self.questions)):
+        for chunk in in_chunks(enumerate(self.questions())):
             texts = (question.model_dump_json(exclude_defaults=True) for _, question in chunk)
             todo = [str(index) for index, _ in chunk if index not in restored]
             store.run(
@@ -154,5 +166,5 @@ class Submission:
                 settings={},
             )
             loaded += len(chunk)
-        if loaded != len(self.questions):
+        if loaded != len(self._questions):
             raise InputError("the questions changed while they were being submitted")

@@ -1,4 +1,4 @@
-"""PDF and Word files, whose libraries come with the `documents` extra."""
+"""PDF and Word files."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import logging
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +22,7 @@ MAX_PAGES = 5000
 
 
 def read_docx(path: Path, options: Options) -> Document:
-    with _reading("Word", "mammoth"):
+    with _reading("Word"):
         import mammoth
 
         with zipfile.ZipFile(path) as archive:
@@ -36,7 +35,7 @@ def read_docx(path: Path, options: Options) -> Document:
 
 
 def read_pdf(path: Path, options: Options) -> Document:
-    with _reading("PDF", "pypdf"):
+    with _reading("PDF"):
         from pypdf import PdfReader
 
         logging.getLogger("pypdf").setLevel(logging.ERROR)  # it warns of every flaw that it mends
@@ -79,9 +78,7 @@ def _page(index: int, text: str, levels: dict[tuple[int | None, str], int]) -> I
 
 
 @contextmanager
-def _reading(kind: str, library: str) -> Iterator[None]:
-    if find_spec(library) is None:
-        raise InputError(f"{kind} files need the documents extra: pip install 'orchestra-batch[documents]'")
+def _reading(kind: str) -> Iterator[None]:
     try:
         yield
     except InputError:

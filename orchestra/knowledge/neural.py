@@ -59,7 +59,7 @@ def relevance(name: str, query: str, texts: Sequence[str]) -> NDArray[np.float32
 
 def _check(setting: Setting, name: str) -> None:
     if find_spec("sentence_transformers") is None:
-        raise InputError(f"policy.{setting} needs the neural extra: pip install 'orchestra-batch[neural]'")
+        raise InputError(f"policy.{setting} needs the neural extra: in Orchestra's folder, run pip install '.[neural]'")
     if name.startswith((".", "/")) and not Path(name).is_dir():
         raise InputError(f"policy.{setting}: there is no model folder {name}")
 

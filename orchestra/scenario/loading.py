@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from importlib import import_module
+from importlib.resources import files
 from pathlib import Path
 
 from orchestra.config_files import spelling_hint
@@ -10,6 +11,8 @@ from orchestra.errors import InputError
 from orchestra.scenario.model import Scenario
 
 BUNDLED = ("sprint_coaching", "clinical_anatomy", "support_kb", "freight_desk")
+NO_KNOWLEDGE = "none"
+NAMES = (*BUNDLED, NO_KNOWLEDGE)
 
 
 class UnknownScenarioError(InputError, KeyError):
@@ -19,15 +22,15 @@ class UnknownScenarioError(InputError, KeyError):
         return str(self.args[0])  # KeyError would put the message in quotes
 
 
-def load_scenario(name: str | Path) -> Scenario:
-    """A bundled scenario, or a .json, .yaml or .yml file. An unknown name is a KeyError; see `Scenario.from_file`."""
+def read_scenario(name: str | Path) -> Scenario:
+    """One of NAMES, or a .json, .yaml or .yml file."""
+    if name == NO_KNOWLEDGE:
+        return Scenario.from_file(str(files("orchestra.scenarios") / "none.yaml"))
     if name in BUNDLED:
         bundled: Scenario = import_module(f"orchestra.scenarios.{name}").SCENARIO
         return bundled
-    if name and Path(name).is_dir():
-        raise UnknownScenarioError(f"{name} is a folder; `orchestra ingest` makes a scenario from its documents")
     if isinstance(name, Path) or Path(name).suffix:
         return Scenario.from_file(name)
     raise UnknownScenarioError(
-        f"{name!r} is neither a .json or .yaml file nor a bundled scenario; {spelling_hint(name, BUNDLED)}"
+        f"{name!r} is no folder, document, .json or .yaml file, or bundled scenario; {spelling_hint(name, NAMES)}"
     )

@@ -47,6 +47,8 @@ def _spelled_out(declarations: Any) -> Any:
 
 
 def _entry(declaration: Any) -> Any:
+    if isinstance(declaration, Mapping) and len(declaration) == 1 and "name" not in declaration:
+        declaration = "{}: {}".format(*next(iter(declaration.items())))  # as YAML reads NAME: TYPE without quotes
     if isinstance(declaration, str):
         name, _, kind = declaration.partition(":")
         if not (name.strip() and kind.strip()):
@@ -58,15 +60,15 @@ def _entry(declaration: Any) -> Any:
 
 
 def _type_keys(name: str, kind: str) -> dict[str, Any]:
-    if kind.lower().startswith(_LIST):
-        return _type_keys(name, kind[len(_LIST) :].removeprefix(_LIST).strip()) | {"many": True}
+    if kind.lower().startswith(_LIST) and not kind.lower().startswith(2 * _LIST):
+        return _type_keys(name, kind[len(_LIST) :]) | {"many": True}
     if "|" in kind:
         choices = [choice.strip() for choice in kind.split("|")]
         if not all(choices) or len(set(map(str.casefold, choices))) < len(choices):
             raise ValueError(f"the choices of {name!r} must differ, and none may be empty: {kind!r}")
         return {"type": "text", "choices": choices}
-    if (known := _SYNONYMS.get(kind.lower(), kind.lower())) not in _TYPES:
-        raise ValueError(f"{name!r} has the unknown type {kind!r}; {spelling_hint(kind, [*_TYPES, 'low|high'])}")
+    if (known := _SYNONYMS.get(kind.strip().lower(), kind.strip().lower())) not in _TYPES:
+        raise ValueError(f"{name!r} has the unknown type {kind[:100]!r}; {spelling_hint(kind, [*_TYPES, 'low|high'])}")
     return {"type": known}
 
 

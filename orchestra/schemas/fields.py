@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
@@ -39,6 +40,8 @@ class FieldSpec(BaseModel):
     def _makes_sense(self) -> Self:
         if self.choices and self.type in ("boolean", "date"):
             raise ValueError(f"a {self.type} takes no choices")
+        if self.is_numeric and not all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", choice) for choice in self.choices):
+            raise ValueError("the choices of a number must be numbers")
         if (self.minimum, self.maximum) != (None, None) and not self.is_numeric:
             raise ValueError("only a number or an integer takes a minimum or a maximum")
         if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:

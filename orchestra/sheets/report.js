@@ -1,5 +1,6 @@
 "use strict";
 const PAGE_SIZE = 50;
+const FIELD_COLUMNS = 6;
 const STATUSES = {
   answered: "Answered", not_found: "Not found", partial: "Partial",
   failed: "Failed", over_budget: "Over budget", cancelled: "Cancelled",
@@ -14,6 +15,9 @@ const rows = [...document.querySelectorAll('script[type="application/json"]')].f
   return JSON.parse(block.textContent);
 });
 const count = (test) => rows.filter(test).length;
+// Each field has a column, unless there are more than fit: then one column lists a row's own.
+const fieldNames = [...new Set(rows.flatMap((row) => row.fields.map(([name]) => name)))];
+const sharesColumn = fieldNames.length > FIELD_COLUMNS;
 let matches = rows;
 let page = 1;
 
@@ -60,7 +64,7 @@ function showChart() {
 
 function detail(row) {
   const cell = make("td", "");
-  cell.colSpan = 4;
+  cell.colSpan = byId("headings").children.length;
   if (row.review.length) {
     const reasons = row.review.map((reason) => make("li", "", reason));
     cell.append(make("h2", "review", "Reasons for review"), make("ul", "", ...reasons));
@@ -83,6 +87,26 @@ function setOpen(line, open) {
   line.querySelector("button").setAttribute("aria-expanded", open);
 }
 
+function fieldCells(row) {
+  if (sharesColumn) {
+    const filled = row.fields.filter(([, value]) => value);
+    return [make("td", "", make("dl", "", ...filled.map(([name, value]) => term("", name, value))))];
+  }
+  const values = new Map(row.fields);
+  return fieldNames.map((name) => {
+    const cell = make("td", "field", values.get(name) ?? "");
+    cell.dataset.name = name;
+    return cell;
+  });
+}
+
+function showFieldHeadings() {
+  const headings = (sharesColumn ? ["Fields"] : fieldNames).map((name) => make("th", sharesColumn ? "" : "field", name));
+  headings.forEach((heading) => (heading.scope = "col"));
+  byId("headings").lastElementChild.before(...headings);
+  byId("headings").classList.toggle("with-fields", headings.length > 0);
+}
+
 function addLine(row) {
   const tags = [make("div", `tag ${row.status}`, STATUSES[row.status])];
   if (row.marked) tags.push(make("div", "tag review", "For review"));
@@ -92,6 +116,7 @@ function addLine(row) {
     make("td", "", row.id),
     make("td", "", make("button", "", make("span", "text", row.question))),
     make("td", "", make("div", "text", row.answer)),
+    ...fieldCells(row),
     make("td", "", ...tags),
   );
   line.row = row;
@@ -136,7 +161,7 @@ function turnTo(wanted) {
 }
 
 function searchText(row) {
-  const values = row.columns.map(([, value]) => value);
+  const values = [...row.columns, ...row.fields].map(([, value]) => value);
   return fold([row.id, row.question, row.answer, row.review, row.quotes, values].flat(2).join("\n"));
 }
 
@@ -164,6 +189,7 @@ document.onkeydown = (event) => {
   event.preventDefault();
   byId("search").focus();
 };
+showFieldHeadings();
 showTotals();
 showChart();
 filter();

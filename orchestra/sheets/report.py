@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from orchestra.schemas import Row
 from orchestra.sheets.layout import Layout
-from orchestra.sheets.result_table import as_text, needs_review, quotes_of
+from orchestra.sheets.result_table import as_text, field_text, needs_review, quotes_of
 
 ROWS_PER_BLOCK = 500
 
@@ -38,6 +38,7 @@ def _entry(row: Row, layout: Layout) -> dict[str, Any]:
         "id": row.id,
         "question": row.question,
         "answer": row.answer,
+        "fields": [[name, field_text(value)] for name, value in row.fields.items()],
         "status": row.status,
         "review": row.review,
         "marked": needs_review(row),

@@ -12,16 +12,19 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, BinaryIO
 
 from orchestra.schemas import Quote, Row
+from orchestra.schemas.fields import FieldValue
 from orchestra.sheets.headers import plain_name
 from orchestra.sheets.layout import Layout
 
-Cell = str | bool | int | float | None
+Cell = str | bool | int | float | date | None
 
 ADDED = ("answer", "status", "sources", "review", "cost_usd", "correct")
 MAX_CELL = 32_767  # Excel's limit, in UTF-16 units
+FIRST_DAY = date(1900, 3, 1)  # spreadsheets have no earlier dates, or disagree on them
 CUT = " … [cut]"
 
 _LINE_BREAK = re.compile(r"\r\n?|[\v\f]")
@@ -32,7 +35,7 @@ _NUMBER = re.compile(r"\s*[+-]?(?:[0-9][0-9.,]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?%?\
 
 @dataclass(frozen=True)
 class Table:
-    """`places` gives the position of each added column; `lines` gives each row's cells and if it is for review."""
+    """`places` gives the position of each of ADDED; `lines` gives each row's cells and if it is for review."""
 
     header: list[str]
     places: dict[str, int]
@@ -56,11 +59,16 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
+def field_text(value: FieldValue) -> str:
+    return "; ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+
+
 @contextmanager
 def tabulate(rows: Iterable[Row], layout: Layout) -> Iterator[Table]:
     """The header depends on which columns are empty throughout, so the cells wait on disk until all are seen."""
     with tempfile.TemporaryFile() as spool:
         used: set[int] = set()
+        fields: dict[str, None] = {}
         count = 0
         graded = "expected" in map(plain_name, layout.columns)
         for row in rows:
@@ -68,17 +76,21 @@ def tabulate(rows: Iterable[Row], layout: Layout) -> Iterator[Table]:
             own = [_cell(named.get(name, row.input.get(name))) for name in layout.columns]
             used.update(place for place, cell in enumerate(own) if cell is not None and str(cell).strip())
             graded = graded or row.correct is not None
-            pickle.dump((own, _added_cells(row), needs_review(row)), spool)
+            values = _field_cells(row)
+            fields.update(dict.fromkeys(values))
+            pickle.dump((own, _added_cells(row), values, needs_review(row)), spool)
             count += 1
-        header, places = _header(layout.columns, used, ADDED if graded else ADDED[:-1])
+        header, places, field_places = _header(layout.columns, used, ADDED if graded else ADDED[:-1], fields)
 
         def lines() -> Iterator[tuple[list[Cell], bool]]:
             spool.seek(0)
             for _ in range(count):
-                cells, added, marked = pickle.load(spool)
+                cells, added, values, marked = pickle.load(spool)
                 cells += [None] * (len(header) - len(cells))
                 for place, cell in zip(places.values(), added, strict=False):
                     cells[place] = cell
+                for name, cell in values.items():
+                    cells[field_places[name]] = cell
                 yield cells, marked
 
         yield Table(header, places, lines())
@@ -92,7 +104,9 @@ def write_csv(file: BinaryIO, rows: Iterable[Row], layout: Layout) -> None:
         writer.writerows(map(_inert, cells) for cells, _ in table.lines)
 
 
-def _header(columns: Sequence[str], used: set[int], added: Sequence[str]) -> tuple[list[str], dict[str, int]]:
+def _header(
+    columns: Sequence[str], used: set[int], added: Sequence[str], fields: Iterable[str]
+) -> tuple[list[str], dict[str, int], dict[str, int]]:
     """Empty namesakes are filled in. If one holds data, all added columns are numbered, so runs are never mixed."""
     header = [_fit(name) for name in columns]
     keys = [_key(name) for name in header]
@@ -100,14 +114,24 @@ def _header(columns: Sequence[str], used: set[int], added: Sequence[str]) -> tup
     if any(keys[place] in added for place in used):
         suffixes = (f" ({number})" for number in itertools.count(2))
         suffix = next(end for end in suffixes if not any(name + end in keys for name in added))
-    places = {}
-    for name in added:
-        if name + suffix in keys:
-            places[name] = keys.index(name + suffix)
-        else:
-            places[name] = len(header)
-            header.append(name + suffix)
-    return header, places
+    taken = {keys[place] for place in used} | {name + suffix for name in added}
+
+    def place_of(heading: str) -> int:
+        if _key(heading) in keys:
+            return keys.index(_key(heading))
+        header.append(heading)
+        return len(header) - 1
+
+    def field_place(name: str) -> int:
+        heading = _fit(name) + suffix
+        while _key(heading) in taken:
+            heading += " (field)"
+        taken.add(_key(heading))
+        return place_of(heading)
+
+    places = {added[0]: place_of(added[0] + suffix)}
+    field_places = {name: field_place(name) for name in fields}
+    return header, places | {name: place_of(name + suffix) for name in added[1:]}, field_places
 
 
 def _key(name: str) -> str:
@@ -118,6 +142,13 @@ def _added_cells(row: Row) -> list[Cell]:
     sources = "\n".join(map(_citation, quotes_of(row)))
     cost = "unpriced" if row.cost_usd is None else float(f"{row.cost_usd:.10g}")
     return [_fit(row.answer), row.status, _fit(sources), _fit("\n".join(row.review)), cost, row.correct]
+
+
+def _field_cells(row: Row) -> dict[str, Cell]:
+    dates = {field.name for field in row.run.asked.fields if field.type == "date"} if row.run.asked else set()
+    cells = {name: _cell(field_text(value) if isinstance(value, list) else value) for name, value in row.fields.items()}
+    days = {name: date.fromisoformat(day) for name in dates if isinstance(day := row.fields.get(name), str)}
+    return cells | {name: day for name, day in days.items() if day >= FIRST_DAY}
 
 
 def _citation(quote: Quote) -> str:

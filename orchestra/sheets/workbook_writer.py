@@ -6,6 +6,7 @@ import itertools
 import math
 import tempfile
 from collections.abc import Iterable
+from datetime import date
 from typing import Any, BinaryIO
 
 from orchestra.errors import InputError
@@ -45,16 +46,19 @@ def _fill(book: Any, table: Table) -> None:
     for column, (name, width) in enumerate(zip(table.header, widths, strict=True)):
         sheet.set_column(column, column, width)
         _write(sheet, 0, column, name, heading)
-    styles = {}
+    styles, date_styles = {}, {}
     for marked, look in ((False, BODY), (True, MARKED)):
         styles[marked] = [book.add_format(look)] * len(widths)
         styles[marked][table.places["cost_usd"]] = book.add_format({**look, "num_format": "0.0000##"})
+        date_styles[marked] = book.add_format({**look, "num_format": "yyyy-mm-dd"})
     number = 0
     for number, (cells, marked) in enumerate(itertools.chain(sample, table.lines), start=1):
         if max(map(_lines, cells, widths)) > TALLEST:
             sheet.set_row(number, TALLEST * LINE_POINTS)
         for column, cell in enumerate(cells):
-            _write(sheet, number, column, cell, styles[marked][column])
+            _write(
+                sheet, number, column, cell, date_styles[marked] if isinstance(cell, date) else styles[marked][column]
+            )
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, number, len(widths) - 1)
     sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})

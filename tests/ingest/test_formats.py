@@ -6,7 +6,7 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
-from orchestra.ingest import html_cleanup, office
+from orchestra.ingest import html_cleanup
 from orchestra.ingest.splitting import MAX_CHARS
 
 
@@ -192,9 +192,3 @@ def test_a_word_file_keeps_its_headings(passages):
         ("a.docx", "Read this."),
         ("a.docx > Keys", "Keys are rotated."),
     ]
-
-
-def test_without_the_extra_the_remedy_is_named(passages, monkeypatch, capsys):
-    monkeypatch.setattr(office, "find_spec", lambda name: None)
-    assert len(passages({"a.pdf": b"x", "b.docx": b"x", "c.md": "Hello."})) == 1
-    assert capsys.readouterr().err.count("orchestra-batch[documents]") == 2

@@ -3,8 +3,9 @@ from importlib.resources import files
 
 import pytest
 
+from orchestra.ingest.loading import load_scenario
 from orchestra.orchestrator import Orchestrator
-from orchestra.scenario.loading import BUNDLED, load_scenario
+from orchestra.scenario.loading import BUNDLED
 from orchestra.scenario.model import Scenario
 from orchestra.sheets.questions import QuestionFile
 

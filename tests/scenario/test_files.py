@@ -8,8 +8,8 @@ from poincare_memory import Ebbinghaus, HalfLife, NoDecay, Product
 from pydantic import ValidationError
 
 from orchestra.errors import InputError
+from orchestra.ingest.loading import load_scenario
 from orchestra.scenario.decay import parse_decay
-from orchestra.scenario.loading import load_scenario
 from orchestra.scenario.model import KnowledgeItem, Scenario
 from orchestra.yaml_text import YamlReader, to_yaml
 
@@ -147,8 +147,6 @@ def test_a_hierarchy_has_a_limited_depth():
 def test_missing_scenarios_raise_the_documented_types(tmp_path):
     with pytest.raises(KeyError, match="did you mean 'support_kb'"):
         load_scenario("suport_kb")
-    with pytest.raises(KeyError, match="is a folder; `orchestra ingest`"):
-        load_scenario(str(tmp_path))
     with pytest.raises(FileNotFoundError):
         load_scenario(str(tmp_path / "none.yaml"))
 
