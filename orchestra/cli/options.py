@@ -45,8 +45,15 @@ def providers_from(args: argparse.Namespace) -> list[ProviderConfig]:
 
 
 def add_question_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--column", metavar="HEADING", help="the column that holds the questions (default: question)")
-    parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet (default: the one with that column)")
+    parser.add_argument(
+        "--column", metavar="HEADING", help="the heading or letter of the questions' column (default: question)"
+    )
+    parser.add_argument(
+        "--sheet",
+        action="append",
+        metavar="NAME",
+        help="a sheet of the workbook (repeatable; default: the one with that column)",
+    )
     parser.add_argument("--encoding", metavar="NAME", help="the question file's encoding (default: UTF-8)")
 
 

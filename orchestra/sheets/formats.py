@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,8 +29,12 @@ class Choices:
     """What the user says where a file is ambiguous."""
 
     column: str | None = None
-    sheet: str | None = None
+    sheet: str | Sequence[str] | None = None
     encoding: str | None = None
+
+    @property
+    def sheets(self) -> tuple[str, ...]:
+        return (self.sheet,) if isinstance(self.sheet, str) else tuple(self.sheet or ())
 
     @property
     def headings(self) -> tuple[str, ...]:
@@ -84,10 +88,10 @@ def _read(source: Source, suffix: str, choices: Choices) -> Iterator[RawRow]:
     if suffix in (".xlsx", ".xlsm"):
         from orchestra.sheets.workbook_reader import read_workbook
 
-        return read_workbook(source, choices.headings, choices.sheet, trust_header=named)
+        return read_workbook(source, choices.headings, choices.sheets, trust_header=named)
     if _is_workbook(source):
         raise InputError(f"{source.name} is a workbook or an archive, not text; a workbook's name must end in .xlsx")
-    if choices.sheet is not None:
+    if choices.sheets:
         raise InputError(f"--sheet is for workbooks, and {source.name} is not one")
     with source.open() as file:
         start = file.read(1000).removeprefix("\ufeff")
@@ -101,7 +105,7 @@ def _read(source: Source, suffix: str, choices: Choices) -> Iterator[RawRow]:
     # Excel saves a table as .txt, and stdin has no suffix. Asking whole rows as questions would waste money.
     if suffix == ".txt" and not named and not is_table(source, QUESTION_HEADINGS):
         return read_text(source)
-    return read_csv(source, choices.headings, trust_header=named)
+    return read_csv(source, choices.headings, trust_header=named, or_letter=named)
 
 
 def _check_size(name: str, size: int) -> None:

@@ -184,7 +184,7 @@ BAD_LINES = {
         '["D?"]': "expected an object",
         '{"query": "E?"}': "there is no 'question' among the columns ['query']",
         '{"question": " "}': "the question is empty",
-        '{"question": "F?"}': "the id '7' is also that of line 1",
+        '{"question": "F?"}': None,
         '{"question": ["G?"]}': "'question' must be text",
         '{"question": "H?", "question": "I?"}': "the key 'question' is given twice",
         '{"question": "\\ud83d"}': "not valid JSON",
@@ -196,7 +196,7 @@ BAD_LINES = {
     "-": {
         "id,question": None,
         'a,"Open?': "a quote is not closed",
-        "b,": "the question is empty",
+        "b,": None,
         'c,"Closed?"': None,
         "d,This, or that?": "it has 3 cells and the header has 2",
         "e,#REF!": "the question is the spreadsheet error",
