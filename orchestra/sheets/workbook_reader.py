@@ -57,7 +57,7 @@ def _table(source: Source, sheets: list[Sheet], names: Sequence[str], trust_head
 
 
 def _below(sheet: Sheet, header: Record, names: Sequence[str]) -> Iterator[Record]:
-    """The rows under `header`. A cell that is merged downwards is in each of its rows, unless it is a question or id."""
+    """The rows under `header`. A cell merged downwards is in each of its rows, unless it is a question or id."""
     asked = columns_headed(header, names) if header.lettered is None else [header.lettered]
     once = {*asked, *columns_headed(header, (*ID_HEADINGS, *LABEL_HEADINGS))}
     merges: dict[int, list[Range]] = {}
