@@ -47,7 +47,7 @@ def follow(
 
 
 def _stall(status: Status) -> tuple[str, str]:
-    if status["state"] == "paused":
-        return "paused", f"the batch is paused: `orchestra resume {status['id']}`"
     bottleneck = status["bottleneck"]
+    if status["state"] == "paused":  # if it stopped by itself, `watch` is about to say why
+        return ("", "") if bottleneck else ("paused", f"the batch is paused: `orchestra resume {status['id']}`")
     return (bottleneck["name"], bottleneck["detail"]) if bottleneck and bottleneck["name"] in STALLS else ("", "")

@@ -41,8 +41,8 @@ class Batch:
     def watch(self, timeout: float | None = None) -> Iterator[dict[str, Any]]:
         """The status, several times a second, until the batch has finished.
 
-        Raises TimeoutError after `timeout` seconds, and ClusterError if every provider is misconfigured.
-        Either way the batch is kept.
+        Raises TimeoutError after `timeout` seconds, and ClusterError if every provider is misconfigured or the
+        first replies are all empty. Either way the batch is kept.
         """
         started = last_workable = time.monotonic()
         while True:
@@ -54,10 +54,7 @@ class Batch:
             if not status["bottleneck"] or status["bottleneck"]["name"] != "misconfigured":
                 last_workable = now
             elif now - last_workable > MISCONFIGURED_FOR_S:
-                raise ClusterError(
-                    f"no provider can be used: {status['bottleneck']['detail']}. "
-                    f"Batch {self.id} keeps its {status['done']} finished rows, and goes on once that is mended"
-                )
+                raise ClusterError(_why_stuck(status))
             if timeout is not None and now - started > timeout:
                 raise TimeoutError(
                     f"batch {self.id} has {status['done']} of {status['total']} rows after {timeout:g} s"
@@ -138,6 +135,19 @@ class Batch:
         for chunk in list(in_chunks(map(str, indexes))) or [[]]:
             control(self._store, self.id, "retry", settings, indexes=chunk)
         return len(indexes)
+
+
+def _why_stuck(status: dict[str, Any]) -> str:
+    detail = status["bottleneck"]["detail"]
+    if status["state"] == "paused":
+        return (
+            f"batch {status['id']} has stopped, as {detail}. Then restart any workers that you run yourself, "
+            f"and go on with the same command or `orchestra resume {status['id']}`"
+        )
+    return (
+        f"no provider can be used: {detail}. "
+        f"Batch {status['id']} keeps its {status['done']} finished rows, and goes on once that is mended"
+    )
 
 
 def control(store: Store, batch_id: str, action: str, settings: dict[str, str] | None = None, **args: Any) -> None:

@@ -21,6 +21,7 @@ from orchestra.providers.detector import ThrottleDetector, event_for
 from orchestra.providers.factory import build_provider
 from orchestra.providers.failures import as_provider_error, failed_response, remedy
 from orchestra.providers.mock import MockProvider
+from orchestra.providers.room import starved_at
 from orchestra.providers.routing import prompt_window
 from orchestra.schemas import AgentResponse, CompletionRequest, Turn
 
@@ -58,6 +59,8 @@ class HeldProviders:
         return replace(
             pinned,
             max_tokens=own.max_tokens,
+            thinks=own.thinks,
+            max_output_tokens=own.max_output_tokens,
             rpm=min(filter(None, (own.rpm, pinned.rpm)), default=None),
             tpm=min(filter(None, (own.tpm, pinned.tpm)), default=None),
             max_concurrency=min(filter(None, (own.max_concurrency, pinned.max_concurrency)), default=None),
@@ -97,13 +100,15 @@ class GatedCaller(Caller):
             passed = self._pass_gate(gate, request, wanted, stumbled)
             if isinstance(passed, AgentResponse):
                 return passed
-            reply, is_final = self._attempt(gate, request, passed, eligible)
-            if not reply.refused:
+            pin, room = passed
+            sized = request.model_copy(update={"max_tokens": room})
+            reply, is_final = self._attempt(gate, sized, pin, eligible, is_last=len(wanted) == 1)
+            if is_final and not reply.refused:
                 return reply
             if is_final:
-                failures[passed.key] = reply
-            else:
-                stumbled.add(passed.key)
+                failures[pin.key] = reply
+            elif not starved_at(reply):  # else the gate gives it more room at once
+                stumbled.add(pin.key)
         return list(failures.values())[-1]
 
     def window(self, profile_name: str) -> int | None:
@@ -127,8 +132,8 @@ class GatedCaller(Caller):
 
     def _pass_gate(
         self, gate: Gate, request: CompletionRequest, wanted: list[Pin], stumbled: set[str]
-    ) -> Pin | AgentResponse:
-        """The provider to call now, or the outcome if no call is to be made."""
+    ) -> tuple[Pin, int] | AgentResponse:
+        """The provider to call now and the reply's room, or the outcome if no call is to be made."""
         held = {pin.key: terms for pin in wanted if pin.key not in stumbled and (terms := self._providers.terms(pin))}
         setbacks = self._lease.count(f"setbacks:{self._lease.step}") // len(wanted)
         paused = Paused(wanted, min(0.5 * 2 ** min(setbacks, 8), LONGEST_BACKOFF_S) if stumbled else 0)
@@ -137,7 +142,7 @@ class GatedCaller(Caller):
             verdict = gate.ask(list(held.values()), deadline - time.monotonic(), booked)
             booked = None
             if verdict.kind == "go":
-                return held[verdict.value.decode()]
+                return held[verdict.value.decode()], verdict.amount
             if verdict.kind == "cached":
                 return _reply_to(request, verdict.value)
             if verdict.kind == "over_budget" and not stumbled:
@@ -147,7 +152,7 @@ class GatedCaller(Caller):
             if verdict.kind == "booked":
                 booked = verdict.value.decode()
                 held = {booked: held[booked]} | held
-                time.sleep(verdict.wait_ms / 1000)
+                time.sleep(verdict.amount / 1000)
             elif verdict.kind == "busy" and time.monotonic() < deadline:
                 time.sleep(poll_s)
                 poll_s = min(poll_s * 1.5, LONGEST_POLL_S)
@@ -157,7 +162,7 @@ class GatedCaller(Caller):
         raise paused
 
     def _attempt(
-        self, gate: Gate, request: CompletionRequest, pin: Pin, eligible: list[Pin]
+        self, gate: Gate, request: CompletionRequest, pin: Pin, eligible: list[Pin], *, is_last: bool
     ) -> tuple[AgentResponse, bool]:
         """One call. Returns its reply or failure, and whether that is the provider's last word on this turn."""
         try:
@@ -169,10 +174,11 @@ class GatedCaller(Caller):
             failure = failed_response(request, pin.name, str(error))
             return failure, gate.settle_error(pin, error, failure)
         detector = self._providers.detector
-        reasons = detector.judge(gate.settle_reply(pin, reply, detector.history_size))
+        settled = gate.settle_reply(pin, reply, detector.history_size, is_last=is_last)
+        reasons = detector.judge(settled.history)
         if reasons and pin.model != MOCK and self._has_alternative(pin, eligible):
             gate.cool_degraded(pin, event_for(reply, reasons))
-        return reply, True
+        return reply, settled.is_final
 
     def _has_alternative(self, degraded: Pin, eligible: list[Pin]) -> bool:
         """Poor replies beat none, so the last provider standing is not cooled for them."""

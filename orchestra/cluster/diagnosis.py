@@ -31,6 +31,8 @@ def provider_troubles(view: ClusterView, pins: Iterable[Pin]) -> str:
 
 def find_bottleneck(view: ClusterView, batch: BatchView) -> Bottleneck | None:
     """None for a batch that is not waiting for anything."""
+    if batch.state == "paused" and (reason := batch.stored.get("stopped")):
+        return Bottleneck("misconfigured", f"the first replies were all empty: {reason}")
     if batch.state in ("finished", "paused"):
         return None
     if not view.controllers:

@@ -14,6 +14,7 @@ from orchestra.cluster.gate import BYTES_PER_TOKEN, cache_digest
 from orchestra.cluster.spec import NANO, UNPRICED, Pin
 from orchestra.cluster.store import Store, key
 from orchestra.plugins.loading import Plugins, check_loaded
+from orchestra.providers.room import PLAIN_ROOM, room_for
 from orchestra.providers.routing import prompt_window, route
 from orchestra.scenario.model import Scenario
 from orchestra.schemas import AgentResponse, CompletionRequest, Question, sent_bytes
@@ -34,7 +35,9 @@ class Estimate(Caller):
     cached: int = 0
     calls: Counter[Pin] = field(default_factory=Counter)
     input_tokens: Counter[Pin] = field(default_factory=Counter)
-    # The tokens of each call, by the providers that could make it.
+    output_tokens: Counter[Pin] = field(default_factory=Counter)  # if every reply fills its room
+    _learned_rooms: dict[Pin, int] = field(default_factory=dict)
+    # The prompt's bytes of each call, by the providers that could make it.
     _demand: dict[frozenset[Pin], list[int]] = field(default_factory=lambda: defaultdict(list))
 
     def rehearse(self, questions: Iterable[Question], plugins: Plugins) -> None:
@@ -46,6 +49,12 @@ class Estimate(Caller):
 
     def window(self, profile_name: str) -> int | None:
         return prompt_window(self._eligible(profile_name))
+
+    def _room(self, pin: Pin, prompt_bytes: int = 0) -> int:
+        if pin not in self._learned_rooms:
+            learned = self.cache.redis.hget(key("provider", pin.key), "room") if self.cache else None
+            self._learned_rooms[pin] = int(learned or 0)
+        return room_for(pin, prompt_bytes, self._learned_rooms[pin])
 
     def _eligible(self, profile_name: str) -> list[Pin]:
         profile = next(profile for profile in self.scenario.profiles if profile.name == profile_name)
@@ -60,10 +69,10 @@ class Estimate(Caller):
                 cached = AgentResponse.model_validate_json(reply)
                 # A dry run runs no tool.
                 return Rehearsal().call(request, profile_name) if cached.tool_calls else cached
-        tokens = len(sent) // BYTES_PER_TOKEN
         self.calls[eligible[0]] += 1
-        self.input_tokens[eligible[0]] += tokens
-        self._demand[frozenset(eligible)].append(tokens)
+        self.input_tokens[eligible[0]] += len(sent) // BYTES_PER_TOKEN
+        self.output_tokens[eligible[0]] += self._room(eligible[0], len(sent))
+        self._demand[frozenset(eligible)].append(len(sent))
         return Rehearsal().call(request, profile_name)
 
     def least_seconds(self) -> float:
@@ -71,13 +80,15 @@ class Estimate(Caller):
         slowest = 0.0
         for pins in self._demand:
             sizes = [size for others, sizes in self._demand.items() if others <= pins for size in sizes]
-            mean_tokens = max(sum(sizes) / len(sizes), 1)
-            per_minute = sum(min(pin.rpm or math.inf, (pin.tpm or math.inf) / mean_tokens) for pin in pins)
+            mean = sum(sizes) // len(sizes)
+            # The gate counts a call's tokens, but no fewer than its room.
+            counted = {pin: max(mean // BYTES_PER_TOKEN, self._room(pin, mean)) for pin in pins}
+            per_minute = sum(min(pin.rpm or math.inf, (pin.tpm or math.inf) / counted[pin]) for pin in pins)
             slowest = max(slowest, 60 * len(sizes) / per_minute)
         return slowest
 
     def lines(self, max_cost: float | None) -> Iterator[str]:
-        longest = {pin: calls * pin.max_tokens for pin, calls in self.calls.items()}
+        longest = self.output_tokens
         yield f"Questions: {self.questions:,}"
         yield f"Calls: {self.calls.total():,} to pay for, and {self.cached:,} from the cache, before any refinement"
         if any(role.tools or role.scaffolds for role in self.scenario.roles):
@@ -100,6 +111,8 @@ class Estimate(Caller):
         yield f"Least time: {bound}"
         for pin in self.pins:
             yield f"{pin.name} ({pin.model}): {self.calls[pin]:,} calls, {_prices(pin)}"
+            if not pin.max_tokens and (room := self._room(pin)) > PLAIN_ROOM:
+                yield f"  it thinks, so each reply has room for {room:,} tokens; most will use far fewer"
 
 
 def _plain(dollars: float) -> str:

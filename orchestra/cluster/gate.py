@@ -10,10 +10,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestra.cluster.ledger import Lease
-from orchestra.cluster.spec import MOCK, Pin
+from orchestra.cluster.spec import MOCK, UNPRICED, Pin
 from orchestra.cluster.store import Store
 from orchestra.providers.detector import Sample, event_for, sample_of
 from orchestra.providers.failures import ProviderError, remedy
+from orchestra.providers.room import (
+    GROWTH,
+    PLAIN_ROOM,
+    THINKING_ROOM,
+    can_grow,
+    most_room,
+    room_for,
+    room_taught,
+    starved_at,
+)
 from orchestra.schemas import AgentResponse, CompletionRequest, ThrottleEvent, sent_bytes
 
 CACHE_S = 30 * 24 * 3600
@@ -35,7 +45,15 @@ class Verdict:
 
     kind: str
     value: bytes = b""
-    wait_ms: int = 0
+    amount: int = 0  # tokens of room to go with, or milliseconds until a booked turn
+
+
+@dataclass(frozen=True)
+class Settled:
+    """What the ledger made of a call."""
+
+    is_final: bool  # this turn is not to be put to the provider again
+    history: list[Sample]  # the provider's last replies, from all workers, if this one joined them
 
 
 class Gate:
@@ -50,6 +68,7 @@ class Gate:
         self._most_tokens = len(self._sent) + TEMPLATE_TOKENS + TOOL_TEMPLATE_TOKENS * bool(request.tools)
         self._digests = {pin.key: cache_digest(pin, self._sent) for pin in cached_under if pin.model != MOCK}
         self._call = ""
+        self._room = 0
 
     def ask(self, candidates: Sequence[Pin], longest_wait_s: float, booked: str | None) -> Verdict:
         self._call = secrets.token_hex(6)
@@ -64,20 +83,30 @@ class Gate:
             lookups=list(self._digests.items()),
             candidates=[self._describe(pin) for pin in candidates],
             booked=booked,
+            rooms={"plain": PLAIN_ROOM, "thinking": THINKING_ROOM, "growth": GROWTH},
         )
-        return Verdict(kind.decode(), *rest)
+        verdict = Verdict(kind.decode(), *rest)
+        if verdict.kind == "go":
+            self._room = verdict.amount
+        return verdict
 
-    def settle_reply(self, pin: Pin, reply: AgentResponse, history_size: int) -> list[Sample]:
-        """Book a reply. Returns the provider's last replies, from all workers."""
+    def settle_reply(self, pin: Pin, reply: AgentResponse, history_size: int, *, is_last: bool = True) -> Settled:
+        """Book a reply. `is_last` says that no other provider is left to try."""
         read, written = reply.input_tokens, reply.output_tokens
-        # With no usage reported, the hold stands as the cost. OpenAI counts at least max_tokens against its limit.
+        # With no usage reported, the hold stands as the cost. OpenAI counts at least the room against its limit.
         usage = {}
         if read is not None and written is not None:
-            usage = {"cost": pin.cost(read, written), "tokens_counted": max(read + written, pin.max_tokens)}
+            usage = {"cost": pin.cost(read, written), "tokens_counted": max(read + written, self._room)}
         stated = reply.meta.pop("limits", {})
-        _, history = self._settle(
+        result = "unusable" if reply.refused else "usable"
+        if can_grow(reply, self._room, most_room(pin, len(self._sent))):
+            result = "starved"
+        exhausted, history = self._settle(
             reply,
-            result="unusable" if reply.refused else "usable",
+            result=result,
+            room_taught=room_taught(reply),
+            fits=not starved_at(reply),
+            empty=_why_empty(pin, reply) if is_last and result == "unusable" and reply.meta.get("empty") else None,
             tokens_in=read or 0,
             tokens_out=written or 0,
             sample=_SAMPLE.pack(*sample_of(reply)).hex(),
@@ -85,11 +114,12 @@ class Gate:
             stated_rpm=stated.get("rpm") or None,
             stated_tpm=stated.get("tpm") or None,
             digest=None if reply.refused or reply.form == "cut" else self._digests.get(pin.key),
-            event=event_for(reply, ["refusal"]).model_dump_json() if reply.refused else None,
+            event=event_for(reply, ["refusal"]).model_dump_json() if result == "unusable" else None,
             cache_ms=CACHE_S * 1000,
             **usage,
         )
-        return list(map(Sample._make, _SAMPLE.iter_unpack(bytes.fromhex(history.decode()))))
+        samples = list(map(Sample._make, _SAMPLE.iter_unpack(bytes.fromhex(history.decode()))))
+        return Settled(result == "usable" or bool(exhausted), samples)
 
     def settle_error(self, pin: Pin, error: ProviderError, failure: AgentResponse) -> bool:
         """Book a failed call. Returns whether this turn should not be put to the provider again."""
@@ -131,13 +161,26 @@ class Gate:
         return (settled[0], settled[1]) if settled else (0, b"")
 
     def _describe(self, pin: Pin) -> dict[str, Any]:
+        prompt_cost, room = pin.cost(self._most_tokens, 0), room_for(pin, len(self._sent))
         described = {
             "provider": pin.key,
-            "cost": pin.cost(self._most_tokens, pin.max_tokens),
-            "tokens": len(self._sent) // BYTES_PER_TOKEN + pin.max_tokens,
+            "prompt_cost": prompt_cost,
+            "token_cost": 0 if prompt_cost == UNPRICED else pin.cost(0, 10**6) / 10**6,
+            "prompt_tokens": len(self._sent) // BYTES_PER_TOKEN,
+            "room": room,
+            "most_room": None if pin.max_tokens or pin.model == MOCK else most_room(pin, len(self._sent)),
             "rpm": pin.rpm,
             "tpm": pin.tpm,
             "concurrency": pin.max_concurrency,
             "digest": self._digests.get(pin.key),
         }
         return {name: value for name, value in described.items() if value is not None}
+
+
+def _why_empty(pin: Pin, reply: AgentResponse) -> str:
+    who, room = f"{pin.name} ({pin.model})", starved_at(reply)
+    if not room:
+        return f"{who} writes no text. Check its model and api_base"
+    if pin.max_tokens:
+        return f"{who} spends all of its max_tokens ({room}) on thinking. Remove max_tokens from its entry, or raise it"
+    return f"{who} spends all of {room} tokens on thinking. Change the model, or set a higher max_tokens"

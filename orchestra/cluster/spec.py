@@ -32,12 +32,14 @@ class Pin:
     rpm: float | None = None
     tpm: float | None = None
     max_concurrency: int | None = None
-    max_tokens: int = 600
+    max_tokens: int | None = None
     input_usd_per_mtok: float | None = None
     output_usd_per_mtok: float | None = None
     context_window: int | None = None
     power_watts: float | None = None
     joules_per_token: float | None = None
+    thinks: bool = False
+    max_output_tokens: int | None = None
 
     @classmethod
     def of(cls, config: ProviderConfig) -> Pin:

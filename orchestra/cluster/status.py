@@ -12,6 +12,7 @@ from orchestra.cluster.store import Store, key
 from orchestra.cluster.view import RATE_WINDOW_MS, BatchView, ClusterView
 from orchestra.errors import InputError
 from orchestra.evaluation.score import COUNTERS, score
+from orchestra.providers.room import room_for
 
 STATUSES = ("answered", "not_found", "partial", "failed", "over_budget", "cancelled")
 GOOD_STATUSES = STATUSES[:2]
@@ -86,6 +87,7 @@ def provider_status(view: ClusterView, pin: Pin) -> dict[str, Any]:
         "learned_rpm": round(paced_rpm, 1) if paced_rpm and paced_rpm != declared_rpm else None,
         "tpm": view.limit(pin, "tpm") or health.number("tpm") or None,
         "max_concurrency": view.limit(pin, "max_concurrency"),
+        "max_tokens": room_for(pin, learned=health.count("room")),
         "calls": health.count("calls"),
         "errors": health.count("errors"),
         "cooldowns": health.count("cooldowns"),

@@ -1,23 +1,42 @@
-"""What the two real clients share: the prompt, the reply's schema, tools, timing and errors."""
+"""What the two real clients share: the prompt, the reply's schema, tools, room, timing and errors."""
 
 from __future__ import annotations
 
 import logging
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestra.context.prompt import build_messages
 from orchestra.providers.config import ProviderConfig
-from orchestra.providers.failures import ProviderError, is_about_tools, tools_rejected
+from orchestra.providers.failures import ProviderError, is_about_room, is_about_tools, tools_rejected
 from orchestra.providers.responses import read_completion
+from orchestra.providers.room import (
+    CEILING,
+    GROWTH,
+    PLAIN_ROOM,
+    THINKING_ROOM,
+    can_grow,
+    most_room,
+    room_for,
+    room_taught,
+    timeout_for,
+)
 from orchestra.providers.streams import Emit, Exchange, gather
-from orchestra.schemas import AgentResponse, CompletionRequest, Message
+from orchestra.schemas import AgentResponse, CompletionRequest, Message, sent_bytes
 
 logger = logging.getLogger(__name__)
 
 _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
+
+
+class Bounds(NamedTuple):
+    """The limits of one HTTP call."""
+
+    max_tokens: int
+    timeout_s: float
 
 
 class ChatProvider(ABC):
@@ -27,6 +46,8 @@ class ChatProvider(ABC):
         self.name = config.name
         self.config = config
         self._takes_schema = True
+        self._takes_room = CEILING
+        self.learned_room: int | None = None  # None until the first reply; zero while none has shown thinking
 
     @staticmethod
     def build_messages(request: CompletionRequest) -> list[Message]:
@@ -34,44 +55,100 @@ class ChatProvider(ABC):
         return request.messages or build_messages(request)
 
     def complete(self, request: CompletionRequest) -> AgentResponse:
-        """Call the model once. Raises ProviderError."""
+        """Get one reply. Raises ProviderError.
+
+        Unless the request names its room, a reply that was all thinking is asked for again, and its tokens are added.
+        """
+        for sized in attempts(self, request, replies := list[AgentResponse]()):
+            replies.append(self._within_accepted_room(sized))
+        *earlier, reply = replies
+        for spent in earlier:
+            reply.latency_s += spent.latency_s
+            reply.reasoning_tokens += spent.output_tokens or 0
+            if reply.input_tokens is not None and reply.output_tokens is not None:
+                reply.input_tokens += spent.input_tokens or 0
+                reply.output_tokens += spent.output_tokens or 0
+        return reply
+
+    def _within_accepted_room(self, request: CompletionRequest) -> AgentResponse:
+        """An unlisted model's limits are unknown, so a room that Orchestra chose is halved until it is accepted."""
+        room, is_model_limit = request.max_tokens or PLAIN_ROOM, False
+        if not self.config.max_tokens:
+            room = min(room, self._takes_room)
+        while True:
+            try:
+                reply = self._with_schema(request, Bounds(room, self._timeout_s(room)))
+                break
+            except ProviderError as error:
+                if self.config.max_tokens or room <= PLAIN_ROOM or error.maybe_billed or not is_about_room(error):
+                    raise
+                # What the window leaves differs from prompt to prompt, so it is not remembered.
+                room, is_model_limit = max(room // 2, PLAIN_ROOM), error.kind != "too_long"
+        if is_model_limit:
+            self._takes_room = room
+        self.learned_room = max(self.learned_room or 0, room_taught(reply))
+        return reply
+
+    def _timeout_s(self, room: int) -> float:
+        may_think = not self.config.max_tokens and self.learned_room != 0
+        return self.config.timeout_s or timeout_for(max(room, THINKING_ROOM) if may_think else room)
+
+    def _with_schema(self, request: CompletionRequest, bounds: Bounds) -> AgentResponse:
         if request.response_schema is None or not self._takes_schema:
-            return self._complete(request, {})
+            return self._complete(request, {}, bounds)
         try:
-            return self._complete(request, {"response_format": _response_format(request.response_schema)})
+            return self._complete(request, {"response_format": _response_format(request.response_schema)}, bounds)
         except ProviderError as error:
             if error.kind != "bad_request" or error.maybe_billed:
                 raise
         # Endpoints word this rejection in many ways. That the call works without the schema is the proof.
-        response = self._complete(request, {})
+        response = self._complete(request, {}, bounds)
         if self._takes_schema:
             self._takes_schema = False
             logger.info("%s rejects JSON schemas; its prompts alone will ask for JSON", self.name)
         return response
 
-    def _complete(self, request: CompletionRequest, options: dict[str, Any]) -> AgentResponse:
+    def _complete(self, request: CompletionRequest, options: dict[str, Any], bounds: Bounds) -> AgentResponse:
         messages = self.build_messages(request)
         if request.tools:
             options = options | {"tools": request.tools} | ({"tool_choice": "none"} if request.must_answer else {})
         start = time.monotonic()
         try:
             if request.on_chunk:
-                send = partial(self._send, messages, options | _STREAMED)
-                completion, headers = gather(send, partial(request.on_chunk, self.name), self.config.timeout_s)
+                send = partial(self._send, messages, options | _STREAMED, bounds)
+                completion, headers = gather(send, partial(request.on_chunk, self.name), bounds.timeout_s)
             else:
-                completion, headers = self._send(messages, options)
+                completion, headers = self._send(messages, options, bounds)
         except ProviderError as error:
             if request.tools and is_about_tools(error):
                 raise tools_rejected(error.detail) from None
             raise
-        return read_completion(request, self.name, completion, headers, time.monotonic() - start)
+        return read_completion(request, self.name, completion, headers, time.monotonic() - start, bounds.max_tokens)
 
     @abstractmethod
-    def _send(self, messages: list[Message], options: dict[str, Any], emit: Emit | None = None) -> Exchange:
+    def _send(
+        self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None = None
+    ) -> Exchange:
         """Make the HTTP call. With `emit`, the reply goes there in chunks, and only its headers are returned.
 
         Raises ProviderError.
         """
+
+
+def attempts(
+    provider: ChatProvider, request: CompletionRequest, replies: list[AgentResponse]
+) -> Iterator[CompletionRequest]:
+    """The request with its room, then with more for as long as the last of `replies` needs it."""
+    if request.max_tokens:
+        yield request
+        return
+    model = provider.config.priced()
+    size = len(sent_bytes(request.model_copy(update={"messages": provider.build_messages(request)})))
+    room, most = room_for(model, size, provider.learned_room or 0), most_room(model, size)
+    yield request.model_copy(update={"max_tokens": room})
+    while can_grow(replies[-1], room, most):
+        room = room_for(model, size, max(GROWTH * room, provider.learned_room or 0))
+        yield request.model_copy(update={"max_tokens": room})
 
 
 def _response_format(schema: dict[str, Any]) -> dict[str, Any]:

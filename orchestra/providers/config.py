@@ -14,10 +14,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from orchestra.config_files import read_document
 from orchestra.errors import InputError
 from orchestra.providers.prices import call_cost_usd, listed_terms
+from orchestra.providers.room import PLAIN_ROOM
 
 
 class ProviderConfig(BaseModel):
-    """One provider: its model, endpoint, limits and prices. It names the variable that holds a key, never the key."""
+    """One provider: its model, endpoint, limits and prices. It names the variable that holds a key, never the key.
+
+    Where `max_tokens` or `timeout_s` is None, room.py chooses it for each call.
+    """
 
     model_config = ConfigDict(
         extra="forbid",
@@ -34,8 +38,8 @@ class ProviderConfig(BaseModel):
     rpm: float | None = Field(default=None, gt=0)
     tpm: float | None = Field(default=None, gt=0)
     max_concurrency: int | None = Field(default=None, gt=0)
-    timeout_s: float = Field(default=60.0, gt=0, le=86_400)
-    max_tokens: int = Field(default=600, gt=0)
+    timeout_s: float | None = Field(default=None, gt=0, le=86_400)
+    max_tokens: int | None = Field(default=None, gt=0)
     input_usd_per_mtok: float | None = Field(default=None, ge=0)
     output_usd_per_mtok: float | None = Field(default=None, ge=0)
     context_window: int | None = Field(default=None, gt=0)
@@ -63,15 +67,23 @@ class ProviderConfig(BaseModel):
 
     @model_validator(mode="after")
     def _leaves_room_for_a_prompt(self) -> Self:
-        if self.context_window is not None and self.context_window <= self.max_tokens:
-            raise ValueError(
-                f"context_window holds both prompt and reply, so it must pass max_tokens ({self.max_tokens})"
-            )
+        reply = self.max_tokens or PLAIN_ROOM
+        if self.context_window is not None and self.context_window <= reply:
+            raise ValueError(f"context_window holds both prompt and reply, so it must pass max_tokens ({reply})")
         return self
 
     @property
     def is_mock(self) -> bool:
         return self.model == "mock"
+
+    @property
+    def thinks(self) -> bool:
+        """Whether LiteLLM lists it as a reasoning model."""
+        return not self.is_mock and bool(listed_terms(self.model).get("thinks"))
+
+    @property
+    def max_output_tokens(self) -> int | None:
+        return None if self.is_mock else int(listed_terms(self.model).get("max_output_tokens", 0)) or None
 
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
         """What a call costs; None when the model is unpriced."""
@@ -110,7 +122,7 @@ def load_providers(
     for flag in models:
         name, _, model = (part.strip() for part in flag.partition("="))
         if not name or not model:
-            raise InputError(f"--model takes NAME=MODEL, such as provider-a=openai/gpt-4o-mini, not {flag!r}")
+            raise InputError(f"--model takes NAME=MODEL, such as provider-a=openai/gpt-6-luna, not {flag!r}")
         # Another model may be another vendor's: the old entry's endpoint, key and prices must not follow it.
         if name not in configs or configs[name].model != model:
             configs[name] = _from_flag("--model", {"name": name, "model": model})

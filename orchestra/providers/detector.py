@@ -27,9 +27,12 @@ class Sample(NamedTuple):
 
 
 def sample_of(response: AgentResponse) -> Sample:
+    latency_s = response.latency_s
+    if response.reasoning_tokens:  # a long think speaks of the question, not of the provider
+        latency_s *= response.tokens / (response.tokens + response.reasoning_tokens)
     if response.meta.get("no_evidence"):  # "the records do not say" is short however healthy the provider is
-        return Sample(response.latency_s, 0, 0.0, response.refused)
-    return Sample(response.latency_s, response.tokens, information_density(response.content), response.refused)
+        return Sample(latency_s, 0, 0.0, response.refused)
+    return Sample(latency_s, response.tokens, information_density(response.content), response.refused)
 
 
 def event_for(response: AgentResponse, reasons: list[str]) -> ThrottleEvent:

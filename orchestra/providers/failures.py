@@ -56,6 +56,8 @@ _NO_TOOLS = re.compile(
     r"|(?:tool|function.call)[^.]{0,40}(?:not (?:supported|enabled)|unsupported|requires --)",
     re.IGNORECASE,
 )
+_ROOM = re.compile(r"max\w{0,12}.?tokens|output tokens", re.IGNORECASE)
+_PROMPT_ALONE = re.compile(r"prompt is too long|input token count", re.IGNORECASE)
 _BODY_WAIT = re.compile(r"(?:retrydelay\W{1,8}|(?:try again|retry) in )((?:[\d.]{1,20}(?:ms|s|m|h)){1,3})")
 _DURATION_PART = re.compile(r"([\d.]+)(ms|s|m|h)")
 _UNIT_S = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
@@ -121,6 +123,13 @@ def tools_rejected(said: str) -> ProviderError:
 def is_about_tools(error: ProviderError) -> bool:
     """Servers say so with a 400, a 404 or a 500. It is no reason to park or cool one, as other roles can use it."""
     return error.kind in ("bad_request", "unknown_model", "unavailable") and bool(_NO_TOOLS.search(error.detail))
+
+
+def is_about_room(error: ProviderError) -> bool:
+    """Whether the call might be accepted with a lower limit on its reply."""
+    if error.kind == "too_long":
+        return not _PROMPT_ALONE.search(error.detail)
+    return error.kind == "bad_request" and bool(_ROOM.search(error.detail))
 
 
 def embedded_error(failure: object, headers: Mapping[str, str], key: str) -> ProviderError:

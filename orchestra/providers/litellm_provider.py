@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from orchestra.errors import InputError
-from orchestra.providers.chat import ChatProvider
+from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, tools_rejected
 from orchestra.providers.streams import Emit, Exchange
@@ -20,7 +20,8 @@ from orchestra.schemas import Message
 class LiteLLMProvider(ChatProvider):
     """Calls a LiteLLM model string such as `anthropic/claude-haiku-5-5`; extra arguments go to `litellm.completion`.
 
-    `temperature` is left out when it is None, and for models that take none.
+    `temperature` is left out when it is None, and for models that take none. With no `max_tokens`, a model that
+    thinks is given the room that it needs.
     """
 
     def __init__(
@@ -28,24 +29,24 @@ class LiteLLMProvider(ChatProvider):
         name: str,
         model: str,
         temperature: float | None = 0.2,
-        max_tokens: int = 600,
+        max_tokens: int | None = None,
         timeout_s: float | None = None,
         **kwargs: Any,
     ) -> None:
-        timeout = {} if timeout_s is None else {"timeout_s": timeout_s}
-        super().__init__(
-            ProviderConfig.model_validate({"name": name, "model": model, "max_tokens": max_tokens} | timeout)
-        )
+        max_tokens = max_tokens or kwargs.get("max_completion_tokens", max_tokens)
+        super().__init__(ProviderConfig(name=name, model=model, max_tokens=max_tokens, timeout_s=timeout_s))
         self.model = model
         self._arguments: dict[str, Any] = {"temperature": temperature, "max_retries": 0, "drop_params": True} | kwargs
         self._idle_clients: list[Any] = []
 
-    def _send(self, messages: list[Message], options: dict[str, Any], emit: Emit | None = None) -> Exchange:
+    def _send(
+        self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None = None
+    ) -> Exchange:
         if "tools" in options:
             self._check_takes_tools()
             options = deepcopy(options)
-        arguments = {"max_tokens": self.config.max_tokens, "timeout": self.config.timeout_s} | options | self._arguments
-        client = self._take_client()
+        arguments = {"max_tokens": bounds.max_tokens, "timeout": bounds.timeout_s} | options | self._arguments
+        client = self._take_client(bounds.timeout_s)
         try:
             reply = _litellm().completion(
                 model=self.model, messages=list(map(_own_copy, messages)), **{"client": client} | arguments
@@ -67,7 +68,7 @@ class LiteLLMProvider(ChatProvider):
         if supported is not None and "tools" not in [*supported, *self._arguments.get("allowed_openai_params", ())]:
             raise tools_rejected(f"LiteLLM sends none to {self.model}")
 
-    def _take_client(self) -> Any:
+    def _take_client(self, timeout_s: float) -> Any:
         """LiteLLM's shared client holds 100 calls at once. Where it accepts ours, each call in flight has its own."""
         if not self.model.startswith(("anthropic/", "gemini/")):
             return None
@@ -75,7 +76,7 @@ class LiteLLMProvider(ChatProvider):
             return self._idle_clients.pop()
         except IndexError:
             handler = _litellm().llms.custom_httpx.http_handler.HTTPHandler
-            return handler(timeout=self.config.timeout_s, ssl_verify=self._arguments.get("ssl_verify"))
+            return handler(timeout=timeout_s, ssl_verify=self._arguments.get("ssl_verify"))
 
     def _failure(self, error: Exception) -> ProviderError:
         failure = client_error(error, self._arguments.get("api_key") or "")

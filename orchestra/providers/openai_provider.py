@@ -12,7 +12,7 @@ from typing import Any
 
 import httpx2
 
-from orchestra.providers.chat import ChatProvider
+from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, embedded_error
 from orchestra.providers.streams import Emit, Exchange
@@ -38,25 +38,28 @@ class OpenAIProvider(ChatProvider):
         # A shared pool walks all its connections twice a call, so each call in flight has a client to itself.
         self._idle_clients = [self._new_client()]
 
-    def _send(self, messages: list[Message], options: dict[str, Any], emit: Emit | None = None) -> Exchange:
+    def _send(
+        self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None = None
+    ) -> Exchange:
         body = {"model": self.config.model.removeprefix("openai/"), "messages": messages, **options}
         parameter = self._length_parameter
         try:
-            return self._post(body | {parameter: self.config.max_tokens}, emit)
+            return self._post(body | {parameter: bounds.max_tokens}, bounds.timeout_s, emit)
         except ProviderError as error:
             if parameter != "max_tokens" or "max_completion_tokens" not in error.detail:
                 raise
-        exchange = self._post(body | {"max_completion_tokens": self.config.max_tokens}, emit)
+        exchange = self._post(body | {"max_completion_tokens": bounds.max_tokens}, bounds.timeout_s, emit)
         self._length_parameter = "max_completion_tokens"
         return exchange
 
-    def _post(self, body: dict[str, Any], emit: Emit | None) -> Exchange:
+    def _post(self, body: dict[str, Any], timeout_s: float, emit: Emit | None) -> Exchange:
         try:
             client = self._idle_clients.pop()
         except IndexError:
             client = self._new_client()
         try:
-            request = client.build_request("POST", self._url, content=json.dumps(body).encode())
+            timeout = httpx2.Timeout(timeout_s, connect=min(timeout_s, 10.0))
+            request = client.build_request("POST", self._url, content=json.dumps(body).encode(), timeout=timeout)
             with closing(client.send(request, stream=True)) as reply:
                 # An endpoint that does not stream sends the whole reply as JSON.
                 if emit and reply.is_success and "json" not in reply.headers.get("content-type", ""):
@@ -95,5 +98,4 @@ class OpenAIProvider(ChatProvider):
         return completion
 
     def _new_client(self) -> httpx2.Client:
-        timeout = httpx2.Timeout(self.config.timeout_s, connect=min(self.config.timeout_s, 10.0))
-        return httpx2.Client(headers=self._headers, timeout=timeout, verify=self._tls, follow_redirects=True)
+        return httpx2.Client(headers=self._headers, verify=self._tls, follow_redirects=True)

@@ -1,4 +1,4 @@
-"""Model prices and windows from the list that LiteLLM ships, read without the seconds that importing it takes."""
+"""Model prices and sizes from the list that LiteLLM ships, read without the seconds that importing it takes."""
 
 from __future__ import annotations
 
@@ -11,10 +11,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from orchestra.schemas import CallRecord
 
+_LISTED_AS = {
+    "context_window": "max_input_tokens",
+    "max_output_tokens": "max_output_tokens",
+    "thinks": "supports_reasoning",
+}
+
 
 @cache
 def listed_terms(model: str) -> dict[str, float]:
-    """What is listed of a LiteLLM model string, under the names that a providers file uses."""
+    """What is listed of a LiteLLM model string, under ProviderConfig's names."""
     path = Path(str(distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")))
     listing = json.loads(path.read_text(encoding="utf-8"))
     entry = listing.get(model)
@@ -24,7 +30,7 @@ def listed_terms(model: str) -> dict[str, float]:
         entry = listing.get(bare, {})
         if not entry.get("litellm_provider", "").startswith(vendor):
             return {}
-    terms = {"context_window": entry["max_input_tokens"]} if "max_input_tokens" in entry else {}
+    terms = {name: entry[listed] for name, listed in _LISTED_AS.items() if entry.get(listed)}
     if "input_cost_per_token" in entry and "output_cost_per_token" in entry:
         terms |= {f"{way}_usd_per_mtok": round(entry[f"{way}_cost_per_token"] * 1e6, 9) for way in ("input", "output")}
     return terms

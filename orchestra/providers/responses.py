@@ -10,6 +10,7 @@ from typing import Any
 from orchestra.context.field_prompt import written_values
 from orchestra.providers.failures import ProviderError
 from orchestra.providers.parsing import Reply, looks_like_refusal, read_reply, visible_text
+from orchestra.providers.room import PLAIN_ROOM
 from orchestra.providers.tool_calls import read_tool_calls
 from orchestra.schemas import AgentResponse, CompletionRequest
 
@@ -18,6 +19,7 @@ _LIMIT_HEADERS = {
     "tpm": ("x-ratelimit-limit-tokens", "anthropic-ratelimit-tokens-limit"),
 }
 _MOST_TOKENS = 10**8  # a larger count is a fault, and would overflow the ledger's sums
+_FRAMING_TOKENS = 32  # that a reply may be billed for around its text
 _STOPPED_EARLY = ("length", "error", "malformed_response", "malformed_function_call", "model_context_window_exceeded")
 
 
@@ -55,7 +57,12 @@ def response_from(request: CompletionRequest, provider: str, reply: Reply, **fie
 
 
 def read_completion(
-    request: CompletionRequest, provider: str, completion: Any, headers: Mapping[str, str], latency_s: float
+    request: CompletionRequest,
+    provider: str,
+    completion: Any,
+    headers: Mapping[str, str],
+    latency_s: float,
+    room: int = PLAIN_ROOM,
 ) -> AgentResponse:
     """Read the body of an HTTP 200, which may still be a refusal, a filtered or cut reply, or no completion at all."""
     choices = _field(completion, "choices")
@@ -80,25 +87,40 @@ def read_completion(
         reply = Reply(objection, [], "plain")
 
     input_tokens, output_tokens = _billed_tokens(_field(completion, "usage"))
-    visible_tokens = _visible_tokens(completion, content, output_tokens)
+    at_limit = finish == "length" or (output_tokens or 0) >= room
+    visible_tokens = _visible_tokens(completion, content, output_tokens, at_limit=at_limit)
+    # Tool calls are billed, and are no visible text either.
+    reasoning_tokens = _stated_reasoning(completion) if tool_calls else max((output_tokens or 0) - visible_tokens, 0)
     response = response_from(
         request,
         provider,
         reply,
         latency_s=latency_s,
         tokens=0 if objection else visible_tokens,
-        reasoning_tokens=0 if objection or tool_calls else max((output_tokens or 0) - visible_tokens, 0),
+        reasoning_tokens=0 if objection else reasoning_tokens,
         input_tokens=input_tokens,
         output_tokens=output_tokens,
     )
     response.refused |= bool(objection)
     if tool_calls and not objection:
         response.tool_calls, response.refused, response.meta = tool_calls, False, {"no_evidence": True}
+    if at_limit and not objection and _thinking_left_too_little(response):
+        response.meta["starved_at"] = room
     if response.refused and not response.content:
-        response.content = "The model wrote no answer" + (" within max_tokens." if reply.form == "cut" else ".")
+        response.meta["empty"] = True
+        why = f": it spent its {room} tokens on thinking; raise max_tokens." if at_limit else "."
+        response.content = f"The model wrote no answer{why}"
     if limits := stated_limits(headers):
         response.meta["limits"] = limits
     return response
+
+
+def _thinking_left_too_little(response: AgentResponse) -> bool:
+    if not (response.content or response.tool_calls or response.form == "json"):
+        return True
+    # A model that ran on with little thought would only run on further.
+    is_brief = response.tokens < max(PLAIN_ROOM, response.reasoning_tokens)
+    return response.form == "cut" and response.reasoning_tokens > 0 and is_brief
 
 
 def stated_limits(headers: Mapping[str, str]) -> dict[str, int]:
@@ -121,15 +143,21 @@ def _billed_tokens(usage: Any) -> tuple[int | None, int | None]:
     return read, written
 
 
-def _visible_tokens(completion: Any, content: Any, output_tokens: int | None) -> int:
+def _visible_tokens(completion: Any, content: Any, output_tokens: int | None, *, at_limit: bool) -> int:
     text = visible_text(content)
     if not output_tokens or not text:
         return estimate_tokens(text)
-    if hidden := _count(completion, "usage", "completion_tokens_details", "reasoning_tokens"):
+    if hidden := _stated_reasoning(completion):
         return max(1, output_tokens - hidden)
     message = completion["choices"][0]["message"]
     reasoned = message.get("reasoning_content") or message.get("reasoning") or text != str(content).strip()
+    # Some endpoints neither show thinking nor count it apart: it is what the text is too short to explain.
+    reasoned = reasoned or output_tokens > (1.5 if at_limit else 3) * estimate_tokens(text) + _FRAMING_TOKENS
     return min(output_tokens, estimate_tokens(text)) if reasoned else output_tokens
+
+
+def _stated_reasoning(completion: Any) -> int:
+    return _count(completion, "usage", "completion_tokens_details", "reasoning_tokens")
 
 
 def _field(value: Any, *path: str) -> Any:

@@ -10,12 +10,13 @@ from typing import Literal, NamedTuple
 
 from orchestra.errors import InputError
 from orchestra.providers.base import Provider
-from orchestra.providers.chat import ChatProvider
+from orchestra.providers.chat import ChatProvider, attempts
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.detector import ThrottleDetector, event_for
 from orchestra.providers.failures import ProviderError, as_provider_error, failed_response, remedy
 from orchestra.providers.prices import estimate_energy
 from orchestra.providers.responses import estimate_tokens
+from orchestra.providers.room import room_for
 from orchestra.providers.routing import prompt_window, route
 from orchestra.scenario.model import CapabilityProfile
 from orchestra.schemas import AgentResponse, CallRecord, CompletionRequest, ThrottleEvent
@@ -66,8 +67,17 @@ class Router:
     def call(self, request: CompletionRequest, profile_name: str, *, journal: CallLog | None = None) -> AgentResponse:
         """The first usable reply, else the last refused one. A provider's exception never escapes."""
         journal = journal or CallLog()
-        for attempt, name in enumerate(self._route(profile_name)):
-            response = self._try(self.providers[name], request, attempt, journal)
+        replies: list[AgentResponse] = []
+        for name in self._route(profile_name):
+            provider = self.providers[name]
+            last = None
+            for sized in attempts(provider, request, replies) if isinstance(provider, ChatProvider) else [request]:
+                if last:  # it was all thinking, which says nothing of the provider's health
+                    last.outcome = "discarded"
+                response, last = self._try(provider, sized, len(replies), journal)
+                replies.append(response)
+            if last and last.outcome != "lost":
+                self._observe(response, provider.name, journal)
             if not response.refused:
                 break
         self.tick()
@@ -86,7 +96,10 @@ class Router:
         profile = self.profiles.get(profile_name) or CapabilityProfile(name="any", provider=next(iter(self.providers)))
         return route(profile, list(self.providers), self._cooling(), self._load)
 
-    def _try(self, provider: Provider, request: CompletionRequest, attempt: int, journal: CallLog) -> AgentResponse:
+    def _try(
+        self, provider: Provider, request: CompletionRequest, attempt: int, journal: CallLog
+    ) -> tuple[AgentResponse, CallRecord | None]:
+        """One call's reply or failure, and its entry in the journal if it may be billed."""
         self._load[provider.name] += 1
         try:
             response = provider.complete(request)
@@ -100,20 +113,23 @@ class Router:
             if remedy(error.kind) != "fail":
                 self._cool(provider.name, error.retry_after_s)
             response = failed_response(request, provider.name, str(error))
-            if error.maybe_billed:
-                journal.calls.append(_record(provider, request, response, journal.round, attempt, "lost"))
-            return response
+            if not error.maybe_billed:
+                return response, None
+            record = _record(provider, request, response, journal.round, attempt, "lost")
+        else:
+            logger.debug("%s answered %s in %.2f s", provider.name, request.subtask.id, response.latency_s)
+            outcome: Literal["discarded", "used"] = "discarded" if response.refused else "used"
+            record = _record(provider, request, response, journal.round, attempt, outcome)
+        journal.calls.append(record)
+        return response, record
 
-        logger.debug("%s answered %s in %.2f s", provider.name, request.subtask.id, response.latency_s)
-        outcome: Literal["discarded", "used"] = "discarded" if response.refused else "used"
-        journal.calls.append(_record(provider, request, response, journal.round, attempt, outcome))
+    def _observe(self, response: AgentResponse, name: str, journal: CallLog) -> None:
         if event := self.detector.observe(response):
-            logger.warning("%s has degraded: %s", provider.name, ", ".join(event.reasons))
+            logger.warning("%s has degraded: %s", name, ", ".join(event.reasons))
             journal.events.append(event)
-            self._cool(provider.name, None)
+            self._cool(name, None)
         elif response.refused:
             journal.events.append(event_for(response, ["refusal"]))
-        return response
 
     def _cool(self, name: str, seconds: float | None) -> None:
         until_time = time.monotonic() + (_COOLDOWN_S if seconds is None else seconds)
@@ -151,7 +167,7 @@ def _record(
     if isinstance(config, ProviderConfig):
         if response.input_tokens is None:  # no usage was reported: book the worst case, not nothing
             record.input_tokens = estimate_tokens(str(ChatProvider.build_messages(request)))
-            record.output_tokens = config.max_tokens
+            record.output_tokens = request.max_tokens or room_for(config)
         record.model = config.model
         record.cost_usd = config.priced().cost_usd(record.input_tokens, record.output_tokens)
         estimate_energy(record, config.power_watts, config.joules_per_token)

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
+
+from orchestra.providers.room import Sized, room_kept
 
 if TYPE_CHECKING:
     from orchestra.scenario.model import CapabilityProfile
 
 
-class _Sized(Protocol):
-    @property
-    def context_window(self) -> int | None: ...
-    @property
-    def max_tokens(self) -> int: ...
-
-
-def prompt_window(providers: Iterable[_Sized]) -> int | None:
+def prompt_window(providers: Iterable[Sized]) -> int | None:
     """The tokens that a prompt may take. It is built before it is routed, so it must fit every one of them."""
-    return min((each.context_window - each.max_tokens for each in providers if each.context_window), default=None)
+    return min((size - room_kept(each, size) for each in providers if (size := each.context_window)), default=None)
 
 
 def route(

@@ -22,7 +22,9 @@ def connect(sim, client):
     def connect(**fields):
         config = ProviderConfig(**sim.config("a", model=MODELS[client], api_key_env="SIM_KEY", **fields))
         if client == "litellm-openai":
-            return LiteLLMProvider("a", config.model, timeout_s=config.timeout_s, api_base=config.api_base, api_key=KEY)
+            return LiteLLMProvider(
+                "a", config.model, 0.2, config.max_tokens, config.timeout_s, api_base=config.api_base, api_key=KEY
+            )
         return build_provider(config)
 
     return connect

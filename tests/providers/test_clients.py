@@ -128,7 +128,7 @@ def test_a_page_that_is_no_completion_is_an_error(sim, connect):
 )
 def test_a_200_is_not_always_an_answer(sim, connect, content, finish_reason, form, refused):
     sim.set("a", reply=lambda _: content, finish_reason=finish_reason)
-    response = connect().complete(make_request())
+    response = connect(max_tokens=600).complete(make_request())
     assert (response.form, response.refused) == (form, refused)
     assert response.input_tokens == sim.calls[0].input_tokens
 

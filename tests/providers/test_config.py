@@ -56,9 +56,9 @@ def test_missing_prices_come_from_the_list_and_unknown_is_not_free():
     def priced(model, **fields):
         return ProviderConfig(name="a", model=model, **fields).priced()
 
-    listed = priced("openai/gpt-4o-mini", input_usd_per_mtok=0)
+    listed = priced("openai/gpt-6-luna", input_usd_per_mtok=0)
     assert listed.input_usd_per_mtok == 0 < listed.output_usd_per_mtok
-    assert priced("hosted_vllm/gpt-4o-mini").cost_usd(1, 1) is None
+    assert priced("hosted_vllm/gpt-6-luna").cost_usd(1, 1) is None
     assert priced("mock").cost_usd(1, 1) == 0
 
 

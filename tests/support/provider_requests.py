@@ -5,7 +5,7 @@ from orchestra.schemas import CompletionRequest, SubTask
 KEY = "hunter2-secret"
 MODELS = {
     "direct": "openai/sim",
-    "litellm-openai": "openai/gpt-4o-mini",
+    "litellm-openai": "openai/sim",
     "litellm-anthropic": "anthropic/claude-haiku-5-5",
     "litellm-gemini": "gemini/gemini-2.5-flash",
 }

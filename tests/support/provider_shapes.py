@@ -117,6 +117,21 @@ def completion_body(vendor, content, finish_reason, usage, calls=()):
     return body | ({"usage": counts} if usage else {})
 
 
+def add_thoughts(vendor, body, tokens, style):
+    """Show in a success that `tokens` of its output went on thinking. Anthropic's usage does not set them apart."""
+    if vendor == "gemini":
+        body["usageMetadata"]["thoughtsTokenCount"] = tokens
+        body["usageMetadata"]["candidatesTokenCount"] -= tokens
+    elif vendor == "openai":
+        message = body["choices"][0]["message"]
+        if style == "tags":
+            message["content"] = "<think>Let me see." + (f"</think>{message['content']}" if message["content"] else "")
+        elif style == "field":
+            message["reasoning_content"] = "Let me see."
+        elif style == "counted" and "usage" in body:
+            body["usage"]["completion_tokens_details"] = {"reasoning_tokens": tokens}
+
+
 def tool_results(body):
     """The text of each tool result in a request, in any of the three protocols."""
     found = []

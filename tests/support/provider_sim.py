@@ -27,7 +27,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 
-from tests.support.provider_shapes import completion_body, error_reply, tool_results
+from tests.support.provider_shapes import add_thoughts, completion_body, error_reply, tool_results
 from tests.support.provider_streams import Streamed, stream_events
 
 RECORD_LINE = re.compile(r"^\[([^\]\n]+)\] (.+)$", re.MULTILINE)
@@ -61,6 +61,9 @@ class Behaviour:
     script: Callable | None = None  # in place of `reply`: the request's body -> the content, or Asks
     midway: str | threading.Event | None = None  # what a stream does after its first text; see Streamed
     finish_reason: str = "stop"  # or "length", "content_filter"
+    thinks: int | Callable = 0  # tokens spent before any text, out of the request's limit; or prompt -> tokens
+    thoughts: str = "counted"  # on OpenAI's protocol: "counted" in the usage, "hidden", in "tags" or in a "field"
+    most_room: int = 0  # a higher limit on the reply gets a 400
     usage: bool = True
     headers: dict = field(default_factory=dict)
     rejects: str | None = None  # a request parameter that gets a 400
@@ -81,6 +84,7 @@ class Call:
     input_tokens: int = 0
     output_tokens: int = 0
     tokens: int = 0
+    room: int = 0  # the request's limit on the reply
     body: dict = field(default_factory=dict)
     headers: dict = field(default_factory=dict)
 
@@ -159,7 +163,7 @@ class ProviderSim:
         if ":streamGenerate" in path:
             body["stream"] = True
         behaviour, prompt = self._behaviours[name], _prompt_of(body)
-        call = Call(name, time.time(), "")
+        call = Call(name, time.time(), "", room=_room_of(body))
         if behaviour.keep_prompts:
             call.prompt, call.body, call.headers = prompt, body, headers
         self.calls.append(call)
@@ -186,6 +190,8 @@ class ProviderSim:
             return behaviour.raw[0], behaviour.headers, behaviour.raw[1]
         if behaviour.rejects in body or behaviour.rejects in body.get("generationConfig", ()):
             return error_reply(shape, "bad_request", None)
+        if 0 < behaviour.most_room < call.room:
+            return 400, {}, {"error": {"message": f"max_tokens is too large: {call.room}."}}
         if behaviour.rpm and not self._admit(call.provider, behaviour.rpm):
             return error_reply(shape, "rate_limited", behaviour.retry_after_s or 1)
 
@@ -195,14 +201,20 @@ class ProviderSim:
             content, calls = content.text, [(f"call_{n}", *asked) for n, asked in enumerate(content.calls, first)]
         if isinstance(content, dict):
             content = json.dumps(content)
-        limit = body.get("max_tokens") or body.get("max_completion_tokens") or 4096
-        call.input_tokens, call.output_tokens = len(prompt) // 4 + 1, min(limit, len(str(content or calls or "")) // 4)
+        thought = behaviour.thinks(prompt) if callable(behaviour.thinks) else behaviour.thinks
+        written, finish_reason = thought + len(str(content or calls or "")) // 4, behaviour.finish_reason
+        if thought and written > call.room:
+            thought = min(thought, call.room)
+            content, calls, finish_reason = (content or "")[: 4 * (call.room - thought)], [], "length"
+        call.input_tokens, call.output_tokens = len(prompt) // 4 + 1, min(call.room, written)
         call.tokens = call.input_tokens + call.output_tokens
         while self.peak_in_flight < behaviour.gather:
             await asyncio.sleep(0.25)
         await asyncio.sleep(behaviour.latency_s * self._random.lognormvariate(0, behaviour.sigma))
         usage = (call.input_tokens, call.output_tokens) if behaviour.usage else None
-        whole = completion_body(protocol, content, behaviour.finish_reason, usage, calls)
+        whole = completion_body(protocol, content, finish_reason, usage, calls)
+        if thought:
+            add_thoughts(protocol, whole, thought, behaviour.thoughts)
         if body.get("stream"):
             whole = Streamed(protocol, list(stream_events(protocol, whole, body)), behaviour.midway)
         return 200, behaviour.headers, whole
@@ -214,6 +226,12 @@ class ProviderSim:
             return False
         self._next_free[name] = due + gap
         return True
+
+
+def _room_of(body):
+    gemini = body.get("generationConfig", {})
+    limits = (body.get("max_tokens"), body.get("max_completion_tokens"), gemini.get("max_output_tokens"))
+    return next(filter(None, limits), 4096)
 
 
 def _prompt_of(value):

@@ -70,6 +70,8 @@ def _openai(whole, with_usage):
         return base | {"model": "sim", "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
 
     yield False, chunk(role="assistant", content="")
+    if thoughts := choice["message"].get("reasoning_content"):
+        yield False, chunk(reasoning_content=thoughts)
     for piece in _pieces(choice["message"]["content"]):
         yield True, chunk(content=piece)
     for index, call in enumerate(choice["message"].get("tool_calls", ())):

@@ -7,7 +7,7 @@
 --   batches                  zset  batch -> when it was submitted
 --   unfinished               set   batches with rows to come
 --   expiring                 zset  finished batch -> when its keys go
---   batch:B                  hash  spec, state, totals, cap, spent, held
+--   batch:B                  hash  spec, state, totals, cap, spent, held, and why it stopped by itself
 --   batch:B:questions        hash  index -> question
 --   batch:B:todo             list  indexes not yet admitted
 --   batch:B:open             set   indexes admitted and not finished
@@ -25,7 +25,7 @@
 --   queue:Q                  hash  how far the queue has moved
 --   queue:Q:waiting          zset  step that has not passed the gate -> when it was queued
 --   queue:Q:load             set   steps queued or running
---   provider:P               hash  health, pace and counters
+--   provider:P               hash  health, pace, counters, and the room that its replies need
 --   provider:P:flying        set   steps with a call in flight
 --   provider:P:samples       string  its last replies, for the throttle detector
 --   cache:D, asking:D        string  a reply by digest of model and messages; the step that is fetching it
@@ -70,6 +70,9 @@ end
 local function holds_step(question, step, token)
   return redis.call('HGET', question.key, 'token:' .. step) == token
 end
+
+-- The question's field for the room that a call spent on thinking, and must next be given more than.
+local function starved_field(step, turn, provider) return 'starved:' .. step .. ':' .. turn .. ':' .. provider end
 
 local function is_alive(member)
   return number(redis.call('ZSCORE', key('member_expiry'), member)) > now

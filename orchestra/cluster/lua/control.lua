@@ -12,9 +12,34 @@ if not state then return nil end
 local scenario = redis.call('HGET', batch, 'scenario')
 local actions = {}
 
+local function reopen(index, status)
+  -- The old row stays until it is replaced: the new one inherits its calls.
+  redis.call('HDEL', batch .. ':statuses', index)
+  redis.call('ZREM', batch .. ':finished', index)
+  redis.call('HINCRBY', batch, 'done', -1)
+  redis.call('HINCRBY', batch, 'rows:' .. status, -1)
+  count_grade(args.batch, redis.call('HGET', batch .. ':grades', index), '-')
+  redis.call('HDEL', batch .. ':grades', index)
+  redis.call('RPUSH', batch .. ':todo', index)
+end
+
+-- The empty replies that stopped a batch were no fault of their questions.
+local function forgive_empty_replies()
+  for index, status in pairs(hash(batch .. ':statuses')) do
+    if status == 'failed' then reopen(index, status) end
+  end
+  for _, index in ipairs(redis.call('SMEMBERS', batch .. ':open')) do
+    local question = question_at(args.batch .. ':' .. index)
+    for _, field in ipairs(redis.call('HKEYS', question.key)) do
+      if string.sub(field, 1, 6) == 'tried:' then redis.call('HDEL', question.key, field) end
+    end
+  end
+end
+
 local function run()
+  if redis.call('HDEL', batch, 'stopped') == 1 then forgive_empty_replies() end
   redis.call('HSET', batch, 'state', 'running', 'started_at', now)
-  redis.call('HDEL', batch, 'finished_at')
+  redis.call('HDEL', batch, 'finished_at', 'empties', 'has_text')
   redis.call('SADD', key('unfinished'), args.batch)
   redis.call('ZREM', key('expiring'), args.batch)
   redis.call('PERSIST', key('scenario', scenario))
@@ -72,16 +97,7 @@ function actions.retry()
   refuse_when_full()
   for _, index in ipairs(args.indexes) do
     local status = redis.call('HGET', batch .. ':statuses', index)
-    if status then
-      -- The old row stays until it is replaced: the new one inherits its calls.
-      redis.call('HDEL', batch .. ':statuses', index)
-      redis.call('ZREM', batch .. ':finished', index)
-      redis.call('HINCRBY', batch, 'done', -1)
-      redis.call('HINCRBY', batch, 'rows:' .. status, -1)
-      count_grade(args.batch, redis.call('HGET', batch .. ':grades', index), '-')
-      redis.call('HDEL', batch .. ':grades', index)
-      redis.call('RPUSH', batch .. ':todo', index)
-    end
+    if status then reopen(index, status) end
   end
   run()
 end

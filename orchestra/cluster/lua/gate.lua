@@ -1,16 +1,23 @@
 -- The one gate before every model call.
 -- args: ref, step, token, turn, call (an id for this call), longest_wait_ms,
 --       lookups ([[provider, digest], ...]: where a cached reply may be),
---       candidates (best first: provider, cost, tokens, rpm, tpm, concurrency, and digest if it is to be cached),
+--       candidates (best first: provider, prompt_cost, token_cost, prompt_tokens, room, rpm, tpm, concurrency,
+--         most_room if the room is the gate's to choose, and digest if the reply is to be cached),
+--       rooms (plain, thinking and growth, from providers/room.py),
 --       booked (the provider on which this call has already waited for its turn, if any)
--- Returns {"go", provider}, {"cached", reply}, {"booked", provider, ms}, {"busy"} (ask again soon), {"closed"} (no
--- candidate will open soon), {"over_budget"}, or {"stale"} (the lease was lost).
+-- Returns {"go", provider, room}, {"cached", reply}, {"booked", provider, ms}, {"busy"} (ask again soon), {"closed"}
+-- (no candidate will open soon), {"over_budget"}, or {"stale"} (the lease was lost).
 local SPILL_AFTER = 250  -- a preferred provider is full when its next turn is further off than this
+local SCOUTS, HEAD_START = 4, 1000  -- the calls that try an unknown model first, and the longest wait for their news
+local FIRST_THINKERS, MORE_PER_FIT = 8, 4  -- a thinking model's calls in flight, and how each whole reply adds to them
 local question, step = question_at(args.ref), args.step
 local ref, batch_key = question.ref .. ':' .. step, key('batch', question.batch)
 if not holds_step(question, step, args.token) then return {'stale'} end
 local granted = redis.call('HGET', key('holds'), ref)
-if granted then return {'go', cjson.decode(granted).provider} end  -- the reply to this very request was lost
+if granted then  -- the reply to this very request was lost
+  local hold = cjson.decode(granted)
+  return {'go', hold.provider, hold.room}
+end
 local batch = redis.call('HMGET', batch_key, 'state', 'cap', 'spent', 'held')
 if batch[1] ~= 'running' then return {'closed'} end
 refuse_when_full()
@@ -54,32 +61,70 @@ end
 
 local function go(candidate, health)
   local provider = key('provider', candidate.provider)
-  local hold = {provider = candidate.provider, cost = candidate.cost, tokens = candidate.tokens, turn = args.turn,
-    call = args.call, digest = candidate.digest, started = now, probe = health.state and true or nil}
+  local hold = {provider = candidate.provider, cost = candidate.cost, tokens = candidate.tokens, room = candidate.room,
+    turn = args.turn, call = args.call, digest = candidate.digest, started = now, probe = health.state and true or nil}
   redis.call('HSET', key('holds'), ref, cjson.encode(hold))
+  if candidate.is_first_scout then redis.call('HSET', provider, 'scouted_at', now) end
   redis.call('SADD', provider .. ':flying', ref)
   redis.call('HINCRBY', provider, 'accepted', 1)
   if hold.probe then redis.call('HSET', provider, 'probe', ref) end
   if hold.digest then redis.call('SET', key('asking', hold.digest), ref) end
   if hold.cost > 0 then redis.call('HINCRBY', batch_key, 'held', hold.cost) end
-  return {'go', candidate.provider}
+  return {'go', candidate.provider, candidate.room}
 end
 
 local left = batch[2] and number(batch[2]) - number(batch[3])
+local free = left and left - number(batch[4])
+
+local function cost_with(candidate, room) return candidate.prompt_cost + math.ceil(room * candidate.token_cost) end
+
+-- Under a tight cap: a room that fits the model's longest reply, so that more calls run at once. At the very end: what
+-- is left, if that fits a usual reply. Such a call holds all the rest, so at most one is paid for in vain.
+local function room_within_cap(candidate, health, room, starved)
+  if not left or candidate.token_cost == 0 or cost_with(candidate, room) <= free then return room end
+  local longest, plain = number(health.longest), args.rooms.plain
+  if longest > 0 then room = math.min(room, math.max(plain, math.ceil(1.5 * longest), args.rooms.growth * starved)) end
+  local usual = math.min(longest, 1.25 * number(health.fit_tokens) / math.max(number(health.fits), 1))
+  local affordable = math.floor((left - candidate.prompt_cost - 1) / candidate.token_cost)
+  return affordable >= math.max(plain, usual, 2 * starved) and math.min(room, affordable) or room
+end
+
+-- Sets the candidate's room. Until replies show what room is enough, few calls may risk being cut short: returns
+-- "scouts" or "ramp" if this one should wait for them.
+local function choose_room(candidate, health)
+  local starved = number(redis.call('HGET', question.key, starved_field(step, args.turn, candidate.provider)))
+  local room, wait = math.max(candidate.room, number(health.room), args.rooms.growth * starved), nil
+  local flying = redis.call('SCARD', key('provider', candidate.provider, 'flying'))
+  if room > args.rooms.plain then
+    if flying >= FIRST_THINKERS + MORE_PER_FIT * number(health.fits) then wait = 'ramp' end
+  elseif not health.fits then
+    candidate.is_first_scout = flying == 0
+    -- An ordinary model must not start slowly, so the rest soon go too, with room in case it thinks.
+    if flying >= SCOUTS then
+      room, wait = args.rooms.thinking, now < number(health.scouted_at) + HEAD_START and 'scouts' or nil
+    end
+  end
+  candidate.room = room_within_cap(candidate, health, math.min(room, candidate.most_room), starved)
+  return wait
+end
+
+local HEALTH = {'state', 'until', 'probe', 'next_request', 'next_tokens', 'learned_rpm', 'learned_at', 'stated_rpm',
+  'stated_tpm', 'room', 'fits', 'fit_tokens', 'longest', 'scouted_at'}
 local verdict, soonest = 'over_budget', nil
 for _, candidate in ipairs(args.candidates) do
+  local provider, health = key('provider', candidate.provider), {}
+  local stored = redis.call('HMGET', provider, unpack(HEALTH))
+  for at, field in ipairs(HEALTH) do health[field] = stored[at] or nil end
+  local wait = candidate.most_room and choose_room(candidate, health)
+  candidate.cost, candidate.tokens = cost_with(candidate, candidate.room), candidate.prompt_tokens + candidate.room
   if not left or candidate.cost <= left then
     if verdict == 'over_budget' then verdict = 'closed' end
-    local provider = key('provider', candidate.provider)
-    local stored = redis.call('HMGET', provider, 'state', 'until', 'probe', 'next_request', 'next_tokens',
-      'learned_rpm', 'learned_at', 'stated_rpm', 'stated_tpm')
-    local health = {state = stored[1], learned_rpm = stored[6], learned_at = stored[7], stated_rpm = stored[8],
-      stated_tpm = stored[9]}
-    if not health.state or (number(stored[2]) <= now and not stored[3]) then
-      local start = math.max(now, number(stored[4]), number(stored[5]))
-      if (left and candidate.cost > left - number(batch[4]))
+    if not health.state or (number(health['until']) <= now and not health.probe) then
+      local start = math.max(now, number(health.next_request), number(health.next_tokens))
+      if wait or (left and candidate.cost > free)
         or (candidate.concurrency and redis.call('SCARD', provider .. ':flying') >= candidate.concurrency) then
         verdict = 'busy'
+        if wait == 'scouts' then break end  -- too short a wait to spill for
       elseif args.booked == candidate.provider then
         return go(candidate, health)
       elseif start <= now then

@@ -1,6 +1,7 @@
 -- Ends a call: settles its hold, journals it, and tells every worker what it showed about the provider.
 -- args: ref, step, call, result, cost (absent: the hold stands), tokens_in, tokens_out, tokens_counted, latency_ms, event, and
---   result "usable" or "unusable": sample, history_bytes, stated_rpm, stated_tpm; digest and cache_ms to cache it
+--   result "usable", "unusable" or "starved" (to be asked again with more room): sample, history_bytes, stated_rpm,
+--     stated_tpm, room_taught, fits; digest and cache_ms to cache it; empty (why, if it leaves its step with no text)
 --   result "rejected" (a fault of this request), "rate_limited", "outage" or "broken": reason, retry_after_ms, billed,
 --     says_down
 -- ARGV[2]: the reply, or the failure as a reply.
@@ -11,6 +12,7 @@ local OUTAGE_AFTER = 3  -- failures in a row, of different questions
 local STRIKES = 6  -- failures of one step on a provider that is not down, before it gives that provider up
 local BILLED_STRIKES = 2  -- a timeout is slow and may be billed, so it counts for more
 local EPISODES_WITHIN = 120000  -- two rounds of 429s this close measure a limit
+local EMPTY_REPLIES = 8  -- with no usable one before them, these stop a batch
 local LATENCY_BOUNDS = {100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000}
 
 proceed_when_full()
@@ -88,9 +90,33 @@ local function note_reply()
     local correction = 60000 * (args.tokens_counted - hold.tokens) / number(health.tpm)
     redis.call('HSET', provider, 'next_tokens', number(health.next_tokens) + correction)
   end
+  if args.result == 'starved' then return '' end
   local samples = string.sub((redis.call('GET', provider .. ':samples') or '') .. args.sample, -args.history_bytes)
   redis.call('SET', provider .. ':samples', samples, 'PX', RETENTION)
   return samples
+end
+
+local function note_room()
+  if args.room_taught > number(health.room) then redis.call('HSET', provider, 'room', args.room_taught) end
+  if args.fits then
+    count('fits', 1)
+    count('fit_tokens', args.tokens_out)
+    if args.tokens_out > number(health.longest) then redis.call('HSET', provider, 'longest', args.tokens_out) end
+  elseif is_open and args.result == 'starved' then
+    redis.call('HSET', question.key, starved_field(step, hold.turn, hold.provider), hold.room)
+  end
+end
+
+-- Returns whether the batch has stopped for its empty replies. The step is then kept, to be asked once that is mended.
+local function note_text()
+  local batch = key('batch', question.batch)
+  if args.result == 'usable' then redis.call('HSET', batch, 'has_text', 1) end
+  if not args.empty then return false end
+  local fields = redis.call('HMGET', batch, 'state', 'has_text', 'stopped')
+  if fields[3] then return true end
+  if fields[1] ~= 'running' or fields[2] or redis.call('HINCRBY', batch, 'empties', 1) < EMPTY_REPLIES then return false end
+  redis.call('HSET', batch, 'state', 'paused', 'stopped', args.empty)
+  return true
 end
 
 -- Notes that one more question has failed since the provider's last reply. Returns how many have.
@@ -143,9 +169,11 @@ local function note_fault()
 end
 
 local samples, exhausted = '', args.result == 'unusable' or args.result == 'rejected'
-if args.result == 'usable' or args.result == 'unusable' then
+if args.result == 'usable' or args.result == 'unusable' or args.result == 'starved' then
   note_responsive()
+  note_room()
   samples = note_reply()
+  if is_open and note_text() then exhausted = false end
 else
   count('errors', 1)
   if args.billed then book('lost') end

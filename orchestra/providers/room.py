@@ -1,0 +1,75 @@
+"""How many tokens a reply may take, and how long. A model that thinks spends them before it writes anything.
+
+The sizes hold in one process and on the cluster, where lua/gate.lua also fits the room to the cap.
+"""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from orchestra.schemas import AgentResponse
+
+PLAIN_ROOM = 600
+THINKING_ROOM = 8000
+GROWTH = 8
+CEILING = GROWTH * THINKING_ROOM
+
+_BYTES_PER_TOKEN = 3  # fewer than is typical, as some servers refuse a call whose prompt and room pass the window
+_SLOW_TOKENS_PER_S = 10
+_SHORTEST_TIMEOUT_S, _LONGEST_TIMEOUT_S = 60.0, 3600.0
+
+
+class Sized(Protocol):
+    """A provider's configuration, or its pin."""
+
+    @property
+    def max_tokens(self) -> int | None: ...
+    @property
+    def context_window(self) -> int | None: ...
+    @property
+    def thinks(self) -> bool: ...
+    @property
+    def max_output_tokens(self) -> int | None: ...
+
+
+def most_room(model: Sized, prompt_bytes: int = 0) -> int:
+    """The room past which a call is not asked again."""
+    if model.max_tokens:
+        return model.max_tokens
+    most = min(CEILING, model.max_output_tokens or CEILING)
+    if model.context_window:
+        most = min(most, max(model.context_window - prompt_bytes // _BYTES_PER_TOKEN, PLAIN_ROOM))
+    return most
+
+
+def room_for(model: Sized, prompt_bytes: int = 0, learned: int = 0) -> int:
+    """The room of a call, given what earlier replies have taught."""
+    wanted = max(THINKING_ROOM if model.thinks else PLAIN_ROOM, learned)
+    return model.max_tokens or min(wanted, most_room(model, prompt_bytes))
+
+
+def room_kept(model: Sized, window: int) -> int:
+    """The part of a context window that a prompt must leave to the reply."""
+    return model.max_tokens or min(room_for(model), max(window // 2, PLAIN_ROOM))
+
+
+def starved_at(reply: AgentResponse) -> int:
+    """The room that a reply had, if thinking left too little of it for the answer; else zero."""
+    return int(reply.meta.get("starved_at", 0))
+
+
+def can_grow(reply: AgentResponse, room: int, most: int) -> bool:
+    """Whether to ask again. A reply that had less than `room` is from an endpoint that takes no more."""
+    return starved_at(reply) == room < most
+
+
+def room_taught(reply: AgentResponse) -> int:
+    """The room that a reply shows its model to need from now on; zero if it shows no thinking."""
+    if starved_at(reply) >= THINKING_ROOM:
+        return CEILING
+    return THINKING_ROOM if starved_at(reply) or (reply.reasoning_tokens and not reply.refused) else 0
+
+
+def timeout_for(room: int) -> float:
+    """Long enough for a slow model to fill its room: a call that is given up is billed all the same."""
+    return min(max(room / _SLOW_TOKENS_PER_S, _SHORTEST_TIMEOUT_S), _LONGEST_TIMEOUT_S)
