@@ -101,6 +101,14 @@ def test_a_filled_down_formula_loses_its_value_only_beside_an_answer(tmp_path):
     assert b'</definedNames><calcPr fullCalcOnLoad="1"/><extLst/>' in parts_of(copy)["xl/workbook.xml"]
 
 
+def test_a_workbook_that_is_recalculated_by_hand_keeps_its_results(tmp_path):
+    sheet = '<sheetData><row><c r="B1"><f>A1*2</f><v>5</v></c></row></sheetData>'
+    source = raw_workbook(tmp_path / "a.xlsx", {"A": sheet}, after='<calcPr calcMode="manual"/>')
+    copy = filled(source, A={(1, 1): 4})
+    assert texts(copy, "A") == {(1, 1): "4", (1, 2): "5"}
+    assert b'<calcPr calcMode="manual" fullCalcOnLoad="1"/>' in parts_of(copy)["xl/workbook.xml"]
+
+
 def test_a_date_follows_the_workbooks_epoch(tmp_path):
     styles = '<cellXfs count="1"><xf/></cellXfs>'
     source = raw_workbook(

@@ -38,6 +38,11 @@ def full_calculation(book: Workbook) -> Edit:
     return Edit(found[-1].end, found[-1].end, markup(f"{found[-1].prefix}calcPr", {"fullCalcOnLoad": "1"}))
 
 
+def is_manual(book: Workbook) -> bool:
+    """LibreOffice shows 0 for a formula with no stored value, in a workbook that is only recalculated by hand."""
+    return any(settings.get("calcMode") == "manual" for settings in book.package.elements(book.part, ("calcPr",)))
+
+
 def outdated(book: Workbook, written: Mapping[Sheet, Collection[Place]]) -> dict[Sheet, set[Place]]:
     """The formulas on these sheets that depend on a written cell, directly or through each other."""
     changed: dict[str, dict[int, list[int]]] = {}  # the rows in each column of each sheet, in order

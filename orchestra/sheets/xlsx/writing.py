@@ -24,7 +24,7 @@ from orchestra.sheets.xlsx.ranges import (
     row_number,
 )
 from orchestra.sheets.xlsx.reading import Sheet, Workbook, open_workbook
-from orchestra.sheets.xlsx.recalculation import full_calculation, outdated, without_values
+from orchestra.sheets.xlsx.recalculation import full_calculation, is_manual, outdated, without_values
 from orchestra.sheets.xlsx.splicing import Edit, Tag, markup, spliced, tags
 from orchestra.sheets.xlsx.styles import PLAIN
 
@@ -80,7 +80,7 @@ def _edits(book: Workbook, sheets: Mapping[Sheet, Cells]) -> Iterator[tuple[str,
         yield sheet.part, list(patch)
     yield from dates.edits()
     yield book.part, [full_calculation(book)]
-    if any(patch.has_formulas for patch in patches.values()):
+    if any(patch.has_formulas for patch in patches.values()) and not is_manual(book):
         for sheet, places in outdated(book, sheets).items():
             yield sheet.part, list(without_values(book, sheet, places, max(column for _, column in sheets[sheet])))
 
