@@ -1,0 +1,124 @@
+"""Tells the rows that ask something from the section titles, instructions and footers between them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from orchestra.forms import wording
+from orchestra.forms.grid import Grid
+from orchestra.forms.headers import Header
+from orchestra.sheets.questions import SPREADSHEET_ERRORS
+
+Kind = Literal["question", "section", "note", "unclear", "error"]
+MAX_TITLE_LENGTH = 120
+USUAL = 0.6
+
+
+class Line(NamedTuple):
+    row: int
+    kind: Kind
+    section: str
+
+
+class RowRules:
+    """A row is judged against the habits of its own table: whether questions have ids, drop-downs, or bold type."""
+
+    def __init__(self, grid: Grid, header: Header, id: int | None, answer: int) -> None:
+        self._grid, self._header, self._id, self._answer = grid, header, id, answer
+        self._question = question = header.question
+        rows = [row for row in header.rows if grid.cell(row, question) and not self._spans(row)]
+        asking = [row for row in rows if wording.asks(grid.text(row, question))]
+        plain = [row for row in rows if not grid.style(row, question).bold]
+        typical = (asking if len(asking) > len(rows) / 4 else plain) or rows
+
+        def usually(flags: Iterator[object]) -> bool:
+            return sum(map(bool, flags)) > USUAL * len(typical)
+
+        self._mostly_asks = len(asking) > len(rows) / 2
+        self._has_ids = usually(map(self._id_of, typical))
+        self._has_lists = usually(grid.has_list(row, answer) for row in typical)
+        self._is_bold = usually(grid.style(row, question).bold for row in typical)
+        # Not `usually`: rows in alternating colours are no titles.
+        self._is_filled = sum(grid.style(row, question).filled for row in typical) > 0.35 * len(typical)
+        self._id_shapes = {_shape(self._id_of(row)) for row in typical} - {""}
+        self._next = dict(pairwise(rows))
+
+    def lines(self, above: list[int]) -> Iterator[Line]:
+        """`above` has the rows over the first header, where only a row that is just like the rest is a question."""
+        section = ""
+        for row in above:
+            kind = self._kind(row)
+            text = self._grid.text(row, self._question)
+            is_alike = _shape(self._id_of(row)) in self._id_shapes or text.endswith(("?", "？"))
+            if text and is_alike and not self._spans(row) and kind in ("question", "unclear"):
+                yield Line(row, "question", section)
+            elif kind == "section":
+                section = self._title(row)
+        titled = len({block.title for block in self._header.blocks}) > 1
+        section = ""
+        for block in self._header.blocks:
+            section = wording.one_line(block.title) if titled else section
+            for row in block.rows:
+                kind = self._kind(row)
+                section = self._title(row) if kind == "section" else section
+                yield Line(row, kind, section)
+
+    def _id_of(self, row: int) -> str:
+        text = self._grid.text(row, self._id) if self._id else ""
+        return text if wording.looks_like_id(text) else ""
+
+    def _spans(self, row: int) -> bool:
+        return self._grid.area(row, self._question).right >= self._answer > self._question
+
+    def _title(self, row: int) -> str:
+        cells = self._grid.rows[row].values()
+        texts = (cell.text for cell in cells if cell.column <= self._question and wording.has_words(cell.text))
+        return wording.one_line(self._grid.text(row, self._question) or max(texts, key=len, default=""))
+
+    def _kind(self, row: int) -> Kind:
+        grid, id = self._grid, self._id_of(row)
+        cell = grid.cell(row, self._question)
+        if cell and cell.is_formula and not cell.has_stored_value and not self._spans(row):
+            return "question"  # which is then refused, with the cause
+        if cell and cell.text in SPREADSHEET_ERRORS:
+            return "error"
+        if not cell or not wording.has_words(cell.text) or self._spans(row):
+            title = self._title(row)
+            is_title = title and len(title) <= MAX_TITLE_LENGTH and not title.endswith((".", "?"))
+            is_title = is_title and title != id and not grid.area(row, self._question).top < row
+            return "section" if is_title and not wording.starts_with(wording.NOTE, title) else "note"
+        text = cell.text
+        stands_out = (cell.style.bold and not self._is_bold) or (cell.style.filled and not self._is_filled)
+        if not id and not text.endswith(("?", "？")) and wording.starts_with(wording.NOTE, text):
+            return "note"
+        if wording.has_question_mark(text) or (wording.asks(text) and (id or not stands_out)):
+            return "question"
+        is_short = len(text) <= MAX_TITLE_LENGTH and not wording.is_sentence(text)
+        following = self._id_of(self._next.get(row, 0))
+        if is_short and id and re.match(re.escape(re.sub(r"\.0?$", "", id)) + r"[.-]\w", following):
+            return "section"  # 2 before 2.1
+        if stands_out:
+            is_unlike = self._has_lists and cell.style.bold and not grid.has_list(row, self._answer)
+            if id and (not is_short or not (is_unlike or id.rstrip(".").isdigit())):
+                return "question" if _shape(id) in self._id_shapes else "section"
+            return "section" if len(text) <= MAX_TITLE_LENGTH and not text.endswith(".") else "note"
+        if id:
+            return "question"
+        if self._has_ids or (self._has_lists and not grid.has_list(row, self._answer)):
+            if not self._has_ids and wording.FACT.search(text) and is_short:
+                return "question"
+            return "section" if is_short else "unclear"
+        if is_short and (wording.NUMBERED_TITLE.match(text) or (text.isupper() and len(text) > 6)):
+            return "section"
+        if self._mostly_asks and is_short and not text.endswith(":") and not wording.FACT.search(text):
+            return "section" if row in self._next else "unclear"
+        is_apart = row not in self._next and row - 1 not in grid.rows
+        return "unclear" if is_apart and self._mostly_asks else "question"
+
+
+def _shape(id: str) -> str:
+    """`AB-12` and `XYZ-3` have one shape."""
+    return re.sub(r"[^\W\d]+", "A", re.sub(r"\d+", "9", id))

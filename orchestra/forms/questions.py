@@ -1,0 +1,81 @@
+"""A layout's questions as the pipeline takes them. Each carries its own place, so its row alone can be written back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from orchestra.forms.layout import CellType, FormLayout, Slot
+from orchestra.schemas import Question
+from orchestra.schemas.fields import FieldSpec
+from orchestra.sheets.xlsx.ranges import reference
+
+PLACEMENT_KEY = "_form"
+BESIDE_THE_ANSWER = "A further cell of the form. Fill it only with what its heading asks for; do not repeat the answer."
+
+
+class Placement(BaseModel):
+    """Stored with the row, in its `input`."""
+
+    format_version: Literal[1] = 1
+    sheet: str
+    row: int
+    column: int  # of the question
+    cells: list[tuple[int, CellType, str, str]] = Field(min_length=1)  # column, type, field, and a mark's heading
+    overwrite: bool = False
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        return tuple(Slot(column, kind, name, (label,)) for column, kind, name, label in self.cells)
+
+
+def form_questions(layout: FormLayout, overwrite: bool) -> Iterator[Question]:
+    """The questions that have a cell left to write."""
+    for question in layout.questions:
+        if not (cells := question.open_cells(overwrite)):
+            continue
+        placement = Placement(
+            sheet=question.sheet,
+            row=question.row,
+            column=question.column,
+            cells=[
+                (cell.column, cell.type, cell.name, cell.choices[0] if cell.type == "mark" else "") for cell in cells
+            ],
+            overwrite=overwrite,
+        )
+        yield Question(
+            id=question.id,
+            question=question.text,
+            context=question.context,
+            fields=list(_fields(cells)),
+            input={
+                "sheet": question.sheet,
+                "cells": ", ".join(reference(question.row, cell.column) for cell in cells),
+                PLACEMENT_KEY: placement.model_dump(mode="json"),
+            },
+        )
+
+
+@lru_cache(maxsize=256)
+def _fields(cells: tuple[Slot, ...]) -> tuple[FieldSpec, ...]:
+    fields: dict[str, FieldSpec] = {}
+    for cell in cells:
+        if cell.type in ("choice", "mark"):
+            choices = tuple(choice for sibling in cells if sibling.name == cell.name for choice in sibling.choices)
+            fields[cell.name] = FieldSpec(name=cell.name, choices=choices, description="")
+        elif cell.type == "text":
+            description = BESIDE_THE_ANSWER if len(cells) > 1 else ""
+            fields[cell.name] = FieldSpec(name=cell.name, choices=(), description=description)
+        elif cell.type in ("number", "integer", "date"):
+            fields[cell.name] = FieldSpec(
+                name=cell.name,
+                type=cell.type,
+                choices=(),
+                minimum=cell.minimum,
+                maximum=cell.maximum,
+                description=cell.hint,
+            )
+    return tuple(fields.values())
