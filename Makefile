@@ -5,8 +5,7 @@ LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-versio
 .PHONY: demo test lint bench lock
 
 demo: .venv/installed
-	$(BIN)/orchestra ingest examples/handbook -o handbook.yaml
-	$(BIN)/orchestra batch handbook.yaml examples/questionnaire.xlsx -o answers.xlsx
+	$(BIN)/orchestra fill examples/handbook examples/customer.xlsx -o filled.xlsx --report review.html
 
 # Most tests wait on other processes, so more of them run at once than there are cores.
 test: lint

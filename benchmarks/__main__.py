@@ -6,7 +6,7 @@ import platform
 import statistics
 from functools import partial
 
-from benchmarks import cluster_rates, one_process
+from benchmarks import cluster_rates, forms, one_process
 
 MEASURES = {
     "slots": cluster_rates.slots,
@@ -14,6 +14,7 @@ MEASURES = {
     "flat_out": cluster_rates.flat_out,
     "long_batch": cluster_rates.long_batch,
     "large_scenario": cluster_rates.large_scenario,
+    "fill": forms.fill,
     "records": one_process.records,
     "startup": one_process.startup,
 }

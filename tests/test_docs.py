@@ -47,14 +47,17 @@ def test_its_commands_run(page, site, sim):
     run(site, "bash", "-e", "-c", "".join(blocks(page, "bash")))
     if page.name == "README.md":
         assert_questionnaire_answered(site.folder / "answers.xlsx")
-        assert len(sim.calls) >= 11
+        assert "99.9%" in load_workbook(site.folder / "filled.xlsx")["Service"]["C5"].value
+        assert len(sim.calls) >= 22
 
 
 def test_the_demo_answers_offline(site, sim):
     prepare(site, sim)
     recipe = re.search(r"^demo:.*\n((?:\t.*\n)+)", (ROOT / "Makefile").read_text("utf-8"), re.MULTILINE)[1]
     run(site, "bash", "-e", "-c", recipe.replace("$(BIN)/", ""))
-    assert_questionnaire_answered(site.folder / "answers.xlsx")
+    sheet = load_workbook(site.folder / "filled.xlsx")["Security"]
+    assert [cell.value for cell in sheet[6][2:4]] == ["AES-256", "Customer data is encrypted at rest with AES-256."]
+    assert "data.md" in (site.folder / "review.html").read_text("utf-8")
     assert sim.calls == []
 
 

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from orchestra.cli import batches, context, control, episodes, health, ingest, local, services, status
+from orchestra.cli import batches, context, control, episodes, fill, health, ingest, local, services, status
 from orchestra.errors import OrchestraError
 from orchestra.logs import JSON_VARIABLE, configure_logging
 
@@ -21,7 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     verbose_help = "log each stage to stderr (-vv for details)"
     parser.add_argument("-v", "--verbose", action="count", default=0, help=verbose_help)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for module in (ingest, batches, status, control, services, health, local, context, episodes):
+    for module in (fill, ingest, batches, status, control, services, health, local, context, episodes):
         module.register(commands)
     for command in commands.choices.values():
         command.add_argument("-v", "--verbose", action="count", default=argparse.SUPPRESS, help=verbose_help)

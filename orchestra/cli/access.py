@@ -58,6 +58,11 @@ def say(text: str) -> None:
     print(text, file=sys.stderr)
 
 
+def printable(text: str) -> str:
+    """A model's text must not steer the terminal."""
+    return "".join(char if char.isprintable() or char.isspace() else "\ufffd" for char in text.replace("\r", ""))
+
+
 def named_url(args: argparse.Namespace) -> str | None:
     return args.redis or os.environ.get("ORCHESTRA_REDIS_URL") or None
 

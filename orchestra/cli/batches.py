@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from orchestra.cli.access import (
     SCENARIO_HELP,
@@ -15,10 +15,12 @@ from orchestra.cli.access import (
     live_url,
     named_url,
     open_cluster,
+    printable,
     say,
     scenario_from,
 )
 from orchestra.cli.briefing import add_context_option, add_field_options, brief_from
+from orchestra.cli.delivery import Delivery
 from orchestra.cli.options import (
     MOCK_NOTICE,
     add_provider_options,
@@ -28,7 +30,6 @@ from orchestra.cli.options import (
     providers_from,
     seconds,
 )
-from orchestra.cli.status import tally
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from orchestra.cluster.order import Order
     from orchestra.cluster.store import Store
     from orchestra.cluster.submission import Submission
+    from orchestra.sheets.questions import Questions
 
 
 def register(commands: Commands) -> None:
@@ -47,38 +49,47 @@ def register(commands: Commands) -> None:
         add_question_options(parser)
         add_field_options(parser)
         add_context_option(parser)
-        add_provider_options(parser)
-        parser.add_argument("--max-cost", type=dollars, metavar="USD", help="the most that the batch may spend")
-        parser.add_argument("--priority", type=int, metavar="N", help="higher goes first (default: 0)")
-        parser.add_argument(
-            "--dry-run", action="store_true", help="print calls, tokens, dollars and time; call nothing"
-        )
-        parser.add_argument("--no-cache", action="store_true", help="neither use nor keep cached replies")
-        parser.add_argument(
-            "--patience",
-            type=seconds,
-            metavar="SECONDS",
-            help="how long rows wait when every provider is down (default: 3600)",
-        )
+        add_batch_options(parser)
     add_stack_options(batch)
 
     results = add_command(commands, "results", write_results, "write a batch's rows, in input order")
     results.add_argument("batch", metavar="BATCH")
     results.add_argument("--wait", action="store_true", help="wait until the batch has finished")
+    results.add_argument(
+        "--into", type=Path, metavar="WORKBOOK", help="write a filled copy of a `fill` batch's workbook"
+    )
+    results.add_argument("--report", type=Path, metavar="PAGE", help="write an HTML page of the rows too")
     for parser in (batch, results):
         parser.add_argument(
             "-o", "--out", type=Path, required=parser is results, help="the result file; its suffix picks the format"
         )
 
 
-def _order(args: argparse.Namespace) -> Order:
+def add_batch_options(parser: argparse.ArgumentParser) -> None:
+    add_provider_options(parser)
+    parser.add_argument("--max-cost", type=dollars, metavar="USD", help="the most that the batch may spend")
+    parser.add_argument("--priority", type=int, metavar="N", help="higher goes first (default: 0)")
+    parser.add_argument("--dry-run", action="store_true", help="print calls, tokens, dollars and time; call nothing")
+    parser.add_argument("--no-cache", action="store_true", help="neither use nor keep cached replies")
+    parser.add_argument(
+        "--patience",
+        type=seconds,
+        metavar="SECONDS",
+        help="how long rows wait when every provider is down (default: 3600)",
+    )
+
+
+def order_from(args: argparse.Namespace, questions: Questions | None = None) -> Order:
+    """By default, the questions are those of the file that the command names."""
     from orchestra.cluster.order import Order
     from orchestra.cluster.submission import Terms
+    from orchestra.sheets.questions import QuestionFile
 
-    terms = Terms(args.max_cost, args.priority, args.patience)
-    choices, providers = choices_from(args), providers_from(args)
-    brief = brief_from(args)
-    return Order(scenario_from(args), args.questions, choices, providers, terms, not args.no_cache, brief, args.plugin)
+    terms, providers, brief = Terms(args.max_cost, args.priority, args.patience), providers_from(args), brief_from(args)
+    questions = questions or QuestionFile(args.questions, choices_from(args))
+    for note in questions.notes:
+        say(printable(f"note: {note}"))
+    return Order(scenario_from(args), questions, providers, terms, not args.no_cache, brief, args.plugin)
 
 
 def _submission(order: Order, store: Store | None) -> Submission:
@@ -90,12 +101,11 @@ def _submission(order: Order, store: Store | None) -> Submission:
     return submission
 
 
-def dry_run(args: argparse.Namespace) -> int:
+def dry_run(args: argparse.Namespace, order: Order) -> int:
     from orchestra.cluster.estimate import Estimate
     from orchestra.cluster.local_stack import has_stored_batches, running_url
     from orchestra.plugins.loading import Plugins
 
-    order = _order(args)
     has_cluster = named_url(args) or running_url() or has_stored_batches()
     with open_cluster(args) if has_cluster else nullcontext((None, None)) as (store, _):
         submission = _submission(order, store)
@@ -109,9 +119,9 @@ def submit_batch(args: argparse.Namespace) -> int:
     from orchestra.cluster.batch import Batch
     from orchestra.cluster.store import Store, plain_errors
 
+    order = order_from(args)
     if args.dry_run:
-        return dry_run(args)
-    order = _order(args)
+        return dry_run(args, order)
     with plain_errors():
         store = Store(live_url(args))
         batch = Batch(store, _submission(order, store).submit(store, order.terms))
@@ -122,19 +132,21 @@ def submit_batch(args: argparse.Namespace) -> int:
 
 
 def run_batch(args: argparse.Namespace) -> int:
+    if not (args.out or args.dry_run):
+        raise InputError("name the result file with -o")
+    delivery = Delivery(args.out)
+    delivery.check(input_paths(args))
+    order = order_from(args)
+    return dry_run(args, order) if args.dry_run else see_through(args, order, delivery)
+
+
+def see_through(args: argparse.Namespace, order: Order, delivery: Delivery) -> int:
+    """Start the order's batch, or go on with it, and deliver its rows. Returns the exit status."""
     from orchestra.cli.attending import attend, start_services
     from orchestra.cluster.batch import control
     from orchestra.cluster.journal import Journal
     from orchestra.cluster.view import ClusterView
-    from orchestra.sheets.results import check_output
 
-    if args.out:
-        check_output(args.out, input_paths(args))
-    if args.dry_run:
-        return dry_run(args)
-    if not args.out:
-        raise InputError("name the result file with -o")
-    order = _order(args)
     with open_cluster(args, for_new_batch=True) as (store, stack):
         submission = _submission(order, store)
         if stack:
@@ -148,39 +160,27 @@ def run_batch(args: argparse.Namespace) -> int:
         else:
             batch_id = submission.submit(store, order.terms)
         status = attend(store, batch_id, stack)
-        exit_status = write_rows_of(store, status, args.out)
+        exit_status = delivery.write(store, status)
         if journal and exit_status == 0:
             journal.discard()
         elif exit_status:
             again = "the same command" if journal else f"`orchestra retry {batch_id}`"
             remedy = " with a higher --max-cost" if status["rows"]["over_budget"] else ""
+            if delivery.into and not journal:
+                remedy += f", then `orchestra results {batch_id} -o {delivery.out} --into {delivery.into}`"
             say(f"To rerun the other rows, run {again}{remedy}.")
     return exit_status
 
 
 def write_results(args: argparse.Namespace) -> int:
     from orchestra.cluster.batch import Batch
-    from orchestra.sheets.results import check_output
 
-    check_output(args.out, input_paths(args))
+    delivery = Delivery(args.out, args.into, args.report)
+    delivery.check(input_paths(args))
     with open_cluster(args) as (store, stopped_stack):
         batch = Batch(store, args.batch)
         if args.wait and not stopped_stack:
             from orchestra.cli.progress import follow
 
             follow(batch)
-        return write_rows_of(store, batch.status(), args.out)
-
-
-def write_rows_of(store: Store, status: dict[str, Any], out: Path | None) -> int:
-    """Write a batch's rows and sum it up. Returns the exit status."""
-    from orchestra.cluster.batch import Batch
-    from orchestra.cluster.status import GOOD_STATUSES, read_batch
-    from orchestra.sheets.results import write_rows
-
-    if out:
-        write_rows(out, Batch(store, status["id"]).rows(), read_batch(store, status["id"])[1].spec.layout)
-    say(f"Batch {status['id']}: {tally(status)}.{f' Wrote {out}.' if out else ''}")
-    if status["state"] != "finished":
-        say(f"The batch is {status['state']}: only {status['done']} of its {status['total']} rows are there.")
-    return 0 if sum(status["rows"][good] for good in GOOD_STATUSES) == status["total"] else 1
+        return delivery.write(store, batch.status())

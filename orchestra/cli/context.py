@@ -30,7 +30,7 @@ def register(commands: Commands) -> None:
 
 
 def show_context(args: argparse.Namespace) -> int:
-    from orchestra.cli.streaming import printable
+    from orchestra.cli.access import printable
     from orchestra.context.selectors import parse_selector
     from orchestra.context.views import as_json
 

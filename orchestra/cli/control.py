@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestra.cli.access import add_command, add_stack_options, input_paths, open_cluster, say
-from orchestra.cli.batches import write_rows_of
+from orchestra.cli.delivery import Delivery
 from orchestra.cli.options import add_provider_options, dollars, providers_from
 from orchestra.errors import InputError
 
@@ -87,10 +87,8 @@ def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
     from orchestra.cluster.batch import Batch
     from orchestra.cluster.status import read_batch
 
-    if args.out:
-        from orchestra.sheets.results import check_output
-
-        check_output(args.out, input_paths(args))
+    delivery = Delivery(args.out)
+    delivery.check(input_paths(args))
     with open_cluster(args) as (store, stack):
         batch = Batch(store, args.batch)
         if not (stack or args.out):
@@ -105,7 +103,7 @@ def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
             check_loaded(read_scenario(store, batch.id), Plugins.with_installed(args.plugin).names)
             start_services(stack, args, _providers_for(args, read_batch(store, batch.id)[1].spec.pins))
         start(batch)
-        return write_rows_of(store, attend(store, batch.id, stack), args.out)
+        return delivery.write(store, attend(store, batch.id, stack))
 
 
 def _providers_for(args: argparse.Namespace, pins: tuple[Pin, ...]) -> list[ProviderConfig]:

@@ -70,7 +70,8 @@ def list_scenarios(args: argparse.Namespace) -> int:
 
 
 def run_question(args: argparse.Namespace) -> int:
-    from orchestra.cli.streaming import ReplyPrinter, printable
+    from orchestra.cli.access import printable
+    from orchestra.cli.streaming import ReplyPrinter
     from orchestra.schemas import lone_question
     from orchestra.sheets.questions import question_problem
 
@@ -91,6 +92,8 @@ def evaluate_tasks(args: argparse.Namespace) -> int:
     if not (args.questions or scenario.tasks):
         raise InputError(f"{args.scenario} has no tasks to evaluate: name a question file")
     questions = QuestionFile(args.questions, choices_from(args)) if args.questions else None
+    for note in questions.notes if questions else ():
+        print(f"note: {note}", file=sys.stderr)
     report = _orchestrator(scenario, args).evaluate(questions)
     print(report.to_json() if args.json else report.summary())
     return 0

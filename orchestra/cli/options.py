@@ -21,7 +21,7 @@ def add_provider_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=MODEL",
-        help="a provider's model, such as provider-a=openai/gpt-4o-mini (repeatable)",
+        help="a provider's model, such as provider-a=openai/gpt-6-luna (repeatable)",
     )
     parser.add_argument("--timeout", type=seconds, metavar="SECONDS", help="the time limit of one model call")
     add_plugin_option(parser)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TextIO
 
+from orchestra.cli.access import printable
 from orchestra.plugins.hooks import Chunk, Hook, ModelCall
 
 
@@ -29,8 +30,3 @@ class ReplyPrinter:
         self.end_reply()
         for asked in call.reply.tool_calls if call.reply else ():
             print(printable(f"{call.step} calls {asked.name}({asked.arguments})"), file=self._out, flush=True)
-
-
-def printable(text: str) -> str:
-    """A model's text must not steer the terminal."""
-    return "".join(char if char.isprintable() or char.isspace() else "\ufffd" for char in text.replace("\r", ""))

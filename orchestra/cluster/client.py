@@ -46,7 +46,7 @@ class Client:
         cache: bool = True,
         patience_s: float | None = None,
         column: str | None = None,
-        sheet: str | None = None,
+        sheet: str | Sequence[str] | None = None,
         encoding: str | None = None,
         fields: Declarations = (),
         instruction: str = "",
@@ -65,11 +65,15 @@ class Client:
         from orchestra.schemas.declarations import declared_fields
         from orchestra.sheets.brief import Brief
         from orchestra.sheets.formats import Choices
+        from orchestra.sheets.questions import as_questions
 
         terms = Terms(max_cost, priority, patience_s)
         columns = [context_columns] if isinstance(context_columns, str) else context_columns
         brief = Brief(declared_fields(fields), instruction, columns)
-        order = Order(scenario, questions, Choices(column, sheet, encoding), providers, terms, cache, brief)
+        checked = as_questions(questions, Choices(column, sheet, encoding))
+        for note in checked.notes:
+            log.warning("%s", note)
+        order = Order(scenario, checked, providers, terms, cache, brief)
         with plain_errors():
             return Batch(self._store, order.submission(self._store, warn=log.warning).submit(self._store, terms))
 

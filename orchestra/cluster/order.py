@@ -13,8 +13,7 @@ from orchestra.plugins.loading import Plugins, check_loaded, module_name
 from orchestra.providers.config import ProviderConfig, load_providers
 from orchestra.scenario.model import Scenario
 from orchestra.sheets.brief import Brief
-from orchestra.sheets.formats import Choices
-from orchestra.sheets.questions import QuestionSource, as_questions
+from orchestra.sheets.questions import Questions
 
 
 class Order:
@@ -23,8 +22,7 @@ class Order:
     def __init__(
         self,
         scenario: Scenario | str | Path,
-        questions: QuestionSource,
-        choices: Choices,
+        questions: Questions,
         providers: str | Path | Sequence[ProviderConfig] | None,
         terms: Terms,
         use_cache: bool,
@@ -37,14 +35,14 @@ class Order:
         if extra := [name for name in map(module_name, plugins) if name not in self.scenario.plugins]:
             self.scenario = self.scenario.model_copy(update={"plugins": [*self.scenario.plugins, *extra]})
         self._plugins = plugins
-        self.questions = as_questions(questions, choices)
+        self.questions = questions
         self._brief = brief.for_columns(self.questions.layout)
         self.terms = terms
         self._use_cache = use_cache
 
     def submission(self, store: Store | None, warn: Callable[[str], None]) -> Submission:
         """The order, with its providers pinned. Refuses what they or the workers could not do."""
-        for warning in [*getattr(self.questions, "notes", ()), *(store.warnings() if store else ())]:
+        for warning in store.warnings() if store else ():
             warn(warning)
         view = ClusterView.read(store) if store else None
         workers = view.workers if view else []

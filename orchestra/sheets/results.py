@@ -35,8 +35,11 @@ WRITERS: dict[str, Writer] = {".jsonl": _write_jsonl, ".csv": write_csv, ".xlsx"
 
 def check_output(path: str | Path, inputs: Iterable[Path]) -> None:
     """Raise InputError now, before anything is paid for, if the rows could not or should not go to `path`."""
-    path = Path(path)
-    _writer(path)
+    _writer(Path(path))
+    check_writable(Path(path), inputs)
+
+
+def check_writable(path: Path, inputs: Iterable[Path]) -> None:
     if path.exists():
         if any(Path(source).exists() and path.samefile(source) for source in inputs):
             raise InputError(f"{path} is one of the inputs; choose another name for the results")

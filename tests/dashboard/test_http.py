@@ -87,6 +87,16 @@ def test_the_redis_password_is_shown_nowhere(shared, unlocked):
     worker.kill()
 
 
+def test_a_field_has_a_column(shared, unlocked):
+    batch = shared.submit(questions(1), fields=["<b>Days: list of number"])
+    run = RunResult(question="?", plan=Plan(query="?"), synthesis=SynthesisResult(answer=""))
+    row = Row(id="1", question="?", status="answered", fields={"<b>Days": [35, 90]}, run=run)
+    shared.redis.hset(key("batch", batch.id, "rows"), 0, pack_row(row))
+    shared.redis.hset(key("batch", batch.id, "statuses"), 0, "answered")
+    for page in (f"/batches/{batch.id}", f"/batches/{batch.id}/rows/1"):
+        assert all(text in unlocked.http.get(page).text for text in ("&lt;b&gt;Days", "35; 90"))
+
+
 def test_rows_are_paged_and_filtered(shared, unlocked):
     batch = shared.submit(questions(4500))
     run = RunResult(question="?", plan=Plan(query="?"), synthesis=SynthesisResult(answer=""))

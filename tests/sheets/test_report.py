@@ -101,6 +101,20 @@ def test_text_stays_text_and_fits_a_phone(page, show):
     page.set_viewport_size({"width": 1280, "height": 800})
 
 
+def test_each_field_has_a_column(page, show):
+    show([row("a", fields={"<b>Risk": "low", "Renews": False}), row("b", fields={"Days": [1, 2], "Renews": None})])
+    assert page.locator("th").all_text_contents()[3:-1] == ["<b>Risk", "Renews", "Days"]
+    assert page.locator("td.field").all_text_contents() == ["low", "false", "", "", "", "1; 2"]
+    page.fill("#search", "low")
+    assert ids(page) == ["a"]
+
+
+def test_many_fields_share_a_column(page, show):
+    show([row("a", fields={f"F{n}": n for n in range(7)})])
+    assert page.locator("th").all_text_contents()[3:-1] == ["Fields"]
+    assert page.locator(".row dd").count() == 7
+
+
 def test_ten_thousand_rows_make_a_small_page(page, show):
     show(row(str(number), f"answer-{number}.") for number in range(1, 10_001))
     assert page.locator("*").count() < 1000
