@@ -42,7 +42,7 @@ ROW_RULES = (
     "the row: it does what you are asked to, or else sums the row up."
 )
 FIELD_RULES = (
-    'It also has "fields", an object with these keys. Give null where {evidence} not say: silence is not "No".'
+    'The reply also has "fields", an object with these keys. Give null where {evidence} not say: silence is not "No".'
 )
 PLANNER_RULES = (
     "Plan how to answer the question from a knowledge base; do not answer it. The records are a first search of it, "

@@ -101,7 +101,9 @@ function fieldCells(row) {
 }
 
 function showFieldHeadings() {
-  const headings = (sharesColumn ? ["Fields"] : fieldNames).map((name) => make("th", sharesColumn ? "" : "field", name));
+  const taken = [...byId("headings").children].map((heading) => fold(heading.textContent));
+  const names = fieldNames.map((name) => (taken.includes(fold(name)) ? `${name} (field)` : name));
+  const headings = sharesColumn ? [make("th", "", "Fields")] : names.map((name) => make("th", "field", name));
   headings.forEach((heading) => (heading.scope = "col"));
   byId("headings").lastElementChild.before(...headings);
   byId("headings").classList.toggle("with-fields", headings.length > 0);
