@@ -81,6 +81,7 @@ def assign_columns(grid: Grid, header: Header) -> Columns:
     found.is_sure = (
         any(column.role in (Role.ANSWER, Role.MARK) or column.invites for column in ours)
         or any(heading.role in (Role.QUESTION, Role.SUBJECT) for heading in header.headings.values())
+        or bool(wording.RESPONDENT.search(ours[0].heading))
         or {Role.VERDICT, Role.COMMENT} <= {column.role for column in ours}
         or asking > 0.3
     )
@@ -180,7 +181,9 @@ def _ours(grid: Grid, columns: list[Column], found: Columns) -> list[Column]:
     if not main:
         return []
     ours = [main]
-    theirs = [c.number for c in columns if c.role is Role.THEIRS and c.number > main.number and c.formulas < 0.5]
+    theirs = [
+        c.number for c in columns if c.role is Role.THEIRS and c.number > main.number and c.full + c.formulas < 0.5
+    ]
     breaks = [c.number for c in columns if c.number > main.number and c not in usable and c.role is not Role.GUIDANCE]
     has_prose = not main.invites and main.role is not Role.MARK and not wording.choices_in(main.heading)
     answered = sum(c.full for c in usable if c.role is Role.MARK) if main.role is Role.MARK else main.full
@@ -191,6 +194,10 @@ def _ours(grid: Grid, columns: list[Column], found: Columns) -> list[Column]:
         slack = 0 if column.role is Role.UNKNOWN else 0.5
         if column.role is not Role.MARK and column.full > answered + slack:
             reason = "it holds the sender's text"
+            breaks += [column.number] * (column.number > main.number)
+        elif column.role is Role.UNKNOWN and wording.REVIEWING.search(column.heading):
+            reason = "it is for whoever reviews the answers"
+            theirs += [column.number] * (column.number > main.number)
         elif is_late and not wording.RESPONDENT.search(column.heading) and column.unlocked < 0.5:
             reason = "it stands among the reviewer's columns"
         elif column.role is Role.EVIDENCE and (has_prose or any(c.role is Role.COMMENT for c in usable)):
@@ -203,6 +210,11 @@ def _ours(grid: Grid, columns: list[Column], found: Columns) -> list[Column]:
             ours.append(column)
             continue
         found.left[column.name] = reason
+    if not has_prose and all(c.role is not Role.COMMENT for c in ours):
+        for column in (c for c in usable if c.role is Role.COMMENT and not c.full):
+            found.doubts.append(
+                Doubt(f"In {grid.name!r}, {column.name} is taken for a reviewer's; to fill it, {SETTLE}.")
+            )
     return ours
 
 

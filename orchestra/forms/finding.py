@@ -117,7 +117,7 @@ def _examine(grid: Grid) -> _Found:
         found.misgiving = "most of its answers are formulas, as on an evaluator's sheet"
     elif not any(heading.text for header in headers for heading in header.headings.values()):
         is_bare = not grid.sheet.validations and not grid.sheet.protected
-        found.misgiving = "it has questions, but no header and no marked place for answers" if is_bare else ""
+        found.misgiving = "it marks no place for answers (`orchestra batch` takes a plain list)" if is_bare else ""
     return found
 
 
@@ -138,7 +138,7 @@ def _missing_header(grid: Grid) -> Header | None:
     columns = [column for column in range(start, min(start + 4, LAST_COLUMN)) if invites(column)]
     if not columns and (len(asking) <= 0.6 * len(texts) or start > LAST_COLUMN):
         return None
-    return Header(0, dict.fromkeys(columns or [start], Heading("")), question, {}, [Block("", rows)])
+    return Header(0, dict.fromkeys(columns or [start], Heading("")), question, {}, [Block(0, rows)])
 
 
 def _add_tables(grid: Grid, header: Header, columns: Columns, above: list[int], found: _Found) -> None:

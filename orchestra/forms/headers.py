@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from orchestra.forms import wording
@@ -33,7 +34,7 @@ class Heading(NamedTuple):
 class Block(NamedTuple):
     """The rows between one appearance of a header and the next header."""
 
-    title: str  # what the header row says over the questions
+    top: int  # the header's row
     rows: list[int]
 
 
@@ -60,6 +61,9 @@ def find_headers(grid: Grid) -> tuple[list[int], list[Header]]:
     if not headers and (row := _header_by_shape(grid, numbers)):
         above, headers = _split(grid, numbers, row)
     for header in headers:
+        for column in list(header.headings):
+            if column < min(header.signature) and len({grid.text(block.top, column) for block in header.blocks}) > 1:
+                del header.headings[column]  # each section has its title there
         header.question = question_column(grid, header.rows, header.headings) or header.question
     return above, headers
 
@@ -69,15 +73,22 @@ def question_column(grid: Grid, rows: Sequence[int], headings: dict[int, Heading
     roles = {column: heading.role for column, heading in headings.items()}
     answer = min((column for column, role in roles.items() if role is Role.ANSWER), default=LAST_COLUMN)
     scores: dict[int, float] = {}
+    texts: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for row in rows:
         for column, cell in grid.rows[row].items():
             is_banner = column < answer <= grid.area(row, column).right
             if column not in grid.sheet.hidden_columns and not is_banner:
-                unlikely = roles.get(column) in UNLIKELY or (column > answer and roles.get(column) is not Role.QUESTION)
-                scores[column] = scores.get(column, 0) + _weight(cell, unlikely) / len(rows)
+                weight = _weight(cell, roles.get(column) in UNLIKELY)
+                if column >= answer and roles.get(column) is not Role.QUESTION:
+                    weight *= 0.03
+                scores[column] = scores.get(column, 0) + weight / len(rows)
+                texts[column][cell.text] += 1
     for column, role in roles.items():
         if role in BONUS and (scores.get(column) or not rows):
-            scores[column] = scores.get(column, 0) + BONUS[role]
+            is_afterword = column > answer and role is Role.SUBJECT
+            scores[column] = scores.get(column, 0) + BONUS[role] * (0.2 if is_afterword else 1)
+    for column, counts in texts.items():
+        scores[column] *= 0.4 + 0.6 * len(counts) / counts.total()  # control text comes again; questions do not
     return max((column for column in sorted(scores) if scores[column]), key=scores.__getitem__, default=None)
 
 
@@ -94,8 +105,8 @@ def _weight(cell: Cell, unlikely: bool) -> float:
     if wording.has_question_mark(text):
         return 3.0 if unlikely else 4.0
     if wording.asks(text):
-        weight = 2.0
-    elif wording.is_sentence(text):
+        return 0.8 if unlikely else 2.0
+    if wording.is_sentence(text):
         weight = 1 + min(len(text), 200) / 400
     else:
         weight = 0.02 if wording.looks_like_id(text) else 0.3 + min(len(text), 40) / 200
@@ -122,7 +133,7 @@ def _split(grid: Grid, numbers: list[int], known_row: int | None) -> tuple[list[
         while current and current[-1] >= grid.area(row, header.question).top:
             current.pop()
         current = []
-        header.blocks.append(Block(grid.shown(row, header.question) or grid.shown(row, 1), current))
+        header.blocks.append(Block(row, current))
     return above, headers
 
 
@@ -173,7 +184,10 @@ def _is_numbered(cells: list[Cell]) -> bool:
 
 
 def _first_of_several(grid: Grid) -> int | None:
-    return next((row for row, cells in grid.rows.items() if len(cells) > 1 or min(cells) > 1), None)
+    """The first row that is more than a title: where a header in plain type would be."""
+    rows = list(islice(grid.rows.items(), TITLE_ROWS))
+    left = min(min(cells) for _, cells in rows)
+    return next((row for row, cells in rows if max(cells) > left), None)
 
 
 def _header(grid: Grid, row: int, sample: list[int], previous: Header | None, by_shape: bool) -> Header | None:
@@ -196,7 +210,11 @@ def _header(grid: Grid, row: int, sample: list[int], previous: Header | None, by
             cells = cells if _is_cover(previous) else []
     if not cells:
         return None
-    signature = {cell.column: cell.text.casefold() for cell in _texts(grid, row) if cell.column > question}
+    strong = (
+        cell.column for cell in cells if role_of(cell.text) in (Role.ANSWER, Role.MARK) and cell.column > question
+    )
+    start = next(strong, question + 1)
+    signature = {cell.column: cell.text.casefold() for cell in _texts(grid, row) if cell.column >= start}
     return Header(row, headings, question, signature or {cell.column: cell.text.casefold() for cell in cells})
 
 

@@ -53,16 +53,27 @@ class RowRules:
             kind = self._kind(row)
             text = self._grid.text(row, self._question)
             is_alike = _shape(self._id_of(row)) in self._id_shapes or text.endswith(("?", "？"))
-            if text and is_alike and not self._spans(row) and kind in ("question", "unclear"):
+            is_alike = is_alike and (kind in ("question", "unclear") or not self._id_of(row).rstrip(".").isdigit())
+            if (
+                is_alike
+                and not self._spans(row)
+                and kind != "error"
+                and (kind == "question" or wording.has_words(text))
+            ):
                 yield Line(row, "question", section)
             elif kind == "section":
                 section = self._title(row)
-        titled = len({block.title for block in self._header.blocks}) > 1
+        titles = {block.top: self._title(block.top) for block in self._header.blocks if block.top}
+        is_titled = len(set(titles.values())) > 1
         section = ""
         for block in self._header.blocks:
-            section = wording.one_line(block.title) if titled else section
+            section = titles[block.top] if is_titled else section
+            is_signed = False
             for row in block.rows:
                 kind = self._kind(row)
+                if is_signed and not self._id_of(row) and not wording.asks(self._grid.text(row, self._question)):
+                    kind = "note"  # the name and date that go with a signature
+                is_signed = kind == "note" and (is_signed or wording.starts_with(wording.SIGNING, self._title(row)))
                 section = self._title(row) if kind == "section" else section
                 yield Line(row, kind, section)
 
@@ -98,7 +109,7 @@ class RowRules:
             return "question"
         is_short = len(text) <= MAX_TITLE_LENGTH and not wording.is_sentence(text)
         following = self._id_of(self._next.get(row, 0))
-        if is_short and id and re.match(re.escape(re.sub(r"\.0?$", "", id)) + r"[.-]\w", following):
+        if is_short and id and _is_parent(id, following):
             return "section"  # 2 before 2.1
         if stands_out:
             is_unlike = self._has_lists and cell.style.bold and not grid.has_list(row, self._answer)
@@ -117,6 +128,11 @@ class RowRules:
             return "section" if row in self._next else "unclear"
         is_apart = row not in self._next and row - 1 not in grid.rows
         return "unclear" if is_apart and self._mostly_asks else "question"
+
+
+def _is_parent(id: str, following: str) -> bool:
+    stem = id.removesuffix(".0").removesuffix(".")
+    return following.startswith((f"{stem}.", f"{stem}-")) and len(following) > len(stem) + 1
 
 
 def _shape(id: str) -> str:

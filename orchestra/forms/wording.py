@@ -95,6 +95,8 @@ NOTE = _words(
     (the|these)_(following_)?questions this_(section|questionnaire|sheet|form) for_(any_)?questions
     questions\?"""
 )
+SIGNING = _words("signature signed")
+REVIEWING = _words("risk severity rating follow-?_?up remediation results? verdict assessment evaluation review$ gaps?")
 FACT = _words("name address e-?mail phone date number website url contact country version")
 FOLLOW_UP = _words(r"if_(yes|no|so|not|applicable) if_[\"“'](yes|no)")
 NOT_TO_FILL = _words(

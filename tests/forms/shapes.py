@@ -291,4 +291,186 @@ Is there a firewall? | ! | !
 Question | Answer | Comments
 Are staff screened? | ! | !
 """,
+    "a tall header with no merges, and standards beside the notes": """
+*Domain | *Question ID | *Questions | *Answers | | | *Notes | *Other standards
+ | | | | | | | *Trust Services Criteria, as they were revised in 2017 | *Beta
+ | | | *Yes | *No | *Not Applicable
+Apps | A-1.1 | Do you use industry standards? | ! | ! | ! | ! | (S3.10) Design and acquisition follow the policies. |
+Apps | A-1.2 | Do you scan source code? | ! | ! | ! | ! | |
+Apps | A-1.3 | Do you review it? | ! | ! | ! | ! | |
+Apps | A-1.4 | Do you test it? | ! | ! | ! | ! | |
+""",
+    "sections whose title stands in the first column of the header": """
+*Start here | < | < | <
+GEN-01 | =Company name | =Example | <
+GEN-02 | *=Date | ! | <
+*Copied answers | | *Answer | *Additional Information | *Guidance | *Analyst Notes | Back to top
+REQ-01 | =Is it a cloud product? | =Yes | = | = | =
+*Change Management | | *Answer | *Additional Information | *Guidance | *Analyst Notes
+CHG-01 | =Will you tell us of changes?* | [Yes,No]! | ! | = | =
+CHG-02 | =Do you have a release plan? | [Yes,No]! | ! | = | =
+CHG-03 | =Schedule of releases | ! | < | = | =
+Note: the questions with an asterisk matter most.
+""",
+    "a line of help under the header": """
+*ID | *Question | *Response | *Comments
+ | | Select Yes or No | Add your comments here
+1 | Is there a firewall? | [Yes,No]! | !
+2 | Is it monitored? | [Yes,No]! | !
+""",
+    "placeholders among the answers": """
+*Question | *Answer | *Comments
+Legal name | Enter your answer | Comments
+Trading name | ! | !
+Is there a firewall? | ! | !
+Is it monitored? | ! | !
+""",
+    "coloured rows all through": """
+*~Ref | *~Item | *~Answer | *~Notes | *~Customer comments
+~A | ~Release notes | ~! | ~! | ~
+~B | ~Support response time | ~! | ~! | ~
+~C | ~Contact details | ~! | ~! | ~
+""",
+    "bold labels": """
+*Item | *Your answer
+*Company name | !
+*Registered address | !
+*Additional comments | !
+""",
+    "a section's title in the id column, and ids in words": """
+*Identifier | *Question | *Vendor Response | *Supporting Evidence
+*Governance
+GOV | Is there a policy? | [Yes,No]! | !
+OWN | Who owns it? | ! | !
+*Operations
+OPS | Is there a rota? | [Yes,No]! | !
+""",
+    "headings that ask": """
+*# | *Requirement | *Do you meet this requirement? | *If not, please explain why not?
+1 | Data must be encrypted at rest. | [Yes,No]! | !
+2 | Staff must be screened. | [Yes,No]! | !
+""",
+    "an empty column between question and answer": """
+*Question | | *Answer | | *Comment
+Is there a firewall? | | ! | | !
+Is it monitored? | | ! | | !
+""",
+    "an answer two columns wide": """
+*No. | *Question | *Answer | < | *Weight
+1 | Is there a firewall? | ! | < | 3
+2 | Is it monitored? | ! | < | 5
+""",
+    "two rows to a question": """
+*ID | *Question | *Answer
+1 | Is there a firewall? | !
+^ | ^ | ^
+2 | Is it monitored? | !
+^ | ^ | ^
+""",
+    "a lone drop-down column under the title of its section": """
+*General | *Yes/No | *Details
+Is there a firewall? | [Yes,No]! | !
+*People | *Yes/No | *Details
+Are staff screened? | [Yes,No]! | !
+*Open questions | *Answer | <
+Describe your network. | ! | <
+""",
+    "a score between the answer and its comment": """
+*Question | *Answer | *Max Score | *Comments
+Is there a firewall? | [Yes,No]! | 5 | !
+Is it monitored? | [Yes,No]! | 3 | !
+""",
+    "a second language beside the questions": """
+*ID | *Frage | *Question | *Antwort / Answer
+1 | Gibt es eine Firewall? | Is there a firewall? | !
+2 | Wird sie überwacht? | Is it monitored? | !
+""",
+    "Russian marks": """
+*№ | *Вопрос | *Да | *Нет | *Комментарий
+1 | Шифруются ли данные? | ! | ! | !
+2 | Есть ли резервные копии? | ! | ! | !
+""",
+    "a vendor's side and an assessor's side": """
+*Review | < | *Vendor | < | *Assessor | <
+*ID | *Question | *Answer | *Comments | *Answer | *Comments
+1 | Is there a firewall? | [Yes,No]! | ! | [Yes,No] |
+2 | Is it monitored? | [Yes,No]! | ! | [Yes,No] |
+""",
+    "an example row": """
+*ID | *Question | *Answer | *Comments
+Example | Do you have a policy? | Yes | See the attached.
+1 | Is there a firewall? | ! | !
+2 | Is it monitored? | ! | !
+""",
+    "statements with no ids, and an instruction among them": """
+*Requirement | *Response
+Data is encrypted at rest. | !
+Please answer the following only if you host data.
+Backups are tested each quarter. | !
+Single sign-on | !
+Signature:
+Date:
+""",
+    "a legend above the header": """
+*Key | *Meaning
+Yes | You meet the requirement in full.
+No | You do not.
+*Response | *Choose from the list
+*Comments | *Free text
+
+*ID | *Requirement | *Response | *Comments
+1 | Data must be encrypted. | [Yes,No]! | !
+2 | Staff must be screened. | [Yes,No]! | !
+""",
+    "a heading with a company's name, and a risk column": """
+*Question | *Northwind | *Risk | *Follow-up
+Is there a firewall? | [Yes,No]! | [Low,High] |
+Is it monitored? | [Yes,No]! | [Low,High] |
+""",
+    "short labels, and guidance that asks more than they do": """
+*Company | *Answer | *Guidance
+Legal name | ! | What does the register call you?
+Head office | ! | Provide the full address.
+""",
+    "an answer left of a requirement": """
+*Yes/No | *Requirement
+[Yes,No]! | Data must be encrypted at rest.
+[Yes,No]! | Staff must be screened.
+""",
+    "Finnish, with a header in each section": """
+*Yleiset | < | *Vastaus | *Lisätiedot
+Y1 | Salataanko tiedot levossa? | [Kyllä,Ei]! | !
+*Henkilöstö | < | *Vastaus | *Lisätiedot
+H1 | Tarkistetaanko taustat? | [Kyllä,Ei]! | !
+H2 | Koulutetaanko henkilöstö? | [Kyllä,Ei]! | !
+""",
+    "Finnish marks under a spanning heading": """
+*Nro | *Kysymys | *Vastaus | < | *Lisätiedot
+^ | ^ | *Kyllä | *Ei | ^
+1 | Salataanko tiedot levossa? | ! | ! | !
+2 | Tarkistetaanko taustat? | ! | ! | !
+""",
+    "drop-downs in a few rows, under a heading of its own kind": """
+*Section | *Item | *Supplier input | *Buyer use only
+General | Company name | ! |
+^ | Year founded | ! |
+^ | Head office | ! |
+Security | Certified to ISO 27001 | [Yes,No]! |
+""",
+    "questions that end with their numbers in the text": """
+*Questions | *Answers
+*1. Company
+1.1 What is your legal name? | !
+1.2 Registered address | !
+*2. Security
+2.1 Is there a firewall? | !
+2.2 Encryption of laptops | !
+""",
+    "a plain sheet with short items among its questions": """
+Question | Answer
+Is there a firewall? | !
+Is it monitored? | !
+Is it patched? | !
+Company website | !
+""",
 }

@@ -195,3 +195,13 @@ def test_a_question_that_was_never_calculated_is_refused(path, heading):
     book.save(path)
     with pytest.raises(InputError, match="Sheet!B2: the question is a formula with no stored value"):
         find_layout(path)
+
+
+def test_a_hidden_row_is_left_out_and_that_is_said(path):
+    draw(path, SIMPLE)
+    book = openpyxl.load_workbook(path)
+    book.active.row_dimensions[2].hidden = True
+    book.save(path)
+    layout = find_layout(path)
+    assert asked(layout) == {"Form!B3"}
+    assert "hidden rows" in layout.doubts[0].text
