@@ -169,6 +169,7 @@ class Gate:
             "prompt_tokens": len(self._sent) // BYTES_PER_TOKEN,
             "room": room,
             "most_room": None if pin.max_tokens or pin.model == MOCK else most_room(pin, len(self._sent)),
+            "is_listed": pin.max_output_tokens is not None,
             "rpm": pin.rpm,
             "tpm": pin.tpm,
             "concurrency": pin.max_concurrency,

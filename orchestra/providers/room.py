@@ -65,7 +65,7 @@ def can_grow(reply: AgentResponse, room: int, most: int) -> bool:
 
 def room_taught(reply: AgentResponse) -> int:
     """The room that a reply shows its model to need from now on; zero if it shows no thinking."""
-    if starved_at(reply) >= THINKING_ROOM:
+    if starved_at(reply) >= THINKING_ROOM or (reply.reasoning_tokens and (reply.output_tokens or 0) > THINKING_ROOM):
         return CEILING
     return THINKING_ROOM if starved_at(reply) or (reply.reasoning_tokens and not reply.refused) else 0
 

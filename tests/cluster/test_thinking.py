@@ -36,7 +36,7 @@ def wasted(calls):
     return sum(call.output_tokens == call.room for call in calls)
 
 
-@pytest.mark.parametrize(("name", "thinks", "latency_s"), [("crowd", 20_000, 0.1), ("slow", 3000, 1.3)])
+@pytest.mark.parametrize(("name", "thinks", "latency_s"), [("crowd", 20_000, 0.1), ("slow", 20_000, 1.5)])
 def test_many_slots_waste_few_calls_on_an_unknown_model_and_the_cluster_remembers(fleet, name, thinks, latency_s):
     fleet.set([name], thinks=thinks, latency_s=latency_s)
     rows = finished_rows(fleet.submit([name], questions(64)))

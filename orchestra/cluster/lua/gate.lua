@@ -2,7 +2,7 @@
 -- args: ref, step, token, turn, call (an id for this call), longest_wait_ms,
 --       lookups ([[provider, digest], ...]: where a cached reply may be),
 --       candidates (best first: provider, prompt_cost, token_cost, prompt_tokens, room, rpm, tpm, concurrency,
---         most_room if the room is the gate's to choose, and digest if the reply is to be cached),
+--         most_room if the room is the gate's to choose, is_listed, and digest if the reply is to be cached),
 --       rooms (plain, thinking and growth, from providers/room.py),
 --       booked (the provider on which this call has already waited for its turn, if any)
 -- Returns {"go", provider, room}, {"cached", reply}, {"booked", provider, ms}, {"busy"} (ask again soon), {"closed"}
@@ -97,11 +97,12 @@ local function choose_room(candidate, health)
   local flying = redis.call('SCARD', key('provider', candidate.provider, 'flying'))
   if room > args.rooms.plain then
     if flying >= FIRST_THINKERS + MORE_PER_FIT * number(health.fits) then wait = 'ramp' end
-  elseif not health.fits then
+  elseif not (health.fits or candidate.is_listed) then
     candidate.is_first_scout = flying == 0
     -- An ordinary model must not start slowly, so the rest soon go too, with room in case it thinks.
     if flying >= SCOUTS then
-      room, wait = args.rooms.thinking, now < number(health.scouted_at) + HEAD_START and 'scouts' or nil
+      room = candidate.tpm and args.rooms.thinking or candidate.most_room  -- room that is not used still counts for tpm
+      if now < number(health.scouted_at) + HEAD_START then wait = 'scouts' end
     end
   end
   candidate.room = room_within_cap(candidate, health, math.min(room, candidate.most_room), starved)
