@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from orchestra.errors import InputError
@@ -73,3 +75,12 @@ def test_a_layout_that_does_not_fit_is_refused(load, tables, cause):
 def test_a_later_format_is_refused(load):
     with pytest.raises(InputError, match="format_version"):
         load("sheet: Form, rows: 1, question: A, answers: [B]", version=2)
+
+
+def test_the_layout_in_the_manual_is_valid(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "forms.md").read_text("utf-8")
+    (tmp_path / "layout.yaml").write_text(page.split("```yaml\n")[1].split("```")[0])
+    draw(tmp_path / "form.xlsx", {"General": "Title\nLegal name", "Security": "x\n\n\n\nS1 | Log it. | Is it logged?"})
+    general, security = form_questions(load_layout(tmp_path / "layout.yaml", tmp_path / "form.xlsx"), overwrite=False)
+    assert general.input["cells"] == "B2"
+    assert [field.choices for field in security.fields] == [("Yes", "No"), ("Basic", "Managed")]
