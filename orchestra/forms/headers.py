@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from orchestra.errors import InputError
 from orchestra.forms import wording
 from orchestra.forms.grid import LAST_COLUMN, Grid
 from orchestra.forms.wording import ANSWERING, Role, role_of
@@ -123,9 +124,11 @@ def _split(grid: Grid, numbers: list[int], known_row: int | None) -> tuple[list[
         found = None
         if row == known_row or _reads_as_headings(grid, row):
             found = next((known for known in headers if _repeats(grid, row, known)), None)
-            if not found and len(headers) < MAX_HEADERS and (row == known_row or _names_answers(grid, row)):
+            if not found and (row == known_row or _names_answers(grid, row)):
                 found = _header(grid, row, numbers[index + 1 : index + 1 + SAMPLE_ROWS], header, row == known_row)
                 headers += [found] if found else []
+        if len(headers) > MAX_HEADERS:
+            raise InputError(f"{grid.name!r} has over {MAX_HEADERS} different headers; use --sheet or --layout")
         if not found:
             current.append(row)
             continue

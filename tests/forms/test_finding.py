@@ -205,3 +205,9 @@ def test_a_hidden_row_is_left_out_and_that_is_said(path):
     layout = find_layout(path)
     assert asked(layout) == {"Form!B3"}
     assert "hidden rows" in layout.doubts[0].text
+
+
+def test_a_sheet_with_too_many_different_headers_is_refused(path):
+    draw(path, "\n".join(f"*Question | *Answer {n}\nIs {n} on?" for n in range(201)))
+    with pytest.raises(InputError, match="over 200 different headers"):
+        find_layout(path)
