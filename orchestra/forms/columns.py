@@ -132,9 +132,21 @@ def _settle_marks(grid: Grid, columns: list[Column]) -> None:
             len(column.options) == 1 and len(column.options[0]) == 1
         ):
             column.role = Role.MARK
+    for may_be, run in groupby(columns, key=lambda column: bool(column.heading) and _may_be_option(grid, column)):
+        for column in _scale(list(run)) if may_be else ():
+            column.role = Role.MARK
     for is_mark, run in groupby(columns, key=lambda column: column.role is Role.MARK):
         if is_mark and len(marks := list(run)) == 1:
             marks[0].role = Role.VERDICT
+
+
+def _scale(run: list[Column]) -> list[Column]:
+    """Options in unknown words are known by their place: between two marks, or leading up to a `Not supported`."""
+    marks = [index for index, column in enumerate(run) if column.role is Role.MARK]
+    if not marks:
+        return []
+    lacks_a_yes = marks[-1] > 1 and all(wording.NEGATIVE.match(run[index].heading) for index in marks)
+    return run[0 if lacks_a_yes else marks[0] : marks[-1]]
 
 
 def _may_be_option(grid: Grid, column: Column) -> bool:
@@ -186,24 +198,28 @@ def _ours(grid: Grid, columns: list[Column], found: Columns) -> list[Column]:
     ]
     breaks = [c.number for c in columns if c.number > main.number and c not in usable and c.role is not Role.GUIDANCE]
     has_prose = not main.invites and main.role is not Role.MARK and not wording.choices_in(main.heading)
-    answered = sum(c.full for c in usable if c.role is Role.MARK) if main.role is Role.MARK else main.full
+    marks = [c for c in usable if c.role is Role.MARK and c.number < min(breaks, default=c.number + 1)]
+    answered = sum(c.full for c in marks) if main.role is Role.MARK else main.full
     for column in usable:
         if column is main:
             continue
         is_late = column.number > min(theirs, default=column.number)
+        is_apart = column.number > min(breaks, default=column.number)
         slack = 0 if column.role is Role.UNKNOWN else 0.5
         if column.role is not Role.MARK and column.full > answered + slack:
             reason = "it holds the sender's text"
             breaks += [column.number] * (column.number > main.number)
-        elif column.role is Role.UNKNOWN and wording.REVIEWING.search(column.heading):
+        elif _is_a_reviewer_s(column, ours):
             reason = "it is for whoever reviews the answers"
             theirs += [column.number] * (column.number > main.number)
         elif is_late and not wording.RESPONDENT.search(column.heading) and column.unlocked < 0.5:
             reason = "it stands among the reviewer's columns"
         elif column.role is Role.EVIDENCE and (has_prose or any(c.role is Role.COMMENT for c in usable)):
             reason = "evidence is for a person to attach"
+        elif column.role is Role.MARK and is_apart and column.group != main.group and not column.invites:
+            reason = "these marks stand apart from the answers"
         elif column.role in (Role.UNKNOWN, Role.EVIDENCE) and (
-            column.number > min(breaks, default=column.number) or (column.number < main.number and not column.invites)
+            is_apart or (column.number < main.number and not column.invites)
         ):
             reason = "nothing shows that it is ours"
         else:
@@ -216,6 +232,15 @@ def _ours(grid: Grid, columns: list[Column], found: Columns) -> list[Column]:
                 Doubt(f"In {grid.name!r}, {column.name} is taken for a reviewer's; to fill it, {SETTLE}.")
             )
     return ours
+
+
+def _is_a_reviewer_s(column: Column, ours: list[Column]) -> bool:
+    if column.role is not Role.COMMENT:
+        return column.role is Role.UNKNOWN and bool(wording.REVIEWING.search(column.heading))
+    # After `Vendor comments`, `Acme comments` are the sender's.
+    *whose, what = column.heading.casefold().split()
+    is_paired = any(wording.RESPONDENT.search(c.heading) and c.heading.casefold().endswith(what) for c in ours)
+    return is_paired and len(whose) == 1 and not (wording.RESPONDENT.match(whose[0]) or wording.FURTHER.match(whose[0]))
 
 
 def _unusable(grid: Grid, column: Column, columns: list[Column]) -> str | None:

@@ -15,7 +15,7 @@ from orchestra.errors import InputError
 from orchestra.forms.grid import Grid
 from orchestra.forms.layout import Slot, still_open
 from orchestra.forms.questions import PLACEMENT_KEY, Placement
-from orchestra.forms.wording import one_line, shortened
+from orchestra.forms.wording import EMPTY_BOX, one_line, shortened
 from orchestra.schemas import Row
 from orchestra.schemas.fields import FieldValue
 from orchestra.sheets.xlsx.ranges import reference
@@ -116,7 +116,7 @@ def _cells(grid: Grid, answer: _Answer, filled: Filled) -> dict[tuple[int, int],
             continue
         if slot.type == "mark":
             if value == slot.choices[0]:
-                cells[row, slot.column] = next(iter(grid.options(row, slot.column)), MARK)
+                cells[row, slot.column] = next((o for o in grid.options(row, slot.column) if o not in EMPTY_BOX), MARK)
             elif slot.column in taken and any(s.name == slot.name and value == s.choices[0] for s in slots):
                 cells[row, slot.column] = None
             continue

@@ -74,7 +74,8 @@ def find_layout(path: Path, sheets: Sequence[str] = ()) -> FormLayout:
                 layout.skipped.append(Skip(sheet.name, "", found.misgiving))
             else:
                 _accept(builder, Grid(book, sheet), found)
-    if not builder.finish().questions:
+        builder.finish(book)
+    if not layout.questions:
         reasons = [f"{' '.join(filter(None, (repr(skip.sheet), skip.what)))}: {skip.reason}" for skip in layout.skipped]
         advice = f"{path} holds no questions that the rules can find; say where they are with --layout"
         raise InputError("\n  ".join([advice, *(wording.shortened(reason, 200) for reason in reasons[:20])]))
@@ -146,9 +147,9 @@ def _add_tables(grid: Grid, header: Header, columns: Columns, above: list[int], 
     lines = list(RowRules(grid, header, columns.id, main.number).lines(above))
     # On a sheet that is locked all over, the locks say nothing about which cells are ours.
     heeds_locks = any(not grid.is_locked(line.row, main.number) for line in lines)
-    groups: defaultdict[tuple[str, tuple[int, ...]], list[int]] = defaultdict(list)
+    groups: defaultdict[tuple[str, int, tuple[int, ...]], list[int]] = defaultdict(list)
     left: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    for row, kind, section in lines:
+    for row, kind, section, beside in lines:
         if kind != "question" or row in grid.hidden_rows:
             left["", NOT_QUESTIONS.get(kind, "the row is hidden")].append(row)
             continue
@@ -165,15 +166,15 @@ def _add_tables(grid: Grid, header: Header, columns: Columns, above: list[int], 
             elif row > header.row or not index or answer.type == "mark" or grid.has_list(row, main.number):
                 kept.append(index)
         if kept:
-            groups[section, tuple(kept)].append(row)
-    for (section, indexes), rows in groups.items():
+            groups[section, beside or header.question, tuple(kept)].append(row)
+    for (section, question, indexes), rows in groups.items():
         table = Table(
             sheet=grid.name,
             section=section or (grid.name if wording.names_a_topic(grid.name) else ""),
             rows=spans_text(rows),
             id=letter(columns.id) if columns.id else None,
-            question=letter(header.question),
-            context={heading: letter(column) for heading, column in columns.context.items()},
+            question=letter(question),
+            context={heading: letter(column) for heading, column in columns.context.items() if column != question},
             answers=[columns.answers[index] for index in indexes],
         )
         found.tables.append(table)

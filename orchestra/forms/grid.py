@@ -48,6 +48,8 @@ class Grid:
         self._row_styles: dict[int, Style] = {}
         self._blank_styles: dict[int, dict[int, Style]] = {}
         self._read()
+        owned = (cell.owns for cells in self.rows.values() for cell in cells.values())
+        self._arrays = Areas((cells, cells) for cells in owned if cells)
 
     def cell(self, row: int, column: int) -> Cell | None:
         cells = self.rows.get(row)
@@ -69,7 +71,7 @@ class Grid:
         return area is not None and (area.top, area.left) != (row, column)
 
     def is_formula(self, row: int, column: int) -> bool:
-        return bool((cell := self.cell(row, column)) and cell.is_formula)
+        return bool(((cell := self.cell(row, column)) and cell.is_formula) or self._arrays.at(row, column))
 
     def is_locked(self, row: int, column: int) -> bool:
         return self.sheet.protected and self.style(row, column).locked

@@ -19,6 +19,7 @@ TITLE_ROWS = 40  # how far down a header with no known word is looked for
 MAX_HEIGHT = 4
 MAX_HEADERS = 200  # that differ, on one sheet
 BONUS = {Role.QUESTION: 3.0, Role.SUBJECT: 1.0}
+FOREIGN = (Role.THEIRS, Role.MAPPING)  # and so is every column under such a heading
 UNLIKELY = ANSWERING | {Role.THEIRS, Role.GUIDANCE, Role.MAPPING, Role.SECTION, Role.ID}
 
 
@@ -29,7 +30,7 @@ class Heading(NamedTuple):
     @property
     def role(self) -> Role:
         own, group = role_of(self.text), role_of(self.group)
-        return group if group in (Role.THEIRS, Role.MAPPING) else own
+        return group if group in FOREIGN else own
 
 
 class Block(NamedTuple):
@@ -268,7 +269,8 @@ def _headings(grid: Grid, top: int, bottom: int) -> dict[int, Heading]:
         texts = [(area, text) for area in areas if (text := grid.text(area.top, area.left))]
         if texts and texts[-1][0].left == column and texts[-1][0].bottom >= top:
             groups = [text for area, text in texts[:-1] if area.left > 1 and not text.endswith(":")]
-            headings[column] = Heading(texts[-1][1], groups[-1] if groups else "")
+            foreign = (group for group in groups if role_of(group) in FOREIGN)
+            headings[column] = Heading(texts[-1][1], next(foreign, groups[-1] if groups else ""))
     return headings
 
 

@@ -48,6 +48,7 @@ def load_layout(path: Path, workbook: Path) -> FormLayout:
                 builder.add(Grid(book, sheet), by_sheet[sheet])
             else:
                 builder.layout.skipped.append(Skip(sheet.name, "", "the layout does not name it"))
-    if not builder.finish().questions:
+        builder.finish(book)
+    if not builder.layout.questions:
         raise InputError(f"{workbook} holds no questions in the rows and columns that {path} names")
     return builder.layout

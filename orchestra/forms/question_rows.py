@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from orchestra.forms import wording
 from orchestra.forms.grid import Grid
 from orchestra.forms.headers import Header
+from orchestra.forms.wording import Role
 from orchestra.sheets.questions import SPREADSHEET_ERRORS
 
 Kind = Literal["question", "section", "note", "unclear", "error"]
@@ -21,6 +22,7 @@ class Line(NamedTuple):
     row: int
     kind: Kind
     section: str
+    column: int = 0  # of a question that stands beside the others, as an indented one does
 
 
 class RowRules:
@@ -68,14 +70,35 @@ class RowRules:
         section = ""
         for block in self._header.blocks:
             section = titles[block.top] if is_titled else section
-            is_signed = False
+            is_signed, lead = False, 0
             for row in block.rows:
+                if column := self._beside(row):
+                    yield Line(row, "question", section, column)
+                    continue
                 kind = self._kind(row)
                 if is_signed and not self._id_of(row) and not wording.asks(self._grid.text(row, self._question)):
                     kind = "note"  # the name and date that go with a signature
                 is_signed = kind == "note" and (is_signed or wording.starts_with(wording.SIGNING, self._title(row)))
                 section = self._title(row) if kind == "section" else section
-                yield Line(row, kind, section)
+                lead = lead if lead and _is_parent(self._id_of(lead), self._id_of(row)) else 0
+                yield Line(row, kind, " / ".join(filter(None, (section, self._title(lead) if lead else ""))))
+                lead = row if kind != "section" and self._leads_in(row) else lead
+
+    def _beside(self, row: int) -> int:
+        if self._grid.cell(row, self._question):
+            return 0
+        for column in (self._question + 1, self._question - 1):
+            cell = self._grid.cell(row, column)
+            may_ask = self._header.heading(column).role in (Role.QUESTION, Role.SUBJECT, Role.UNKNOWN)
+            if cell and may_ask and cell.text.endswith(("?", "？")) and not cell.style.bold:
+                is_note = wording.starts_with(wording.NOTE, cell.text)
+                return column if self._grid.area(row, column).right < self._answer and not is_note else 0
+        return 0
+
+    def _leads_in(self, row: int) -> bool:
+        """Such as `B.1 Does the policy cover:`, without which `B.1.1 Laptops?` means nothing."""
+        id, text = self._id_of(row), self._grid.text(row, self._question)
+        return bool(id) and text.endswith(":") and _is_parent(id, self._id_of(self._next.get(row, 0)))
 
     def _id_of(self, row: int) -> str:
         text = self._grid.text(row, self._id) if self._id else ""
@@ -104,6 +127,8 @@ class RowRules:
         text = cell.text
         stands_out = (cell.style.bold and not self._is_bold) or (cell.style.filled and not self._is_filled)
         if not id and not text.endswith(("?", "？")) and wording.starts_with(wording.NOTE, text):
+            return "note"
+        if self._has_lists and not grid.has_list(row, self._answer) and self._leads_in(row):
             return "note"
         if wording.has_question_mark(text) or (wording.asks(text) and (id or not stands_out)):
             return "question"

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import lru_cache
+from itertools import filterfalse
 
 from openpyxl.utils import column_index_from_string as number_of
 
@@ -29,7 +30,8 @@ from orchestra.forms.layout import (
 )
 from orchestra.schemas.fields import MAX_CHOICES
 from orchestra.sheets.questions import MAX_CONTENT_MB, MAX_ROWS, SPREADSHEET_ERRORS, question_problem
-from orchestra.sheets.xlsx.reading import Validation
+from orchestra.sheets.xlsx.reading import Validation, Workbook
+from orchestra.sheets.xlsx.writing import Value, rehearse
 
 MAX_CONTEXT_LENGTH = 2_000
 MAX_PROBLEMS = 20
@@ -80,10 +82,11 @@ class LayoutBuilder:
                 Doubt(f"In {grid.name!r}, drop-downs in column {column} have no usable options; {advice}.")
             )
 
-    def finish(self) -> FormLayout:
+    def finish(self, book: Workbook) -> FormLayout:
         if self._problems:
             raise self._error()
         questions = self.layout.questions
+        rehearse(book, _samples(questions))  # so that a workbook which cannot be written costs nothing
         counts = Counter(question.id for question in questions)
         seen: set[str] = set()
         for index, question in enumerate(questions):
@@ -121,6 +124,10 @@ class LayoutBuilder:
         if problem := question_problem(text):
             raise InputError(f"{grid.place(row, column)}: {problem}")
         answers = [answer for answer in table.answers if not is_joined(grid, row, answer, table.answers)]
+        marks = [answer for answer in answers if answer.type == "mark"]
+        if len(marks) == 1 < sum(answer.type == "mark" for answer in table.answers):
+            # The marks are merged into one cell, to make room for an open question's answer.
+            answers[answers.index(marks[0])] = AnswerColumn(column=marks[0].column, heading=marks[0].group or "Answer")
         for answer in answers:
             obstacle = grid.obstacle(row, answer.number)
             if obstacle or (row, answer.number) in written:
@@ -143,6 +150,14 @@ class LayoutBuilder:
         return FormQuestion(
             grid.name, row, column, id or grid.place(row, column), text, _context(grid, table, row), cells, taken
         )
+
+
+def _samples(questions: list[FormQuestion]) -> dict[str, dict[tuple[int, int], Value]]:
+    samples: defaultdict[str, dict[tuple[int, int], Value]] = defaultdict(dict)
+    for question in questions:
+        for slot in question.cells:
+            samples[question.sheet][question.row, slot.column] = date.max if slot.type == "date" else None
+    return samples
 
 
 def is_joined(grid: Grid, row: int, answer: AnswerColumn, answers: Sequence[AnswerColumn]) -> bool:
@@ -179,7 +194,7 @@ def _slot(grid: Grid, row: int, answer: AnswerColumn, name: str) -> Slot:
             raise InputError(f"{grid.place(row, column)}: {strangers[0]!r} is not an option of its drop-down")
         if not (options or answer.choices or rule):
             raise InputError(f"{grid.place(row, column)} has no drop-down, so the layout must give its `choices`")
-        choices = tuple(dict.fromkeys(answer.choices or options))
+        choices = tuple(dict.fromkeys(answer.choices or filterfalse(wording.PROMPT.fullmatch, options)))
         fits = len(choices) <= MAX_CHOICES and all(len(choice) <= MAX_CHOICE_LENGTH for choice in choices)
         return Slot(column, "choice", name, choices if fits else ())
     style = grid.style(row, column)

@@ -37,11 +37,19 @@ def _words(alternatives: str) -> re.Pattern[str]:
 
 MARK = _words(
     r"""yes no y n n/?a n\.a\.? not_applicable partial(ly)? partly planned in_progress unknown true false
+    (fully_|partially_)?(meets|complies) does_not_(meet|comply) not_in_place unsure not_sure don['’]t_know
     (fully_|partially_|not_|non-?_?)(compliant|supported|met|implemented) compliant supported met implemented ja
     nein nee nej teilweise entfällt oui non partiel* s[ií] sì sim não parcial* tak nie да нет частично はい いいえ 是
     否"""
 )
-RESPONDENT = _words("vendor* supplier* provider* bidder* respondent* contractor* tenderer* offeror* your csp")
+NEGATIVE = _words("no not non does_not")
+FURTHER = _words("additional further more supporting other general")
+SELF_RATED = _words("self-?_?(assess|scor|rat|evaluat)*")
+PROMPT = re.compile(r"\W*(please )?(select|choose)( one| an? \w+)?\W*", re.IGNORECASE)  # first in a drop-down
+EMPTY_BOX = frozenset("☐□◻○-")
+RESPONDENT = _words(
+    "vendor* supplier* provider* bidder* respondent* contractor* tenderer* offeror* third-?_?party your csp"
+)
 ROLES = {
     Role.THEIRS: _words(
         """analyst* assessor* reviewer* auditor* evaluator* approver* internal_(use|only|notes?|comments?)
@@ -61,7 +69,8 @@ ROLES = {
         """comments? commentary notes? remarks? explanations? explain details? detailed justification rationale
         narrative elaborat* clarifications? observations?
         (additional|further|more|supporting|other)_(info*|context) implementation_description
-        (answer|response)_description describe kommentar* bemerkung* anmerkung* erläuterung* begründung
+        (answer|response)_description (long|full)_(answer|response)
+        describe kommentar* bemerkung* anmerkung* erläuterung* begründung
         commentaires? remarques? précisions? comentarios? comentários? observaciones observações commenti
         opmerking* toelichting uwagi komentarz* комментари* примечани* пояснени* 備考 コメント 备注 说明"""
     ),
@@ -126,7 +135,8 @@ def role_of(heading: str) -> Role:
         return Role.ANSWER
     if MARK.fullmatch(core):
         return Role.MARK
-    return next((role for role, words in ROLES.items() if words.search(core)), Role.UNKNOWN)
+    role = next((role for role, words in ROLES.items() if words.search(core)), Role.UNKNOWN)
+    return Role.VERDICT if role in (Role.THEIRS, Role.UNKNOWN) and SELF_RATED.match(core) else role
 
 
 def choices_in(heading: str) -> list[str]:

@@ -473,4 +473,72 @@ Is it monitored? | !
 Is it patched? | !
 Company website | !
 """,
+    "the sender's own marks, among the standards that a question maps to": """
+*Question | *Yes | *No | *Notes | *ISO 27001 | *Deployment | <
+^ | ^ | ^ | ^ | ^ | *Public | *Private
+Is there a firewall? | ! | ! | ! | A.13 | x |
+Is it monitored? | ! | ! | ! | A.12 | |
+""",
+    "marks two levels under a heading of mappings": """
+*Question | *Answer | < | *Notes | *Mappings | <
+^ | ^ | ^ | ^ | *Deployment | <
+^ | *Yes | *No | ^ | *Public | *Private
+Is there a firewall? | ! | ! | ! | |
+Is it monitored? | ! | ! | ! | |
+""",
+    "marks in the sender's own words": """
+*Requirement | *Standard | *Add-on | *Custom | *Not supported | *Comments
+Data must be encrypted. | ! | ! | ! | ! | !
+Staff must be screened. | ! | ! | ! | ! | !
+""",
+    "an unknown mark between known ones": """
+*Question | *Yes | *Roadmap | *No | *Don't know | *Comments
+Is there a firewall? | ! | ! | ! | ! | !
+Is it monitored? | ! | ! | ! | ! | !
+""",
+    "a lead-in to the questions under it": """
+*ID | *Question | *Response | *Comments
+B.1 | Is there a policy? | [Yes,No]! | !
+B.2 | Does the policy cover: | ~ |
+B.2.1 | Laptops? | [Yes,No]! | !
+B.2.2 | Phones? | [Yes,No]! | !
+B.3 | Is it reviewed? | [Yes,No]! | !
+""",
+    "an open question across the marks": """
+*Question | *Yes | *No | *N/A | *Notes
+Is there a firewall? | ! | ! | ! | !
+Describe how it is monitored. | ! | < | < | !
+""",
+    "marks of which only the negative ones are known": """
+*Requirement | *In Place | *In Place with a Workaround | *Not Applicable | *Not in Place | *Notes
+Default accounts are removed. | ! | ! | ! | ! | !
+Default passwords are changed. | ! | ! | ! | ! | !
+""",
+    "marks that are verbs": """
+*Requirement | *Meets | *Partially Meets | *Does Not Meet | *Explanation
+Data must be encrypted. | ! | ! | ! | !
+Staff must be screened. | ! | ! | ! | !
+""",
+    "a score that we give ourselves": """
+*Question | *Self-assessment score | *Justification | *Assessor score
+Is there a firewall? | [1,2,3]! | ! | [1,2,3]
+Is it monitored? | [1,2,3]! | ! | [1,2,3]
+""",
+    "the sender's comments under its own name": """
+*Question | *Third Party Response | *Third Party Comments | *Acme Comments
+Is there a firewall? | [Yes,No]! | ! |
+Is it monitored? | [Yes,No]! | ! |
+""",
+    "a short answer and a long one": """
+*Question | *Short answer | *Long answer
+Is there a firewall? | ! | !
+Is it monitored? | ! | !
+""",
+    "questions indented into the next column": """
+*ID | *Question | *Sub-question | *Answer
+1 | Do you encrypt data? | | !
+1a | | Which algorithm is used? | !
+2 | Do you keep backups? | | !
+3 | Do you keep logs? | | !
+""",
 }

@@ -123,3 +123,8 @@ def test_rows_of_an_ordinary_batch_are_refused(path):
     draw(path, "*Question | *Answer\nWhy? |")
     with pytest.raises(InputError, match="did not come from `orchestra fill`"):
         fill(path, answered(Question(id="1", question="Why?")))
+
+
+def test_an_empty_box_is_no_mark(path):
+    [question] = ask(path, "*Question | *Yes | *No\nIs there a firewall? | [☐,☒] | [☐,☒]")
+    assert fill(path, answered(question, Answer="No"))[1] == [[None, "☒"]]

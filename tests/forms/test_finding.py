@@ -1,3 +1,6 @@
+import zipfile
+from functools import partial
+
 import openpyxl
 import pytest
 
@@ -7,6 +10,7 @@ from orchestra.forms.finding import find_layout
 from orchestra.forms.layout_file import load_layout, save_layout
 from orchestra.forms.questions import form_questions
 from tests.forms.shapes import SHAPES, draw
+from tests.sheets.books import parts_of, raw_workbook
 
 SIMPLE = "*Question | *Answer\nIs there a firewall? | !\nIs it monitored? | !"
 
@@ -211,3 +215,59 @@ def test_a_sheet_with_too_many_different_headers_is_refused(path):
     draw(path, "\n".join(f"*Question | *Answer {n}\nIs {n} on?" for n in range(201)))
     with pytest.raises(InputError, match="over 200 different headers"):
         find_layout(path)
+
+
+@pytest.mark.parametrize(
+    ("shape", "choices"),
+    [
+        ("marks in the sender's own words", ("Standard", "Add-on", "Custom", "Not supported")),
+        ("marks that are verbs", ("Meets", "Partially Meets", "Does Not Meet")),
+        ("an unknown mark between known ones", ("Yes", "Roadmap", "No", "Don't know")),
+    ],
+)
+def test_marks_in_unknown_words_are_one_choice(path, shape, choices):
+    assert [field.choices for field in questions_of(path, shape)[0].fields] == [choices]
+
+
+def test_a_lead_in_is_context_for_the_questions_under_it_only(path):
+    sections = [q.context.get("Section") for q in questions_of(path, "a lead-in to the questions under it")]
+    assert sections == [None, "Does the policy cover:", "Does the policy cover:", None]
+
+
+def test_a_cell_merged_across_the_marks_takes_words(path):
+    draw(path, SHAPES["an open question across the marks"])
+    assert [cell.type for cell in find_layout(path).questions[1].cells] == ["prose", "text"]
+
+
+def raw_form(path, first_answer="", encoding="utf-8"):
+    def row(number, *texts, rest=""):
+        cells = "".join(f'<c t="inlineStr"><is><t>{text}</t></is></c>' for text in texts)
+        return f'<row r="{number}">{cells}{rest}</row>'
+
+    rows = row(1, "Question", "Answer") + row(2, "Is it on?", rest=first_answer) + row(3, "Is it new?")
+    raw_workbook(path, {"Form": f"<sheetData>{rows}{row(4, 'Is it safe?')}</sheetData>"})
+    parts = parts_of(path)
+    parts["xl/sheet1.xml"] = parts["xl/sheet1.xml"].decode().encode(encoding)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return path
+
+
+def test_the_whole_range_of_an_array_formula_is_not_ours(path):
+    raw_form(path, '<c t="str"><f t="array" ref="B2:B3">Z1:Z2</f><v></v></c>')
+    assert asked(find_layout(path), overwrite=True) == {"Form!B4"}
+
+
+def test_a_workbook_that_cannot_be_written_is_refused_with_its_layout(path):
+    saved = path.with_name("layout.yaml")
+    save_layout(find_layout(raw_form(path)), saved)
+    raw_form(path, encoding="utf-16")
+    for find in (find_layout, partial(load_layout, saved)):
+        with pytest.raises(InputError, match="not UTF-8"):
+            find(path)
+
+
+def test_a_drop_down_s_prompt_is_no_choice(path):
+    [question] = questions_of(path, "*Question | *Answer\nIs there a firewall? | [-- Please select --,Yes,No]")
+    assert question.fields[0].choices == ("Yes", "No")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,6 +33,7 @@ class Cell(NamedTuple):
     is_formula: bool = False
     has_stored_value: bool = False  # a formula lacks one until a spreadsheet program has saved the file
     number: float | None = None  # a date's is its count of days
+    owns: Range | None = None  # an array formula is stored in its first cell only, but fills a range
 
     @property
     def is_number(self) -> bool:
@@ -214,7 +215,13 @@ class Sheet:
             text = date_text(from_ISO8601(text))
         else:
             text = _plain(text)
-        return Cell(row, column, text, style, element.find("f") is not None, is_stored, number)
+        formula = element.find("f")
+        owns = None if formula is None else array_range(formula.attrib)
+        return Cell(row, column, text, style, formula is not None, is_stored, number, owns)
+
+
+def array_range(formula: Mapping[str, str]) -> Range | None:
+    return parse_range(formula.get("ref", "")) if formula.get("t") in ("array", "dataTable") else None
 
 
 def listed(sheets: Iterable[Sheet]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
+from collections import deque
 from collections.abc import Iterator, Mapping
 from datetime import date, datetime
 from pathlib import Path
@@ -23,7 +24,7 @@ from orchestra.sheets.xlsx.ranges import (
     reference,
     row_number,
 )
-from orchestra.sheets.xlsx.reading import Sheet, Workbook, open_workbook
+from orchestra.sheets.xlsx.reading import Sheet, Workbook, array_range, open_workbook
 from orchestra.sheets.xlsx.recalculation import full_calculation, is_manual, outdated, without_values
 from orchestra.sheets.xlsx.splicing import Edit, Tag, markup, spliced, tags
 from orchestra.sheets.xlsx.styles import PLAIN
@@ -61,6 +62,12 @@ def write_cells(source: Path, out: BinaryIO, values: Mapping[str, Cells]) -> Non
                 copy.compress_type, copy.external_attr = zipfile.ZIP_DEFLATED, member.external_attr
                 with archive.open(copy, "w") as file:
                     file.writelines(spliced(package.chunks(member), edits.get(member, ())))
+
+
+def rehearse(book: Workbook, values: Mapping[str, Cells]) -> None:
+    """Raises what `write_cells` would, and writes nothing."""
+    with reading(book.name):
+        deque(_edits(book, {book.sheet(name): cells for name, cells in values.items()}), maxlen=0)
 
 
 def fitted(text: str) -> str:
@@ -171,9 +178,7 @@ class _Patch:
             yield tag.appending(new)
 
     def _check_formula(self, tag: Tag, row: int, column: int) -> None:
-        """An array formula is stored in its first cell only, but owns its whole range."""
-        is_array = tag.attributes.get("t") in ("array", "dataTable")
-        owned = (is_array and parse_range(tag.attributes.get("ref", ""))) or Range(row, column, row, column)
+        owned = array_range(tag.attributes) or Range(row, column, row, column)
         rows = range(owned.top, owned.bottom + 1)
         for number in rows if len(rows) < len(self._rows) else filter(rows.__contains__, self._rows):
             for other in self._rows.get(number, ()):
