@@ -109,7 +109,7 @@ def dry_run(args: argparse.Namespace, order: Order) -> int:
     has_cluster = named_url(args) or running_url() or has_stored_batches()
     with open_cluster(args) if has_cluster else nullcontext((None, None)) as (store, _):
         submission = _submission(order, store)
-        estimate = Estimate(order.scenario, submission.spec.pins, None if args.no_cache else store)
+        estimate = Estimate(order.scenario, submission.spec.pins, store, not args.no_cache)
         estimate.rehearse(submission.questions(), Plugins.with_installed(args.plugin))
     print(*estimate.lines(args.max_cost), sep="\n")
     return 0

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 INSTRUCTION = (
     "The answer goes into a questionnaire that the organisation sends back. "
-    "Write as the organisation, and do not mention the records."
+    "Write it in full sentences, as the organisation, and do not mention the records."
 )
 
 

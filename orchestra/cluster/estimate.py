@@ -30,7 +30,8 @@ class Estimate(Caller):
 
     scenario: Scenario
     pins: tuple[Pin, ...]
-    cache: Store | None
+    store: Store | None
+    use_cache: bool = True
     questions: int = 0
     cached: int = 0
     calls: Counter[Pin] = field(default_factory=Counter)
@@ -52,7 +53,7 @@ class Estimate(Caller):
 
     def _room(self, pin: Pin, prompt_bytes: int = 0) -> int:
         if pin not in self._learned_rooms:
-            learned = self.cache.redis.hget(key("provider", pin.key), "room") if self.cache else None
+            learned = self.store.redis.hget(key("provider", pin.key), "room") if self.store else None
             self._learned_rooms[pin] = int(learned or 0)
         return room_for(pin, prompt_bytes, self._learned_rooms[pin])
 
@@ -63,9 +64,9 @@ class Estimate(Caller):
 
     def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
         eligible, sent = self._eligible(profile_name), sent_bytes(request)
-        if self.cache:
-            for reply in filter(None, self.cache.redis.mget(key("cache", cache_digest(pin, sent)) for pin in eligible)):
-                self.cached += 1
+        if self.store and self.use_cache:
+            for reply in filter(None, self.store.redis.mget(key("cache", cache_digest(pin, sent)) for pin in eligible)):
+                self.stored += 1
                 cached = AgentResponse.model_validate_json(reply)
                 # A dry run runs no tool.
                 return Rehearsal().call(request, profile_name) if cached.tool_calls else cached
@@ -90,7 +91,7 @@ class Estimate(Caller):
     def lines(self, max_cost: float | None) -> Iterator[str]:
         longest = self.output_tokens
         yield f"Questions: {self.questions:,}"
-        yield f"Calls: {self.calls.total():,} to pay for, and {self.cached:,} from the cache, before any refinement"
+        yield f"Calls: {self.calls.total():,} to pay for, and {self.stored:,} from the cache, before any refinement"
         if any(role.tools or role.scaffolds for role in self.scenario.roles):
             yield f"  a step with tools counts as one call here, and may take {self.scenario.policy.max_turns}"
         yield f"Tokens: about {self.input_tokens.total():,} in, and at most {sum(longest.values()):,} out"

@@ -134,3 +134,11 @@ def test_a_reply_spent_on_thinking_is_not_paid_again_after_a_crash(paid_cluster,
     assert [call.room for call in sim.calls] == [600, 8000, 8000]
     assert [call.outcome for call in row.run.calls] == ["discarded", "lost", "used"]
     assert row.run.calls[1].cost_usd > 4 * 8000 / 1e6
+
+
+def test_a_max_tokens_that_only_the_submitter_set_is_obeyed(cluster, sim):
+    cluster.use_providers(sim.config("a"))
+    cluster.launch()
+    cluster.use_providers(sim.config("a", max_tokens=333))
+    cluster.answer(questions(2))
+    assert [call.room for call in sim.calls] == [333, 333]
