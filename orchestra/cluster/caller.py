@@ -50,7 +50,7 @@ class HeldProviders:
         self._clients = {pin.key: build_provider(config) for pin, config in zip(self.pins, configs, strict=True)}
 
     def terms(self, pinned: Pin) -> Pin | None:
-        """The batch's prices, this worker's max_tokens if set, and the stricter limits. None if it is not held."""
+        """The batch's prices, this worker's max_tokens, and the stricter limits. None if it is not held."""
         if not self.pins:
             return pinned if pinned.model == MOCK else None
         own = next((pin for pin in self.pins if pin.key == pinned.key), None)
@@ -58,7 +58,7 @@ class HeldProviders:
             return own
         return replace(
             pinned,
-            max_tokens=own.max_tokens or pinned.max_tokens,
+            max_tokens=own.max_tokens,
             thinks=own.thinks,
             max_output_tokens=own.max_output_tokens,
             rpm=min(filter(None, (own.rpm, pinned.rpm)), default=None),

@@ -66,7 +66,7 @@ class Estimate(Caller):
         eligible, sent = self._eligible(profile_name), sent_bytes(request)
         if self.store and self.use_cache:
             for reply in filter(None, self.store.redis.mget(key("cache", cache_digest(pin, sent)) for pin in eligible)):
-                self.stored += 1
+                self.cached += 1
                 cached = AgentResponse.model_validate_json(reply)
                 # A dry run runs no tool.
                 return Rehearsal().call(request, profile_name) if cached.tool_calls else cached
@@ -91,7 +91,7 @@ class Estimate(Caller):
     def lines(self, max_cost: float | None) -> Iterator[str]:
         longest = self.output_tokens
         yield f"Questions: {self.questions:,}"
-        yield f"Calls: {self.calls.total():,} to pay for, and {self.stored:,} from the cache, before any refinement"
+        yield f"Calls: {self.calls.total():,} to pay for, and {self.cached:,} from the cache, before any refinement"
         if any(role.tools or role.scaffolds for role in self.scenario.roles):
             yield f"  a step with tools counts as one call here, and may take {self.scenario.policy.max_turns}"
         yield f"Tokens: about {self.input_tokens.total():,} in, and at most {sum(longest.values()):,} out"

@@ -52,4 +52,10 @@ class Order:
             check_loaded(self.scenario, Plugins.with_installed(self._plugins).names)
         pins = pin_providers(self.scenario, self.providers, view)
         self.terms.settings(pins)
+        for pin in pins:
+            held = (own for worker in workers for own in worker.pins if own.key == pin.key)
+            if pin.max_tokens and any(own.max_tokens != pin.max_tokens for own in held):
+                warn(
+                    f"max_tokens of {pin.name} differs from a worker's, which applies: restart it with these providers"
+                )
         return Submission(self.scenario, self.questions, pins, use_cache=self._use_cache, brief=self._brief)

@@ -136,9 +136,9 @@ def test_a_reply_spent_on_thinking_is_not_paid_again_after_a_crash(paid_cluster,
     assert row.run.calls[1].cost_usd > 4 * 8000 / 1e6
 
 
-def test_a_max_tokens_that_only_the_submitter_set_is_obeyed(cluster, sim):
+def test_a_max_tokens_that_the_workers_lack_is_warned_of(cluster, sim, caplog):
     cluster.use_providers(sim.config("a"))
     cluster.launch()
     cluster.use_providers(sim.config("a", max_tokens=333))
-    cluster.answer(questions(2))
-    assert [call.room for call in sim.calls] == [333, 333]
+    cluster.submit(questions(1))
+    assert "max_tokens of a differs from a worker's" in caplog.text

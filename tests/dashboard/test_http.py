@@ -95,6 +95,7 @@ def test_a_field_has_a_column(shared, unlocked):
     shared.redis.hset(key("batch", batch.id, "statuses"), 0, "answered")
     for page in (f"/batches/{batch.id}", f"/batches/{batch.id}/rows/1"):
         assert all(text in unlocked.http.get(page).text for text in ("&lt;b&gt;Days", "35; 90"))
+    batch.delete()
 
 
 def test_rows_are_paged_and_filtered(shared, unlocked):
