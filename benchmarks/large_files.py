@@ -11,9 +11,9 @@ from pathlib import Path
 from openpyxl import Workbook
 
 from orchestra import Orchestrator, load_scenario
-from orchestra.cluster.spec import Pin
-from orchestra.cluster.submission import Submission, Terms
-from orchestra.rows import make_row
+from orchestra.answering.rows import make_row
+from orchestra.cluster.client.submission import Submission, Terms
+from orchestra.cluster.ledger.spec import Pin
 from orchestra.sheets.questions import QuestionFile
 from tests.support.cluster import Cluster
 

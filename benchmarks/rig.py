@@ -8,7 +8,7 @@ import urllib.request
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from orchestra.cluster.store import key
+from orchestra.cluster.ledger.store import key
 from tests.support.cluster import Cluster
 from tests.support.waiting import wait_for
 

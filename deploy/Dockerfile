@@ -3,7 +3,6 @@ RUN python -m venv /opt/orchestra
 WORKDIR /source
 COPY requirements.txt .
 RUN /opt/orchestra/bin/pip install --no-cache-dir --require-hashes -r requirements.txt
-# orchestra/scenarios is a link to scenarios/, and the wheel holds the files themselves.
 COPY . .
 RUN /opt/orchestra/bin/pip install --no-cache-dir --no-deps --no-build-isolation .
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from orchestra.scenario.model import Scenario
+from orchestra.schemas.scenario import Scenario
 
 SCENARIO = Scenario.from_file(Path(__file__).with_suffix(".yaml"))
 KNOWLEDGE, PROFILES, ROLES, TASKS = SCENARIO.knowledge, SCENARIO.profiles, SCENARIO.roles, SCENARIO.tasks

@@ -12,9 +12,9 @@ def main(role: str, *arguments: str) -> int:
 
         monkey.patch_all()  # before anything else imports what it patches
 
-    from orchestra.cluster.canvas import make_app
-    from orchestra.cluster.launch import ProcessSettings
+    from orchestra.cluster.transport.canvas import make_app
     from orchestra.errors import OrchestraError
+    from orchestra.local.launch import ProcessSettings
 
     settings = ProcessSettings.from_environment()
     settings.configure_logging()
@@ -24,7 +24,7 @@ def main(role: str, *arguments: str) -> int:
             from workers.service import run_worker
 
             return run_worker(app, settings, slots=int(arguments[0]))
-        from workers.dashboard.server import serve
+        from orchestra.web.server import serve
 
         serve(app, settings.redis_url, address=arguments[0], port=int(arguments[1]))
     except OrchestraError as error:

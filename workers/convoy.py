@@ -9,7 +9,7 @@ import gevent
 from gevent.event import AsyncResult
 from gevent.queue import Queue
 
-from orchestra.cluster.store import Command
+from orchestra.cluster.ledger.store import Command
 
 
 class Convoy:

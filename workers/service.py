@@ -12,17 +12,18 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 from celery.worker import state
 
-from orchestra.cluster.caller import HeldProviders
-from orchestra.cluster.canvas import ANSWER_TASK, SYNTHESISE_TASK, Dispatcher
-from orchestra.cluster.catalogue import Catalogue
-from orchestra.cluster.celery_fixes import App, BufferedEvents, BulkFetching, PromptReconnection
-from orchestra.cluster.journal import JournalledStore
-from orchestra.cluster.launch import JOURNAL_VARIABLE, ProcessSettings
-from orchestra.cluster.ledger import Ledger
-from orchestra.cluster.membership import Heartbeat, member_name
-from orchestra.cluster.spec import ANY_MOCK_QUEUE, SYNTHESIS_QUEUE
-from orchestra.cluster.store import Store
-from orchestra.cluster.view import Member
+from orchestra.cluster.calling.caller import HeldProviders
+from orchestra.cluster.ledger.catalogue import Catalogue
+from orchestra.cluster.ledger.spec import ANY_MOCK_QUEUE, SYNTHESIS_QUEUE
+from orchestra.cluster.ledger.store import Store
+from orchestra.cluster.ledger.transitions import Ledger
+from orchestra.cluster.ledger.view import Member
+from orchestra.cluster.scheduling.dispatch import Dispatcher
+from orchestra.cluster.scheduling.membership import Heartbeat, member_name
+from orchestra.cluster.transport.canvas import ANSWER_TASK, SYNTHESISE_TASK
+from orchestra.cluster.transport.celery_fixes import App, BufferedEvents, BulkFetching, PromptReconnection
+from orchestra.local.journal import JournalledStore
+from orchestra.local.launch import JOURNAL_VARIABLE, ProcessSettings
 from orchestra.logs import announcements
 from orchestra.plugins.loading import Plugins
 from orchestra.providers.config import ProviderConfig

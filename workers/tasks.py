@@ -8,18 +8,18 @@ from collections.abc import Callable
 from celery.worker import state
 from gevent.lock import Semaphore
 
-from orchestra.agent.turns import unasked
-from orchestra.cluster.admission import Rooms
-from orchestra.cluster.caller import GatedCaller, HeldProviders, Paused
-from orchestra.cluster.canvas import Dispatcher
-from orchestra.cluster.catalogue import Catalogue, Job
-from orchestra.cluster.celery_fixes import REDIS_ERRORS, EndsRound
-from orchestra.cluster.ledger import Lease, Ledger, step_name
-from orchestra.cluster.view import ClusterView
+from orchestra.answering.progress import Progress
+from orchestra.answering.rows import unanswered
+from orchestra.answering.subtask.turns import unasked
+from orchestra.cluster.calling.caller import GatedCaller, HeldProviders, Paused
+from orchestra.cluster.ledger.catalogue import Catalogue, Job
+from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
+from orchestra.cluster.ledger.view import ClusterView
+from orchestra.cluster.scheduling.admission import Rooms
+from orchestra.cluster.scheduling.dispatch import Dispatcher
+from orchestra.cluster.transport.celery_fixes import REDIS_ERRORS, EndsRound
 from orchestra.logs import about
-from orchestra.planning.progress import Progress
-from orchestra.rows import unanswered
-from orchestra.schemas import RunResult
+from orchestra.schemas.results import RunResult
 
 log = logging.getLogger("orchestra.worker")
 

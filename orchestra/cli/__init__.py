@@ -1,4 +1,7 @@
-"""The `orchestra` command. Each module declares its commands in `register`, and imports what they need when run."""
+"""The `orchestra` command: parse, call, print. It may use any package but `web`.
+
+Each module declares its commands in `register`, and imports what they need only when one runs.
+"""
 
 from __future__ import annotations
 

@@ -15,11 +15,11 @@ from orchestra.cli.options import positive
 from orchestra.errors import ClusterError
 
 if TYPE_CHECKING:
-    from orchestra.cluster.launch import ProcessSettings
-    from orchestra.cluster.local_stack import LocalStack
-    from orchestra.cluster.store import Store
+    from orchestra.cluster.ledger.store import Store
+    from orchestra.local.launch import ProcessSettings
+    from orchestra.local.private_cluster import LocalStack
     from orchestra.providers.config import ProviderConfig
-    from orchestra.scenario.model import Scenario
+    from orchestra.schemas.scenario import Scenario
 
     Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
@@ -71,7 +71,7 @@ def live_url(args: argparse.Namespace) -> str:
     """The cluster that is named, or else the private one running in this folder."""
     if url := named_url(args):
         return url
-    from orchestra.cluster.local_stack import running_url
+    from orchestra.local.private_cluster import running_url
 
     if url := running_url():
         return url
@@ -81,7 +81,7 @@ def live_url(args: argparse.Namespace) -> str:
 def process_settings(
     args: argparse.Namespace, url: str, providers: list[ProviderConfig] | None = None
 ) -> ProcessSettings:
-    from orchestra.cluster.launch import ProcessSettings
+    from orchestra.local.launch import ProcessSettings
 
     configs = [config.model_dump() for config in providers or ()]
     return ProcessSettings(url, configs, args.verbose, getattr(args, "plugin", []))
@@ -104,8 +104,8 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
 
 @contextmanager
 def private_cluster(*, lasting: bool = False) -> Iterator[LocalStack]:
-    from orchestra.cluster.local_stack import LocalStack
-    from orchestra.cluster.store import plain_errors
+    from orchestra.cluster.ledger.store import plain_errors
+    from orchestra.local.private_cluster import LocalStack
 
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
@@ -116,10 +116,10 @@ def private_cluster(*, lasting: bool = False) -> Iterator[LocalStack]:
 @contextmanager
 def open_cluster(args: argparse.Namespace, *, for_new_batch: bool = False) -> Iterator[tuple[Store, LocalStack | None]]:
     """A live cluster; or else this folder's private Redis, started for the block, with the stack that owns it."""
-    from orchestra.cluster.store import Store, plain_errors
+    from orchestra.cluster.ledger.store import Store, plain_errors
 
     if not (url := named_url(args)):
-        from orchestra.cluster.local_stack import has_stored_batches, running_url
+        from orchestra.local.private_cluster import has_stored_batches, running_url
 
         if not (url := running_url(lasting=for_new_batch)):
             if not (for_new_batch or has_stored_batches()):

@@ -7,9 +7,9 @@ from typing import Any
 
 from orchestra.cli.access import process_settings, say
 from orchestra.cli.progress import follow
-from orchestra.cluster.batch import Batch
-from orchestra.cluster.local_stack import LocalStack
-from orchestra.cluster.store import Store
+from orchestra.cluster.client.batch import Batch
+from orchestra.cluster.ledger.store import Store
+from orchestra.local.private_cluster import LocalStack
 from orchestra.providers.config import ProviderConfig
 
 

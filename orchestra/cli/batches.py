@@ -34,9 +34,9 @@ from orchestra.errors import InputError
 
 if TYPE_CHECKING:
     from orchestra.cli.access import Commands
-    from orchestra.cluster.order import Order
-    from orchestra.cluster.store import Store
-    from orchestra.cluster.submission import Submission
+    from orchestra.cluster.client.order import Order
+    from orchestra.cluster.client.submission import Submission
+    from orchestra.cluster.ledger.store import Store
     from orchestra.sheets.questions import Questions
 
 
@@ -81,8 +81,8 @@ def add_batch_options(parser: argparse.ArgumentParser) -> None:
 
 def order_from(args: argparse.Namespace, questions: Questions | None = None) -> Order:
     """By default, the questions are those of the file that the command names."""
-    from orchestra.cluster.order import Order
-    from orchestra.cluster.submission import Terms
+    from orchestra.cluster.client.order import Order
+    from orchestra.cluster.client.submission import Terms
     from orchestra.sheets.questions import QuestionFile
 
     terms, providers, brief = Terms(args.max_cost, args.priority, args.patience), providers_from(args), brief_from(args)
@@ -93,7 +93,7 @@ def order_from(args: argparse.Namespace, questions: Questions | None = None) -> 
 
 
 def _submission(order: Order, store: Store | None) -> Submission:
-    from orchestra.cluster.spec import MOCK
+    from orchestra.cluster.ledger.spec import MOCK
 
     submission = order.submission(store, warn=lambda warning: say(f"warning: {warning}"))
     if not order.providers and all(pin.model == MOCK for pin in submission.spec.pins):
@@ -102,8 +102,8 @@ def _submission(order: Order, store: Store | None) -> Submission:
 
 
 def dry_run(args: argparse.Namespace, order: Order) -> int:
-    from orchestra.cluster.estimate import Estimate
-    from orchestra.cluster.local_stack import has_stored_batches, running_url
+    from orchestra.cluster.client.estimate import Estimate
+    from orchestra.local.private_cluster import has_stored_batches, running_url
     from orchestra.plugins.loading import Plugins
 
     has_cluster = named_url(args) or running_url() or has_stored_batches()
@@ -116,8 +116,8 @@ def dry_run(args: argparse.Namespace, order: Order) -> int:
 
 
 def submit_batch(args: argparse.Namespace) -> int:
-    from orchestra.cluster.batch import Batch
-    from orchestra.cluster.store import Store, plain_errors
+    from orchestra.cluster.client.batch import Batch
+    from orchestra.cluster.ledger.store import Store, plain_errors
 
     order = order_from(args)
     if args.dry_run:
@@ -143,9 +143,9 @@ def run_batch(args: argparse.Namespace) -> int:
 def see_through(args: argparse.Namespace, order: Order, delivery: Delivery) -> int:
     """Start the order's batch, or go on with it, and deliver its rows. Returns the exit status."""
     from orchestra.cli.attending import attend, start_services
-    from orchestra.cluster.batch import control
-    from orchestra.cluster.journal import Journal
-    from orchestra.cluster.view import ClusterView
+    from orchestra.cluster.client.batch import control
+    from orchestra.cluster.ledger.view import ClusterView
+    from orchestra.local.journal import Journal
 
     with open_cluster(args, for_new_batch=True) as (store, stack):
         submission = _submission(order, store)
@@ -173,7 +173,7 @@ def see_through(args: argparse.Namespace, order: Order, delivery: Delivery) -> i
 
 
 def write_results(args: argparse.Namespace) -> int:
-    from orchestra.cluster.batch import Batch
+    from orchestra.cluster.client.batch import Batch
 
     delivery = Delivery(args.out, args.into, args.report)
     delivery.check(input_paths(args))

@@ -11,8 +11,8 @@ from orchestra.cli.options import add_provider_options, count, providers_from
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
+    from orchestra.analysis.explorer import ContextExplorer
     from orchestra.cli.access import Commands
-    from orchestra.explorer import ContextExplorer
 
 
 def register(commands: Commands) -> None:
@@ -52,9 +52,9 @@ def show_context(args: argparse.Namespace) -> int:
 
 
 def _of_question(args: argparse.Namespace) -> ContextExplorer:
-    from orchestra.explorer import ContextExplorer
+    from orchestra.analysis.explorer import ContextExplorer
     from orchestra.providers.routing import prompt_window, route
-    from orchestra.schemas import lone_question
+    from orchestra.schemas.questions import lone_question
     from orchestra.sheets.questions import question_problem
 
     if problem := question_problem(args.question):
@@ -69,7 +69,7 @@ def _of_question(args: argparse.Namespace) -> ContextExplorer:
 
 
 def _of_row(args: argparse.Namespace) -> ContextExplorer:
-    from orchestra.cluster.batch import Batch
+    from orchestra.cluster.client.batch import Batch
 
     with open_cluster(args) as (store, _):
         return Batch(store, args.batch).context(args.row, plugins=args.plugin)

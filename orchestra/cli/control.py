@@ -14,8 +14,8 @@ from orchestra.errors import InputError
 
 if TYPE_CHECKING:
     from orchestra.cli.access import Commands
-    from orchestra.cluster.batch import Batch
-    from orchestra.cluster.spec import Pin
+    from orchestra.cluster.client.batch import Batch
+    from orchestra.cluster.ledger.spec import Pin
     from orchestra.providers.config import ProviderConfig
 
 
@@ -38,7 +38,7 @@ def register(commands: Commands) -> None:
 
 
 def pause_batch(args: argparse.Namespace) -> int:
-    from orchestra.cluster.batch import Batch
+    from orchestra.cluster.client.batch import Batch
 
     with open_cluster(args) as (store, _):
         batch = Batch(store, args.batch)
@@ -48,7 +48,7 @@ def pause_batch(args: argparse.Namespace) -> int:
 
 
 def cancel_batch(args: argparse.Namespace) -> int:
-    from orchestra.cluster.batch import Batch
+    from orchestra.cluster.client.batch import Batch
 
     with open_cluster(args) as (store, stack):
         batch = Batch(store, args.batch)
@@ -66,7 +66,7 @@ def cancel_batch(args: argparse.Namespace) -> int:
 
 
 def delete_batch(args: argparse.Namespace) -> int:
-    from orchestra.cluster.batch import Batch
+    from orchestra.cluster.client.batch import Batch
 
     with open_cluster(args) as (store, _):
         Batch(store, args.batch).delete()
@@ -84,8 +84,8 @@ def retry_batch(args: argparse.Namespace) -> int:
 
 def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
     """A private cluster lasts only as long as this command, so there the batch is seen through."""
-    from orchestra.cluster.batch import Batch
-    from orchestra.cluster.status import read_batch
+    from orchestra.cluster.client.batch import Batch
+    from orchestra.cluster.client.status import read_batch
 
     delivery = Delivery(args.out)
     delivery.check(input_paths(args))
@@ -96,7 +96,7 @@ def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
             _say_state(batch)
             return 0
         from orchestra.cli.attending import attend, start_services
-        from orchestra.cluster.catalogue import read_scenario
+        from orchestra.cluster.ledger.catalogue import read_scenario
         from orchestra.plugins.loading import Plugins, check_loaded
 
         if stack:
@@ -108,7 +108,7 @@ def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
 
 def _providers_for(args: argparse.Namespace, pins: tuple[Pin, ...]) -> list[ProviderConfig]:
     """Endpoints and keys are never stored, so they must be given again."""
-    from orchestra.cluster.spec import MOCK
+    from orchestra.cluster.ledger.spec import MOCK
 
     if all(pin.model == MOCK for pin in pins):
         return []

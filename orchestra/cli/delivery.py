@@ -12,8 +12,8 @@ from orchestra.cli.status import tally
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestra.cluster.store import Store
-    from orchestra.schemas import Row
+    from orchestra.cluster.ledger.store import Store
+    from orchestra.schemas.results import Row
 
 FLAGS_SAID = 10
 
@@ -45,8 +45,8 @@ class Delivery:
 
     def write(self, store: Store, status: dict[str, Any]) -> int:
         """Write a batch's rows and sum it up. Returns the exit status."""
-        from orchestra.cluster.batch import Batch
-        from orchestra.cluster.status import GOOD_STATUSES, read_batch
+        from orchestra.cluster.client.batch import Batch
+        from orchestra.cluster.client.status import GOOD_STATUSES, read_batch
         from orchestra.sheets.results import write_rows
 
         batch, layout = Batch(store, status["id"]), read_batch(store, status["id"])[1].spec.layout

@@ -23,7 +23,7 @@ def register(commands: Commands) -> None:
 
 
 def write_episodes(args: argparse.Namespace) -> int:
-    from orchestra.cluster.batch import Batch
+    from orchestra.cluster.client.batch import Batch
     from orchestra.sheets.results import check_output, replacing
 
     if args.out.suffix.lower() != ".jsonl":

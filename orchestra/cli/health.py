@@ -19,7 +19,7 @@ def register(commands: Commands) -> None:
 
 
 def check_health(args: argparse.Namespace) -> int:
-    from orchestra.cluster.store import Store, plain_errors
+    from orchestra.cluster.ledger.store import Store, plain_errors
 
     url, host = live_url(args), socket.gethostname()
     try:

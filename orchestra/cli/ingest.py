@@ -22,10 +22,10 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
 
 
 def ingest(args: argparse.Namespace) -> int:
-    from orchestra.config_files import MAX_FILE_MB, format_of
     from orchestra.ingest.building import build_scenario, is_readable
     from orchestra.ingest.document import Options
     from orchestra.ingest.files import find_files
+    from orchestra.schemas.config_files import MAX_FILE_MB, format_of
     from orchestra.sheets.results import replacing
 
     out: Path = args.out

@@ -23,10 +23,10 @@ from orchestra.cli.options import (
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestra.orchestrator import Orchestrator
+    from orchestra.local.orchestrator import Orchestrator
     from orchestra.plugins.hooks import Hook
     from orchestra.providers.base import Provider
-    from orchestra.scenario.model import Scenario
+    from orchestra.schemas.scenario import Scenario
 
 
 def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -62,9 +62,9 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
 
 
 def list_scenarios(args: argparse.Namespace) -> int:
-    from orchestra.scenario.loading import BUNDLED, read_scenario
+    from orchestra.ingest.loading import BUNDLED, load_scenario
 
-    for scenario in map(read_scenario, BUNDLED):
+    for scenario in map(load_scenario, BUNDLED):
         print(f"{scenario.name:<18}{scenario.title} ({_contents(scenario)})")
     return 0
 
@@ -72,7 +72,7 @@ def list_scenarios(args: argparse.Namespace) -> int:
 def run_question(args: argparse.Namespace) -> int:
     from orchestra.cli.access import printable
     from orchestra.cli.streaming import ReplyPrinter
-    from orchestra.schemas import lone_question
+    from orchestra.schemas.questions import lone_question
     from orchestra.sheets.questions import question_problem
 
     if problem := question_problem(args.question):
@@ -117,7 +117,7 @@ def inspect_memory(args: argparse.Namespace) -> int:
 
 
 def export_scenario(args: argparse.Namespace) -> int:
-    from orchestra.config_files import FORMATS
+    from orchestra.schemas.config_files import FORMATS
 
     scenario = scenario_from(args)
     if args.out is None:
@@ -155,7 +155,7 @@ def _contents(scenario: Scenario) -> str:
 
 
 def _orchestrator(scenario: Scenario, args: argparse.Namespace, hooks: Sequence[Hook] = ()) -> Orchestrator:
-    from orchestra.orchestrator import Orchestrator
+    from orchestra.local.orchestrator import Orchestrator
     from orchestra.providers.config import ProviderConfig
     from orchestra.providers.factory import build_provider
     from orchestra.providers.mock import MockProvider

@@ -10,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from orchestra.cli.status import money, pace
-from orchestra.cluster.batch import Batch
+from orchestra.cluster.client.batch import Batch
 
 LOG_EVERY_S = 10
 STALLED_AFTER_S = 2

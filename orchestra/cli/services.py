@@ -24,7 +24,7 @@ from orchestra.logs import announcements
 
 if TYPE_CHECKING:
     from orchestra.cli.access import Commands
-    from orchestra.cluster.launch import ProcessSettings
+    from orchestra.local.launch import ProcessSettings
 
 FLOWER_PORT = 5555
 
@@ -56,8 +56,8 @@ def register(commands: Commands) -> None:
 
 
 def run_controller(args: argparse.Namespace) -> int:
-    from orchestra.cluster.controller import Controller
-    from orchestra.cluster.store import Store
+    from orchestra.cluster.ledger.store import Store
+    from orchestra.cluster.scheduling.controller import Controller
 
     store = Store(live_url(args))
     process_settings(args, store.url).configure_logging()
@@ -76,7 +76,7 @@ def run_controller(args: argparse.Namespace) -> int:
 
 
 def run_worker(args: argparse.Namespace) -> int:
-    from orchestra.cluster.launch import worker_command
+    from orchestra.local.launch import worker_command
 
     providers = providers_from(args)
     names = [config.name for config in providers]
@@ -91,7 +91,7 @@ def run_worker(args: argparse.Namespace) -> int:
 
 
 def run_flower(args: argparse.Namespace) -> int:
-    from orchestra.cluster.launch import flower_command
+    from orchestra.local.launch import flower_command
 
     _become(flower_command(args.address, args.port), process_settings(args, live_url(args)))
 

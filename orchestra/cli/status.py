@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
+from orchestra.analysis.score import yields
 from orchestra.cli.access import add_command, open_cluster
-from orchestra.evaluation.score import yields
 
 if TYPE_CHECKING:
     from orchestra.cli.access import Commands
@@ -28,7 +28,7 @@ def register(commands: Commands) -> None:
 
 
 def show_status(args: argparse.Namespace) -> int:
-    from orchestra.cluster.status import batch_status, cluster_status, read_batch
+    from orchestra.cluster.client.status import batch_status, cluster_status, read_batch
 
     with open_cluster(args) as (store, stopped_stack):
         while True:

@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from orchestra.context.components import HEADER, MESSAGE, Component
 from orchestra.context.field_prompt import field_lines, field_schemas, fits_an_enum
 from orchestra.context.rendering import RECORDS_END, RECORDS_START, one_line
 from orchestra.context.tree import ContextTree
-from orchestra.schemas import Claim, CompletionRequest, Message, Purpose, Question, is_plain
+from orchestra.schemas.calls import Claim, CompletionRequest, Message, Purpose
+from orchestra.schemas.components import HEADER, MESSAGE, Component
 from orchestra.schemas.fields import FieldSpec
+from orchestra.schemas.questions import Question, is_plain
 
 # The reply is described in words, since small models copy a template's placeholders.
 RULES = (

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from orchestra.context.components import HEADER_DEPTH, Component, Placed
-from orchestra.schemas import Message, ToolCall
+from orchestra.schemas.calls import Message, ToolCall
+from orchestra.schemas.components import HEADER_DEPTH, Component, Placed
 
 RECORDS_START, RECORDS_END = "<records>", "</records>"
 _LIKE_A_RECORD = ("[", RECORDS_START, RECORDS_END)

@@ -6,8 +6,8 @@ import operator
 import re
 from collections.abc import Callable
 
-from orchestra.context.components import Placed
 from orchestra.errors import InputError
+from orchestra.schemas.components import Placed
 
 Test = Callable[[Placed, int], bool]  # given the turn
 

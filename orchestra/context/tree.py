@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from orchestra.context.components import HEADER_DEPTH, Component, Placed
 from orchestra.context.rendering import render, render_excerpt
 from orchestra.context.selectors import parse_selector
-from orchestra.schemas import Message
+from orchestra.schemas.calls import Message
+from orchestra.schemas.components import HEADER_DEPTH, Component, Placed
 
 log = logging.getLogger(__name__)
 

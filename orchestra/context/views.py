@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from orchestra.context.components import Component, Placed
 from orchestra.context.rendering import one_line, speaker
+from orchestra.schemas.components import Component, Placed
 
 _PREVIEW_CHARS = 110
 _DEPTHS = {-1: "header", 0: "active"}

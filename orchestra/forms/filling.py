@@ -16,8 +16,8 @@ from orchestra.forms.grid import Grid
 from orchestra.forms.layout import Slot, still_open
 from orchestra.forms.questions import PLACEMENT_KEY, Placement
 from orchestra.forms.wording import EMPTY_BOX, one_line, shortened
-from orchestra.schemas import Row
 from orchestra.schemas.fields import FieldValue
+from orchestra.schemas.results import Row
 from orchestra.sheets.xlsx.ranges import reference
 from orchestra.sheets.xlsx.reading import Validation, open_workbook
 from orchestra.sheets.xlsx.writing import CUT, MAX_TEXT, Value, write_cells

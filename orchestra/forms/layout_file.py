@@ -9,13 +9,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from orchestra.config_files import format_of, read_document
 from orchestra.errors import InputError
 from orchestra.forms.grid import Grid
 from orchestra.forms.layout import FormLayout, Skip, Strict, Table
 from orchestra.forms.tables import LayoutBuilder
+from orchestra.schemas.config_files import format_of, read_document
+from orchestra.schemas.yaml_text import to_yaml
 from orchestra.sheets.xlsx.reading import open_workbook
-from orchestra.yaml_text import to_yaml
 
 
 class LayoutFile(Strict):

@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from orchestra.forms.layout import CellType, FormLayout, Slot
-from orchestra.schemas import Question
 from orchestra.schemas.fields import FieldSpec
+from orchestra.schemas.questions import Question
 from orchestra.sheets.xlsx.ranges import reference
 
 PLACEMENT_KEY = "_form"

@@ -1,1 +1,4 @@
-"""From a folder of documents to a scenario."""
+"""From documents to a scenario. `building.py` lists the reader of each format.
+
+It reads files, and calls no model.
+"""

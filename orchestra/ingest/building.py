@@ -14,7 +14,7 @@ from orchestra.errors import InputError
 from orchestra.ingest import markup, office, plain, rows
 from orchestra.ingest.document import Document, Options, one_line
 from orchestra.ingest.files import Found
-from orchestra.scenario.model import KnowledgeItem, Scenario
+from orchestra.schemas.scenario import KnowledgeItem, Scenario
 
 MAX_RECORDS = 200_000
 _ROOT = "documents"

@@ -1,16 +1,35 @@
-"""Whatever is given as SCENARIO: documents are ingested on the spot."""
+"""Whatever is given as SCENARIO: a bundled name, a scenario file, or documents, which are ingested on the spot."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
+from importlib import import_module
+from importlib.resources import files
 from pathlib import Path
 
-from orchestra.config_files import FORMATS
-from orchestra.scenario.loading import NAMES, read_scenario
-from orchestra.scenario.model import Scenario
+from orchestra.errors import InputError
+from orchestra.schemas.config_files import FORMATS, spelling_hint
+from orchestra.schemas.scenario import Scenario
 
 log = logging.getLogger(__name__)
+
+
+BUNDLED = ("sprint_coaching", "clinical_anatomy", "support_kb", "freight_desk")
+NO_KNOWLEDGE = "none"
+NAMES = (*BUNDLED, NO_KNOWLEDGE)
+
+
+class UnknownScenarioError(InputError, KeyError):
+    """A name is neither a bundled scenario nor a path."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would put the message in quotes
+
+
+def list_scenarios() -> list[str]:
+    """The names of the bundled scenarios."""
+    return list(BUNDLED)
 
 
 def load_scenario(name: str | Path) -> Scenario:
@@ -25,16 +44,30 @@ def open_scenario(name: str | Path, leave_out: Iterable[Path] = ()) -> Scenario:
     """`leave_out` are a command's other files. In the folder, its questions or results would pass for evidence."""
     path = Path(name)
     if name in NAMES or not name or not (path.is_dir() or _is_document(path)):
-        return read_scenario(name)
+        return _read_scenario(name)
 
     from orchestra.ingest.building import build_scenario
     from orchestra.ingest.document import Options
     from orchestra.ingest.files import find_files
 
     others = {other.resolve() for other in leave_out} if path.is_dir() else set()
-    files = [file for file in find_files([path]) if file.problem or file.path.resolve() not in others]
+    found = [file for file in find_files([path]) if file.problem or file.path.resolve() not in others]
     title = path.resolve().stem.encode(errors="replace").decode().strip() or "documents"
-    return build_scenario(title, files, Options(None, None), lambda file, why: log.warning("skipped %s: %s", file, why))
+    return build_scenario(title, found, Options(None, None), lambda file, why: log.warning("skipped %s: %s", file, why))
+
+
+def _read_scenario(name: str | Path) -> Scenario:
+    """One of NAMES, or a .json, .yaml or .yml file."""
+    if name == NO_KNOWLEDGE:
+        return Scenario.from_file(str(files("orchestra.scenarios") / "none.yaml"))
+    if name in BUNDLED:
+        bundled: Scenario = import_module(f"orchestra.scenarios.{name}").SCENARIO
+        return bundled
+    if isinstance(name, Path) or Path(name).suffix:
+        return Scenario.from_file(name)
+    raise UnknownScenarioError(
+        f"{name!r} is no folder, document, .json or .yaml file, or bundled scenario; {spelling_hint(name, NAMES)}"
+    )
 
 
 def _is_document(path: Path) -> bool:

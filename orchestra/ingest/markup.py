@@ -19,8 +19,8 @@ from orchestra.ingest.dates import dates_of
 from orchestra.ingest.document import Block, Document, Options, labelled, one_line, text_of
 from orchestra.ingest.html_cleanup import clean_up
 from orchestra.ingest.splitting import document_of
+from orchestra.schemas.yaml_text import YamlReader
 from orchestra.sheets.headers import plain_name
-from orchestra.yaml_text import YamlReader
 
 _MARKDOWN = MarkdownIt("js-default", {"html": True}).use(front_matter_plugin)
 _CONVERTED = MarkdownIt("js-default")  # what was text in HTML stays text

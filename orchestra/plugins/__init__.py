@@ -1,1 +1,4 @@
-"""What an operator's code can add: tools, scaffolds and hooks."""
+"""Users' tools, hooks and scaffolds, and their loading.
+
+It defines them; `answering/subtask` runs them.
+"""

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from orchestra.context.tree import ContextTree
 from orchestra.errors import InputError
-from orchestra.schemas import AgentResponse
+from orchestra.schemas.calls import AgentResponse
 
 Event = Literal[
     "before_change",

@@ -13,13 +13,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
-from orchestra.context.components import coordinate
 from orchestra.errors import InputError
 from orchestra.plugins.calculator import calculator
 from orchestra.plugins.hooks import Event, Hook
 from orchestra.plugins.scaffolds import Findings, Scaffold, name_of, operations_of
 from orchestra.plugins.tools import Tool, tool
-from orchestra.scenario.model import Scenario
+from orchestra.schemas.components import coordinate
+from orchestra.schemas.scenario import Scenario
 
 ENTRY_POINT_GROUP = "orchestra.plugins"
 Plugin = str | ModuleType | Tool | Hook | type[Scaffold]

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Self, TypeVar
 from pydantic import BaseModel, Field
 from pydantic.alias_generators import to_snake
 
-from orchestra.context.components import ATTACHMENT
 from orchestra.errors import InputError
 from orchestra.plugins.tools import Tool, describe
+from orchestra.schemas.components import ATTACHMENT
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 MAX_FINDINGS = 20

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol, runtime_checkable
 
-from orchestra.schemas import AgentResponse, CompletionRequest
+from orchestra.schemas.calls import AgentResponse, CompletionRequest
 
 
 @runtime_checkable

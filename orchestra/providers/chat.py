@@ -25,7 +25,7 @@ from orchestra.providers.room import (
     timeout_for,
 )
 from orchestra.providers.streams import Emit, Exchange, gather
-from orchestra.schemas import AgentResponse, CompletionRequest, Message, sent_bytes
+from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message, sent_bytes
 
 logger = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from orchestra.config_files import read_document
 from orchestra.errors import InputError
 from orchestra.providers.prices import call_cost_usd, listed_terms
 from orchestra.providers.room import PLAIN_ROOM
+from orchestra.schemas.config_files import read_document
 
 
 class ProviderConfig(BaseModel):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from orchestra.errors import InputError
 from orchestra.providers.parsing import information_density
-from orchestra.schemas import AgentResponse, ThrottleEvent
+from orchestra.schemas.calls import AgentResponse, ThrottleEvent, marks
 
 # A shorter delay is as likely to be a busy worker as a slow provider.
 _NOTICEABLE_DELAY_S = 0.25
@@ -30,7 +30,7 @@ def sample_of(response: AgentResponse) -> Sample:
     latency_s = response.latency_s
     if response.reasoning_tokens:  # a long think speaks of the question, not of the provider
         latency_s *= response.tokens / (response.tokens + response.reasoning_tokens)
-    if response.meta.get("no_evidence"):  # "the records do not say" is short however healthy the provider is
+    if marks(response).no_evidence:  # "the records do not say" is short however healthy the provider is
         return Sample(latency_s, 0, 0.0, response.refused)
     return Sample(latency_s, response.tokens, information_density(response.content), response.refused)
 

@@ -10,7 +10,7 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Literal
 
 from orchestra.errors import OrchestraError
-from orchestra.schemas import AgentResponse, CompletionRequest
+from orchestra.schemas.calls import AgentResponse, CompletionRequest
 
 ErrorKind = Literal[
     "rate_limited",

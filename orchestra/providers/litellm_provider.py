@@ -14,7 +14,7 @@ from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, tools_rejected
 from orchestra.providers.streams import Emit, Exchange
-from orchestra.schemas import Message
+from orchestra.schemas.calls import Message
 
 
 class LiteLLMProvider(ChatProvider):

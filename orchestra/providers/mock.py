@@ -11,7 +11,7 @@ from orchestra.providers.mock_fields import spelled_out
 from orchestra.providers.parsing import CUT_MARK, Reply
 from orchestra.providers.quoting import best_quotes
 from orchestra.providers.responses import estimate_tokens, response_from
-from orchestra.schemas import AgentResponse, Claim, CompletionRequest
+from orchestra.schemas.calls import AgentResponse, Claim, CompletionRequest
 
 _ANSWER_STRENGTH = 0.75  # weaker quotes are claims, but stay out of the answer
 _ANSWER_SENTENCES = 3

@@ -16,7 +16,7 @@ from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, embedded_error
 from orchestra.providers.streams import Emit, Exchange
-from orchestra.schemas import Message
+from orchestra.schemas.calls import Message
 
 OPENAI_URL = "https://api.openai.com/v1"
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from json_repair import repair_json
 
-from orchestra.schemas import Claim
+from orchestra.schemas.calls import Claim
 
 CUT_MARK = "[…]"
 # Repair takes more than linear time, so it gets one bounded piece of a reply.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from orchestra.schemas import CallRecord
+    from orchestra.schemas.calls import CallRecord
 
 _LISTED_AS = {
     "context_window": "max_input_tokens",

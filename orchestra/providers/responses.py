@@ -12,7 +12,7 @@ from orchestra.providers.failures import ProviderError
 from orchestra.providers.parsing import Reply, looks_like_refusal, read_reply, visible_text
 from orchestra.providers.room import PLAIN_ROOM
 from orchestra.providers.tool_calls import read_tool_calls
-from orchestra.schemas import AgentResponse, CompletionRequest
+from orchestra.schemas.calls import AgentResponse, CompletionRequest, marks
 
 _LIMIT_HEADERS = {
     "rpm": ("x-ratelimit-limit-requests", "anthropic-ratelimit-requests-limit"),
@@ -38,7 +38,7 @@ def response_from(request: CompletionRequest, provider: str, reply: Reply, **fie
         reply, values = reply._replace(claims=[]), {}
     is_empty = not (reply.answer or values or says_not_found)
     refused = not reply.claims and (looks_like_refusal(reply.answer) or is_empty)
-    return AgentResponse(
+    response = AgentResponse(
         subtask_id=request.subtask.id,
         role=request.role_name,
         provider=provider,
@@ -50,10 +50,10 @@ def response_from(request: CompletionRequest, provider: str, reply: Reply, **fie
         form=reply.form,
         found=found,
         fields=values,
-        # The length of such a reply says nothing of its provider's health.
-        meta={"no_evidence": True} if (says_not_found or request.raw) and not refused else {},
         **fields,
     )
+    marks(response).no_evidence = (says_not_found or request.raw) and not refused
+    return response
 
 
 def read_completion(
@@ -103,15 +103,14 @@ def read_completion(
     )
     response.refused |= bool(objection)
     if tool_calls and not objection:
-        response.tool_calls, response.refused, response.meta = tool_calls, False, {"no_evidence": True}
+        response.tool_calls, response.refused, marks(response).no_evidence = tool_calls, False, True
     if at_limit and not objection and _thinking_left_too_little(response):
-        response.meta["starved_at"] = room
+        marks(response).starved_at = room
     if response.refused and not response.content:
-        response.meta["empty"] = True
+        marks(response).empty = True
         why = f": it spent its {room} tokens on thinking; raise max_tokens." if at_limit else "."
         response.content = f"The model wrote no answer{why}"
-    if limits := stated_limits(headers):
-        response.meta["limits"] = limits
+    marks(response).limits = stated_limits(headers)
     return response
 
 

@@ -1,13 +1,13 @@
 """How many tokens a reply may take, and how long. A model that thinks spends them before it writes anything.
 
-The sizes hold in one process and on the cluster, where lua/gate.lua also fits the room to the cap.
+The sizes hold in one process and on the cluster, where gate.lua also fits the room to the cap.
 """
 
 from __future__ import annotations
 
 from typing import Protocol
 
-from orchestra.schemas import AgentResponse
+from orchestra.schemas.calls import AgentResponse, marks
 
 PLAIN_ROOM = 600
 THINKING_ROOM = 8000
@@ -53,21 +53,18 @@ def room_kept(model: Sized, window: int) -> int:
     return model.max_tokens or min(room_for(model), max(window // 2, PLAIN_ROOM))
 
 
-def starved_at(reply: AgentResponse) -> int:
-    """The room that a reply had, if thinking left too little of it for the answer; else zero."""
-    return int(reply.meta.get("starved_at", 0))
-
-
 def can_grow(reply: AgentResponse, room: int, most: int) -> bool:
     """Whether to ask again. A reply that had less than `room` is from an endpoint that takes no more."""
-    return starved_at(reply) == room < most
+    return marks(reply).starved_at == room < most
 
 
 def room_taught(reply: AgentResponse) -> int:
     """The room that a reply shows its model to need from now on; zero if it shows no thinking."""
-    if starved_at(reply) >= THINKING_ROOM or (reply.reasoning_tokens and (reply.output_tokens or 0) > THINKING_ROOM):
+    if marks(reply).starved_at >= THINKING_ROOM or (
+        reply.reasoning_tokens and (reply.output_tokens or 0) > THINKING_ROOM
+    ):
         return CEILING
-    return THINKING_ROOM if starved_at(reply) or (reply.reasoning_tokens and not reply.refused) else 0
+    return THINKING_ROOM if marks(reply).starved_at or (reply.reasoning_tokens and not reply.refused) else 0
 
 
 def timeout_for(room: int) -> float:

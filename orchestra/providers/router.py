@@ -18,8 +18,8 @@ from orchestra.providers.prices import estimate_energy
 from orchestra.providers.responses import estimate_tokens
 from orchestra.providers.room import room_for
 from orchestra.providers.routing import prompt_window, route
-from orchestra.scenario.model import CapabilityProfile
-from orchestra.schemas import AgentResponse, CallRecord, CompletionRequest, ThrottleEvent
+from orchestra.schemas.calls import AgentResponse, CallRecord, CompletionRequest, ThrottleEvent
+from orchestra.schemas.scenario import CapabilityProfile
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from orchestra.providers.room import Sized, room_kept
 
 if TYPE_CHECKING:
-    from orchestra.scenario.model import CapabilityProfile
+    from orchestra.schemas.scenario import CapabilityProfile
 
 
 def prompt_window(providers: Iterable[Sized]) -> int | None:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from orchestra.providers.parsing import encodable
-from orchestra.schemas import CompletionRequest, ToolCall
+from orchestra.schemas.calls import CompletionRequest, ToolCall
 
 # Where Gemini's thought signature is: through LiteLLM, and at its OpenAI-compatible endpoint.
 RETURNED_FIELDS = ("provider_specific_fields", "extra_content")

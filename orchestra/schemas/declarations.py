@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError
 
-from orchestra.config_files import read_document, spelling_hint
 from orchestra.errors import InputError
+from orchestra.schemas.config_files import read_document, spelling_hint
 from orchestra.schemas.fields import FieldSpec, FieldSpecs, FieldType
 
 Declaration = str | Mapping[str, Any] | FieldSpec

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestra.errors import InputError
-from orchestra.schemas import Question
 from orchestra.schemas.declarations import declared_fields
 from orchestra.schemas.fields import FieldSpec
+from orchestra.schemas.questions import Question
 from orchestra.sheets.headers import plain_name
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.result_table import as_text

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestra.config_files import MissingFileError
 from orchestra.errors import InputError
+from orchestra.schemas.config_files import MissingFileError
 from orchestra.sheets.headers import HeaderError, RawRow
 from orchestra.sheets.text_reader import EncodingError, Source, is_table, read_csv, read_json, read_jsonl, read_text
 

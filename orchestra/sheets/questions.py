@@ -13,7 +13,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any, NamedTuple
 
 from orchestra.errors import InputError
-from orchestra.schemas import Question
+from orchestra.schemas.questions import Question
 from orchestra.sheets.formats import Choices, name_of, read_rows
 from orchestra.sheets.headers import (
     ID_HEADINGS,

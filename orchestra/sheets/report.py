@@ -11,7 +11,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any, BinaryIO
 
-from orchestra.schemas import Row
+from orchestra.schemas.results import Row
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.result_table import as_text, field_text, needs_review, quotes_of
 

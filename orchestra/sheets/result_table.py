@@ -15,8 +15,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, BinaryIO
 
-from orchestra.schemas import Quote, Row
+from orchestra.schemas.calls import Quote
 from orchestra.schemas.fields import FieldValue
+from orchestra.schemas.results import Row
 from orchestra.sheets.headers import plain_name
 from orchestra.sheets.layout import Layout
 

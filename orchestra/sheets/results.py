@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from orchestra.errors import InputError
-from orchestra.schemas import Row
+from orchestra.schemas.results import Row
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.report import write_report
 from orchestra.sheets.result_table import write_csv

@@ -10,7 +10,7 @@ from datetime import date
 from typing import Any, BinaryIO
 
 from orchestra.errors import InputError
-from orchestra.schemas import Row
+from orchestra.schemas.results import Row
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.result_table import Cell, Table, as_text, tabulate
 

@@ -1,1 +1,4 @@
-"""Prose taken apart: its sentences, its search terms, its tokens, and the numbers and dates that it states."""
+"""Words, sentences, numbers and dates, however they are written.
+
+Pure functions of text, which import nothing else of Orchestra's.
+"""

@@ -4,9 +4,8 @@ from pathlib import Path
 import pytest
 
 from orchestra.cli import main
-from orchestra.ingest.loading import load_scenario
-from orchestra.scenario.loading import BUNDLED
-from orchestra.schemas import RunResult
+from orchestra.ingest.loading import BUNDLED, load_scenario
+from orchestra.schemas.results import RunResult
 
 QUESTION = "What is the current API rate limit?"
 

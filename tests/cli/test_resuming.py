@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from orchestra.cluster.journal import Entry, Journal
+from orchestra.local.journal import Entry, Journal
 from tests.support.cluster import need, questions, read_jsonl
 from tests.support.crashes import billed_usd, repeats
 from tests.support.waiting import wait_for

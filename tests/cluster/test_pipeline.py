@@ -5,15 +5,16 @@ from datetime import UTC, datetime
 import pytest
 
 from orchestra import InputError, Orchestrator, Plan, SubTask, load_scenario
-from orchestra.cluster.admission import Rooms
-from orchestra.cluster.canvas import Dispatcher, make_app
-from orchestra.cluster.catalogue import Catalogue
-from orchestra.cluster.ledger import Ledger
-from orchestra.cluster.status import read_batch
-from orchestra.planning.progress import Progress, Step
+from orchestra.answering.progress import Progress, Step
+from orchestra.cluster.client.status import read_batch
+from orchestra.cluster.ledger.catalogue import Catalogue
+from orchestra.cluster.ledger.transitions import Ledger
+from orchestra.cluster.scheduling.admission import Rooms
+from orchestra.cluster.scheduling.dispatch import Dispatcher
+from orchestra.cluster.transport.canvas import make_app
+from orchestra.ingest.loading import BUNDLED
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.factory import build_provider
-from orchestra.scenario.loading import BUNDLED
 from tests.support.cluster import depots, finished_rows, questions, read_jsonl
 from tests.support.provider_sim import quote_records
 from tests.support.waiting import wait_for

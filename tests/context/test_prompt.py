@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from orchestra.context.prompt import build_messages, plan_schema, response_schema
 from orchestra.context.rendering import one_line
-from orchestra.schemas import CompletionRequest, SubTask
+from orchestra.schemas.calls import CompletionRequest
+from orchestra.schemas.plans import SubTask
 
 
 def prompt(question="Why?", part=None, **fields):

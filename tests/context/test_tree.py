@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestra import Component, ContextTree, InputError, ToolCall
-from orchestra.context.components import coordinate
+from orchestra.schemas.components import coordinate
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None)
 small = st.integers(1, 5)

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from orchestra.cluster.ledger import Ledger
-from orchestra.cluster.membership import Heartbeat
-from orchestra.cluster.store import Store
-from orchestra.cluster.view import Member
+from orchestra.cluster.ledger.store import Store
+from orchestra.cluster.ledger.transitions import Ledger
+from orchestra.cluster.ledger.view import Member
+from orchestra.cluster.scheduling.membership import Heartbeat
 from tests.support.cluster import ORCHESTRA, answers, free_port, kill, need, read_jsonl
 from tests.support.waiting import wait_for
 

@@ -8,8 +8,8 @@ import pytest
 from kombu.exceptions import OperationalError
 
 from orchestra import ClusterError, InputError
-from orchestra.cluster.canvas import make_app
-from orchestra.cluster.store import Store
+from orchestra.cluster.ledger.store import Store
+from orchestra.cluster.transport.canvas import make_app
 from tests.support.cluster import Site, answers, free_port, need, questions, read_jsonl
 from tests.support.waiting import wait_for
 

@@ -11,7 +11,7 @@ import re
 import xlsxwriter
 from xlsxwriter.utility import xl_rowcol_to_cell
 
-from orchestra.schemas import Row, RunResult
+from orchestra.schemas.results import Row, RunResult
 
 CELL = re.compile(r"([*~_]*)(?:\[(.*?)\])?(?:\{(\w+)\})?(.*?)(!?)", re.DOTALL)
 FORMATS = {"dated": "yyyy-mm-dd", "percent": "0%"}

@@ -8,7 +8,7 @@ from orchestra.errors import InputError
 from orchestra.forms.filling import fill_workbook
 from orchestra.forms.finding import find_layout
 from orchestra.forms.questions import form_questions
-from orchestra.schemas import Question
+from orchestra.schemas.questions import Question
 from tests.forms.shapes import answered, draw
 
 CHOICES = "*Question | *Answer | *Comment\nIs there a firewall? | [Yes,No]{} | {}\nWhich tier? | [1,2,3] |"

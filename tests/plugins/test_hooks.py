@@ -6,7 +6,7 @@ import pytest
 from orchestra import Component, InputError, Scaffold, hook, operation, tool
 from orchestra.plugins.hooks import Chunk
 from orchestra.plugins.redact import redact, without_contacts
-from orchestra.schemas import sent_bytes
+from orchestra.schemas.calls import sent_bytes
 from tests.support.scripted import CHAINED, SIMPLE, calls, equipped, play, reply, tool_results
 
 DONE = reply("It is 250.", "new")

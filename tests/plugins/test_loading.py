@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import pytest
 
 from orchestra import InputError, Orchestrator, Scaffold
+from orchestra.answering.pipeline import Pipeline
 from orchestra.plugins.loading import Plugins, lacking
-from orchestra.schemas import lone_question
-from orchestra.steps import Pipeline
+from orchestra.schemas.questions import lone_question
 from tests.support.scripted import SIMPLE, Scripted, equipped
 
 SOURCE = "from orchestra import tool\n@tool\ndef stock(item: str) -> int:\n    return 3\n"

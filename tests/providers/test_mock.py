@@ -1,7 +1,8 @@
 import pytest
 
 from orchestra.providers.mock import MockProvider
-from orchestra.schemas import CompletionRequest, SubTask
+from orchestra.schemas.calls import CompletionRequest
+from orchestra.schemas.plans import SubTask
 from tests.support.provider_requests import make_request
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestra.providers.parsing import information_density, looks_like_refusal, parse_completion, read_reply
-from orchestra.schemas import Claim
+from orchestra.schemas.calls import Claim
 
 CLAIM = {"text": "The limit is 250 {a second}.", "confidence": 0.95, "sources": ["a1"]}
 REPLY = json.dumps({"answer": "It is 250.", "claims": [CLAIM]})

@@ -6,7 +6,7 @@ from orchestra.providers.factory import build_provider
 from orchestra.providers.mock import MockProvider
 from orchestra.providers.router import CallLog, Router
 from orchestra.providers.routing import route
-from orchestra.scenario.model import CapabilityProfile
+from orchestra.schemas.scenario import CapabilityProfile
 from tests.support.provider_requests import make_request
 from tests.support.provider_sim import ProviderSim
 

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestra import Router
-from orchestra.cluster.spec import Pin
+from orchestra.cluster.ledger.spec import Pin
 from orchestra.providers import room
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.detector import ThrottleDetector
@@ -11,7 +11,7 @@ from orchestra.providers.factory import build_provider
 from orchestra.providers.litellm_provider import LiteLLMProvider
 from orchestra.providers.router import CallLog
 from orchestra.providers.routing import prompt_window
-from orchestra.schemas import AgentResponse
+from orchestra.schemas.calls import AgentResponse
 from tests.support.provider_requests import KEY, RECORDS, make_request
 
 UNLISTED = {

@@ -13,7 +13,7 @@ from orchestra.providers.factory import build_provider
 from orchestra.providers.failures import ProviderError
 from orchestra.providers.litellm_provider import LiteLLMProvider
 from orchestra.providers.responses import read_completion
-from orchestra.schemas import AgentResponse, sent_bytes
+from orchestra.schemas.calls import AgentResponse, sent_bytes
 from tests.support.cluster import depots
 from tests.support.provider_requests import KEY, make_request
 from tests.support.provider_shapes import SIGNATURE, tool_results

@@ -11,7 +11,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from orchestra.cluster.store import PREFIX, key
+from orchestra.cluster.ledger.store import PREFIX, key
 from tests.support.cluster import Cluster, depots, finished_rows, kill, questions
 from tests.support.provider_sim import ProviderSim
 from tests.support.waiting import wait_for

@@ -4,7 +4,7 @@ import inspect
 
 import orchestra
 from orchestra.cli import build_parser
-from orchestra.cluster.batch import Batch
+from orchestra.cluster.client.batch import Batch
 
 
 def _call(name, function):

@@ -1,6 +1,8 @@
 """Result rows for the writers' tests."""
 
-from orchestra.schemas import Claim, Plan, Quote, Row, RunResult, SynthesisResult
+from orchestra.schemas.calls import Claim, Quote
+from orchestra.schemas.plans import Plan
+from orchestra.schemas.results import Row, RunResult, SynthesisResult
 
 QUOTE = Quote(source="leave-1", text="Staff get 25 days.", date="2024-03-01", location="hr/leave.md > Holidays")
 

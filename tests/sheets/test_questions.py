@@ -13,7 +13,7 @@ from openpyxl import Workbook
 from orchestra import Client
 from orchestra.cli import main
 from orchestra.errors import InputError
-from orchestra.schemas import Question
+from orchestra.schemas.questions import Question
 from orchestra.sheets.formats import Choices
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.questions import QuestionFile, as_questions

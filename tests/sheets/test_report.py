@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from orchestra.schemas import Quote
+from orchestra.schemas.calls import Quote
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.results import write_rows
 from tests.sheets.rows import QUOTE, row

@@ -5,7 +5,7 @@ import pytest
 from openpyxl import load_workbook
 
 from orchestra.errors import InputError
-from orchestra.schemas import Row
+from orchestra.schemas.results import Row
 from orchestra.sheets import workbook_writer
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.results import WRITERS, check_output, write_rows

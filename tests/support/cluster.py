@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from orchestra import Client, ClusterError, Scenario
-from orchestra.cluster.store import Store
+from orchestra.cluster.ledger.store import Store
 from tests.support.waiting import wait_for
 
 ORCHESTRA = (sys.executable, "-m", "orchestra")

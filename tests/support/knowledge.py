@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from orchestra.knowledge.base import KnowledgeBase
-from orchestra.scenario.model import Scenario
+from orchestra.retrieval.base import KnowledgeBase
+from orchestra.schemas.scenario import Scenario
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 

@@ -1,6 +1,7 @@
 """A small completion request for the providers' tests."""
 
-from orchestra.schemas import CompletionRequest, SubTask
+from orchestra.schemas.calls import CompletionRequest
+from orchestra.schemas.plans import SubTask
 
 KEY = "hunter2-secret"
 MODELS = {

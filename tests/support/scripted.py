@@ -3,11 +3,12 @@
 import json
 from datetime import UTC, datetime
 
-from orchestra.agent.turns import Caller
+from orchestra.answering.pipeline import Pipeline
+from orchestra.answering.subtask.turns import Caller
 from orchestra.plugins.loading import Plugins
-from orchestra.scenario.model import Scenario
-from orchestra.schemas import AgentResponse, Claim, ToolCall, lone_question
-from orchestra.steps import Pipeline
+from orchestra.schemas.calls import AgentResponse, Claim, ToolCall
+from orchestra.schemas.questions import lone_question
+from orchestra.schemas.scenario import Scenario
 
 SIMPLE = "What is the API rate limit?"
 CHAINED = "Name the supplier of the turbine, then say where it is based."

@@ -15,8 +15,8 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from orchestra.config_files import MissingFileError
 from orchestra.errors import InputError
+from orchestra.schemas.config_files import MissingFileError
 
 MAX_UNPACKED_MB = 512
 MAX_DEPTH = 100

@@ -1,0 +1,291 @@
+"""The three steps of answering a question: plan, answer a sub-task, synthesise.
+
+`Orchestrator.run` and the cluster both call them. Tools apart, they do no I/O and are deterministic, so any process
+can run any step from a `Progress`, and run it again after a crash. A question is answered in rounds of steps, and a
+round's stage says whether its calls plan, answer, refine or write.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING
+
+from orchestra.answering.planning.budget import InvestmentScheduler
+from orchestra.answering.planning.graph import chains
+from orchestra.answering.planning.model_planner import read_plan
+from orchestra.answering.planning.planner import plan_question
+from orchestra.answering.progress import Progress, Step
+from orchestra.answering.replies import NOT_FOUND, has_answer, is_over_budget, is_settled
+from orchestra.answering.scoring import Scorer
+from orchestra.answering.subtask.conversation import Setting
+from orchestra.answering.subtask.evidence import gather_evidence, scaffolds_after, turn_after
+from orchestra.answering.subtask.turns import Caller, converse, unasked
+from orchestra.answering.subtask.writer import writing_fault, writing_material
+from orchestra.answering.synthesis.field_values import fill_fields
+from orchestra.answering.synthesis.refinement import INSTRUCTIONS, Aim, reply_rank, wanted_refinements
+from orchestra.errors import InputError
+from orchestra.plugins.loading import Plugins, check_loaded
+from orchestra.providers.parsing import encodable
+from orchestra.retrieval.base import KnowledgeBase, SharedIndex
+from orchestra.retrieval.search import Search
+from orchestra.schemas.calls import AgentResponse, Transcript, marks
+from orchestra.schemas.plans import Plan, SubTask
+from orchestra.schemas.questions import Question
+from orchestra.schemas.results import RowStatus, RunResult, SynthesisResult
+from orchestra.schemas.scenario import ControllerPolicy, Scenario
+
+if TYPE_CHECKING:
+    from poincare_memory import Memory
+
+log = logging.getLogger(__name__)
+
+
+class Pipeline:
+    """The steps, for one scenario at one moment. It keeps nothing of any question."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        now: datetime,
+        *,
+        policy: ControllerPolicy | None = None,
+        memory: Memory | None = None,
+        shared_index: SharedIndex | None = None,
+        plugins: Plugins | None = None,
+    ) -> None:
+        self.scenario = scenario
+        self.policy = policy or scenario.policy
+        self.knowledge = KnowledgeBase(scenario, now, policy=self.policy, memory=memory, shared_index=shared_index)
+        self.setting = Setting(scenario, self.policy, self.knowledge, plugins or Plugins())
+        self._roles = {role.name: role for role in scenario.roles}
+        self._scorer = Scorer(self.knowledge, self.policy)
+        self._scheduler = InvestmentScheduler(self.policy)
+
+    def run(self, question: Question, caller_for: Callable[[int], Caller]) -> RunResult:
+        """All the steps, one after another. `caller_for` gives the caller of each round."""
+        if not question.question.strip():
+            raise InputError("the question is empty")
+        if encodable(question.question) != question.question:
+            raise InputError("the question is not valid Unicode: give it in UTF-8")
+        state = self.plan(question)
+        while isinstance(state, Progress):
+            caller = caller_for(state.round)
+            done: dict[str, AgentResponse] = {}
+            for chain in state.chains():
+                for step in chain:
+                    done[step.subtask.id] = self.answer(state, step, done, caller)
+            state = self.synthesise(state, done)
+        return state
+
+    def plan(self, question: Question) -> Progress | RunResult:
+        """The first round, or the result if no call is needed."""
+        log.info("run: %s", question.question)
+        plan = self._plan_by(plan_question, question)
+        trace = [f"analyse: intent={plan.intent} complexity={plan.complexity:.2f} domains={plan.domains}"]
+        progress = Progress(question=question, steps=[], plan=plan, trace=trace)
+        if plan.subtasks and self.policy.planner == "model" and self.policy.evidence == "records":
+            task = self._own_task("plan", plan)
+            if task.cost + max(plan.subtasks[0].cost, self.policy.min_budget) <= self.policy.total_budget:
+                task.evidence_ids = list(dict.fromkeys(id_ for each in plan.subtasks for id_ in each.evidence_ids))
+                progress.stage, progress.steps = "plan", [self._step(task)]
+                return progress
+            progress.note("plan: by the rules, as total_budget does not cover a planning call and an answer")
+        progress.steps = self._first_steps(progress)
+        return progress if progress.steps else self._finish(progress, self._scorer.score(progress))
+
+    def answer(
+        self, progress: Progress, step: Step, done: Mapping[str, AgentResponse], caller: Caller
+    ) -> AgentResponse:
+        """One step's reply. Of `done`, this round's finished steps, only the step's prerequisites are read.
+
+        A step whose prerequisite failed is still asked, since its prompt holds the whole question.
+        """
+        task, plugins = step.subtask, self.setting.plugins
+        try:
+            check_loaded(self.scenario, plugins.names, "this worker")
+        except InputError as lack:
+            return unasked(task, str(lack))
+        part = "" if task.question == progress.question.question else task.question
+        start = Transcript(round=progress.round, step=task.id, role=task.role, part=part)
+        start.fills_fields = task.id == _filler(progress) and progress.stage != "plan"
+        if progress.stage == "plan":
+            start.stage, start.record_ids = "plan", task.evidence_ids
+        elif progress.stage == "write":
+            start.stage, start.first_turn = "write", turn_after(progress.responses())
+            start.facts, start.findings = writing_material(progress.responses())
+        elif outcome := self._gather(start, progress, step, done):
+            return outcome
+        log.info("execute %s as %s (profile %s, %d records)", task.id, task.role, step.profile, len(start.record_ids))
+        reply = converse(self.setting, progress.question, task, start, caller, step.profile)
+        log.debug("%s via %s: %s", task.id, reply.provider, reply.content)
+        return reply
+
+    def synthesise(self, progress: Progress, done: Mapping[str, AgentResponse]) -> Progress | RunResult:
+        """End a round: the next one if a paid call could better the answer, else the result."""
+        progress = self._scorer.close_round(progress, done)
+        if progress.stage == "plan":
+            progress.plan = self._adopt_plan(progress, done.get("plan"))
+            return progress.next_round("answer", self._first_steps(progress))
+        result = self._scorer.score(progress)
+        if progress.stage != "write" and not any(map(is_over_budget, done.values())):
+            if steps := self._refining_steps(progress, result):
+                return progress.next_round("refine", steps)
+            if steps := self._writing_steps(progress, result):
+                return progress.next_round("write", steps)
+        elif progress.stage == "write" and self._wants_writer(progress, result):
+            result.answer = self._written_answer(progress, done.get("write")) or result.answer
+        return self._finish(progress, result, done.get("write"))
+
+    def abandon(
+        self, progress: Progress, done: Mapping[str, AgentResponse], status: RowStatus, reason: str
+    ) -> RunResult:
+        """End now with `status`, keeping what was answered. Giving up a later round spoils no whole answer."""
+        progress = self._scorer.close_round(progress, done)
+        result = self._scorer.score(progress)
+        progress.note(f"abandon: {reason}")
+        lacks_fields = _filler(progress) == "write" and "write" not in done
+        if progress.stage == "answer" or result.status != "answered" or lacks_fields:
+            result.status = "partial" if status == "failed" and result.status in ("answered", "partial") else status
+            result.review.insert(0, f"error: {reason}")
+            if not any(map(has_answer, progress.replies.values())):
+                result.answer = ""
+        return self._finish(progress, result, done.get("write"))
+
+    def _finish(self, progress: Progress, result: SynthesisResult, written: AgentResponse | None = None) -> RunResult:
+        if filler := _filler(progress):
+            reply = written if filler == "write" else progress.replies.get(filler)
+            cited = [self.knowledge.record(id_).text for claim in result.claims for id_ in claim.sources]
+            fill_fields(result, progress.question, reply, cited if self.policy.evidence == "records" else None)
+        return progress.finish(result)
+
+    def _search(self, question: Question) -> Search:
+        return Search(question, self.knowledge, self.policy.retrieval_k)
+
+    def _plan_by(self, planner: Callable[..., Plan], question: Question, spent: float = 0) -> Plan:
+        """A plan within what is left of the budget, less the call that decides the fields of several sub-tasks."""
+        search, left = self._search(question), self.policy.total_budget - spent
+
+        def plan_with(**limits: float) -> Plan:
+            return planner(search, self.scenario.roles, self.scenario.profiles, self.policy.model_copy(update=limits))
+
+        plan = plan_with(total_budget=left)
+        if not (question.fields and plan.subtasks[1:]):
+            return plan
+        rest = left - self._own_task("write", plan).cost
+        if rest >= 2 * max(plan.subtasks[0].cost, self.policy.min_budget):
+            return plan_with(total_budget=rest)
+        return plan_with(total_budget=left, max_subtasks=1)
+
+    def _gather(
+        self, start: Transcript, progress: Progress, step: Step, done: Mapping[str, AgentResponse]
+    ) -> AgentResponse | None:
+        """Fill in what a sub-task starts from. Returns its outcome if there is nothing to ask a model about."""
+        task = step.subtask
+        builds_on = [id_ for id_ in progress.replies if id_ != task.id] if step.aim == "agreement" else task.depends_on
+        this_round = {id_: done[id_] for id_ in task.depends_on if id_ in done}
+        known = {id_: _higher(progress.replies.get(id_), this_round.get(id_)) for id_ in builds_on}
+        earlier = [reply for reply in known.values() if reply and has_answer(reply)]
+        ids = gather_evidence(task, earlier, self._search(progress.question))
+        if not (ids or earlier or self._roles[task.role].tools or self.policy.evidence == "row"):
+            if all(reply and is_settled(reply) for reply in known.values()):
+                return unasked(task, NOT_FOUND, refused=False)
+            return unasked(task, "not asked, as the part that it builds on failed")
+        # The prompt may have been too long, or a weak record may have set off a filter.
+        start.record_ids = ids[: (len(ids) + 1) // 2] if step.aim == "retry" else ids
+        start.findings, start.instruction = [reply.content for reply in earlier], INSTRUCTIONS[step.aim]
+        before = [reply for id_ in task.depends_on if (reply := known.get(id_))]
+        start.first_turn = turn_after(before)
+        try:
+            start.scaffolds = scaffolds_after(before, self.setting.plugins)
+        except Exception as error:  # a scaffold's `merge` is the operator's code
+            return unasked(task, f"stopped by a plugin: {type(error).__name__}: {error}")
+        return None
+
+    def _adopt_plan(self, progress: Progress, reply: AgentResponse | None) -> Plan:
+        """The model's plan or else the rules', within what the planning call has left of the budget."""
+        try:
+            if reply is None:
+                raise InputError("there is no reply")
+            plan = self._plan_by(partial(read_plan, reply, progress.plan), progress.question, progress.spent)
+        except InputError as fault:
+            progress.note(f"plan: by the rules, as the model's failed: {str(fault)[:300]}")
+            return self._plan_by(plan_question, progress.question, progress.spent)
+        progress.note(f"plan: by the model, {len(plan.subtasks)} sub-task(s)")
+        return plan
+
+    def _first_steps(self, progress: Progress) -> list[Step]:
+        tasks = progress.plan.subtasks
+        shares = ", ".join(f"{task.id}={'skipped' if task.skipped else f'{task.budget:.2f}'}" for task in tasks)
+        progress.trace.append(f"allocate: {shares or 'nothing, as no record is relevant'}")
+        return [self._step(task) for task in tasks if not task.skipped]
+
+    def _refining_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
+        if result.constraints_met or progress.refinements >= self.policy.refine_rounds:
+            return []
+        replies = progress.replies
+        weights = self._scorer.weights(id_ for reply in replies.values() for id_ in marks(reply).sent_ids)
+        tasks = [task for chain in chains(progress.plan.subtasks) for task in chain]
+        wanted = wanted_refinements(tasks, replies, result.violated, weights, self.policy.constraints, progress.tried)
+        kept_back = self._own_task("write", progress.plan).cost if _filler(progress) == "write" else 0
+        steps = self._funded(progress, wanted, kept_back)
+        chosen = ", ".join(f"{step.subtask.id} ({step.aim})" for step in steps)
+        progress.note(f"refine: {chosen or 'no call within the budget would help'} for {result.violated}")
+        return steps
+
+    def _wants_writer(self, progress: Progress, result: SynthesisResult) -> bool:
+        if self.policy.writer != "model" or sum(map(has_answer, progress.replies.values())) < 2:
+            return False
+        # Smooth prose would hide that a part is cut or missing, or that nothing backs it.
+        if result.status != "answered" or not any(claim.supported for claim in result.claims):
+            progress.note("write: the composed answer stays, as it is partial or has no supported claim")
+            return False
+        return True
+
+    def _writing_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
+        if _filler(progress) == "write" and any(map(has_answer, progress.replies.values())):
+            return [self._step(self._own_task("write", progress.plan))]  # its cost was kept back
+        if not self._wants_writer(progress, result):
+            return []
+        steps = self._funded(progress, [(self._own_task("write", progress.plan), "answer")])
+        if not steps:
+            progress.note("write: the composed answer stays, as total_budget does not cover another call")
+        return steps
+
+    def _written_answer(self, progress: Progress, reply: AgentResponse | None) -> str | None:
+        fault = writing_fault(reply, progress.question.question, progress.responses()) if reply else "there is no reply"
+        progress.note(f"write: the composed answer stays, as {fault}" if fault else "write: by the model")
+        return reply.content.strip() if reply and not fault else None
+
+    def _funded(self, progress: Progress, wanted: list[tuple[SubTask, Aim]], kept_back: float = 0) -> list[Step]:
+        tasks = [task for task, _ in wanted]
+        budgets = self._scheduler.reinvest(
+            progress.plan, progress.responses(), progress.spent + kept_back, wanted=tasks
+        )
+        return [
+            self._step(task.model_copy(update={"skipped": False, "budget": budgets[task.id]}), aim)
+            for task, aim in wanted
+            if task.id in budgets
+        ]
+
+    def _own_task(self, id_: str, plan: Plan) -> SubTask:
+        """The planner's or the writer's call, which goes to the role of the first sub-task."""
+        role = self._roles[plan.subtasks[0].role]
+        cost = next(profile.cost_per_call for profile in self.scenario.profiles if profile.name == role.profile)
+        return SubTask(id=id_, question=plan.query, role=role.name, cost=cost, budget=cost)
+
+    def _step(self, task: SubTask, aim: Aim = "answer") -> Step:
+        return Step(subtask=task, profile=self._roles[task.role].profile, aim=aim)
+
+
+def _filler(progress: Progress) -> str | None:
+    """The step whose reply gives the question's fields: its only sub-task, or else the writer."""
+    if not progress.question.fields:
+        return None
+    return "write" if progress.plan.subtasks[1:] else "q1"
+
+
+def _higher(old: AgentResponse | None, new: AgentResponse | None) -> AgentResponse | None:
+    return max(filter(None, (old, new)), key=reply_rank, default=None)

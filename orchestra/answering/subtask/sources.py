@@ -1,0 +1,117 @@
+"""Checks a reply against the records that it was sent. No model takes part."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from decimal import ROUND_HALF_UP, Decimal, localcontext
+from itertools import chain
+
+from orchestra.context.prompt import record_lines, without_citations, without_remarks
+from orchestra.schemas.calls import AgentResponse, Claim, CompletionRequest, Quote, changed, marks
+from orchestra.text.caching import cache_by_text
+from orchestra.text.numbers import unstated_numbers
+from orchestra.text.sentences import sentences
+from orchestra.text.tokens import number_value, tokenize
+
+_QUOTE = re.compile(r"\S.{0,399}(?!\S)|\S{400}")  # a longer sentence is quoted in part
+_STEM_LETTERS = 5
+_COPIED_CHARS = 40  # so much verbatim text shows that a record was being copied
+_ELLIPSIS = re.compile(r" ?(?:\[…\]|…|\.\.\.)\Z")
+_FRACTION = re.compile(r"-?\d{1,30}\.\d{1,60}")
+_MAX_LISTED = 10
+
+
+def check_sources(
+    response: AgentResponse, request: CompletionRequest, tool_results: Sequence[str] = ()
+) -> AgentResponse:
+    """The reply, citing only records that were sent, with each claim quoted and checked.
+
+    A number may come from one of `tool_results`, rounded or not.
+    """
+    lines = dict(zip(request.context_ids, record_lines(request), strict=True))
+    cited = dict.fromkeys([*(source for claim in response.claims for source in claim.sources), *response.sources])
+    computed = [*tool_results, *(rounded for result in tool_results for rounded in _roundings(result))]
+    claims = [_checked(claim, request, lines, computed) for claim in response.claims]
+    content = without_citations(without_remarks(response.content, request), request.context_ids).strip()
+    content = content or " ".join(claim.text for claim in claims)
+    # A reply from the cache may have been written for another question's sub-task.
+    checked = changed(response, subtask_id=request.subtask.id, role=request.role_name, content=content, claims=claims)
+    checked.sources = [source for source in cited if source in lines]
+    marks(checked).sent_ids = request.context_ids
+    marks(checked).unsent_ids = [source for source in cited if source not in lines]
+    if not response.refused:
+        # An answer may repeat its claims, with any number that they cut short.
+        backing = [*(claim.text for claim in claims if claim.supported), request.question, *computed]
+        backing += request.background.values()
+        marks(checked).unstated_numbers = _unstated(content, lines, backing, cut=response.form == "cut")[:_MAX_LISTED]
+    return checked
+
+
+def _checked(claim: Claim, request: CompletionRequest, lines: Mapping[str, str], computed: Sequence[str]) -> Claim:
+    own = {source: lines[source] for source in claim.sources if source in lines}
+    quotes = [
+        Quote(
+            source=source,
+            text=_closest_sentence(claim.text, request.context[at]),
+            date=request.context_dates[at],
+            location=request.context_locations[at] if request.context_locations else "",
+        )
+        for source, at in zip(own, map(request.context_ids.index, own), strict=True)
+    ]
+    supported = bool(own) and not _unstated(claim.text, own, computed)
+    text = without_remarks(claim.text, request)
+    return claim.model_copy(update={"text": text, "sources": list(own), "quotes": quotes, "supported": supported})
+
+
+def _roundings(result: str) -> list[str]:
+    if not _FRACTION.fullmatch(result):
+        return []
+    with localcontext(rounding=ROUND_HALF_UP):
+        return [f"{Decimal(result):.{places}f}" for places in range(7)]
+
+
+def _unstated(text: str, lines: Mapping[str, str], backing: Iterable[str] = (), *, cut: bool = False) -> list[str]:
+    """The numbers of `text` that are neither in the records, which `lines` holds by id, nor in `backing`."""
+    if cut or _stops_mid_copy(text, lines.values()):
+        text = _ELLIPSIS.sub("", text).rstrip("0123456789.,")
+    for id_ in sorted(lines, key=len, reverse=True):  # a citation is no figure
+        text = text.replace(f"[{id_}]", " ")
+        if id_ in text and any(map(str.isalpha, id_)) and any(map(str.isdigit, id_)):
+            text = re.sub(rf"(?<!\w){re.escape(id_)}(?!\w)", " ", text)
+    return unstated_numbers(text, [*backing, *(line.removeprefix(f"[{id_}]") for id_, line in lines.items())])
+
+
+def _stops_mid_copy(text: str, lines: Collection[str]) -> bool:
+    """Whether `text` ends as a verbatim excerpt, which may stop inside a number."""
+    excerpt, marked = _ELLIPSIS.subn("", " ".join(text.split()))
+    return (marked > 0 or len(excerpt) >= _COPIED_CHARS) and any(excerpt[-_COPIED_CHARS:] in line for line in lines)
+
+
+def _closest_sentence(claim: str, record: str) -> str:
+    pieces, piece_stems = _pieces(record)
+    if len(pieces) < 2:
+        return pieces[0] if pieces else record
+    shared = list(map(set(_stems(claim)).intersection, piece_stems))
+    spread = Counter(chain.from_iterable(shared))
+    # Rare words tell sentences apart, and numbers most of all.
+    scores = [sum((3 if stem[0].isdigit() else 1) / spread[stem] for stem in sorted(stems)) for stems in shared]
+    return pieces[scores.index(max(scores))]
+
+
+@cache_by_text(kilobytes=2048)
+def _pieces(record: str) -> tuple[list[str], list[tuple[str, ...]]]:
+    """What can be quoted from a record, and the stems of each piece."""
+    pieces = [piece for sentence in sentences(record) for piece in _QUOTE.findall(sentence)]
+    return pieces, list(map(_stems, pieces))
+
+
+def _stems(text: str) -> tuple[str, ...]:
+    return tuple(map(_stem, tokenize(text.lower())))
+
+
+@cache_by_text(kilobytes=1024)
+def _stem(word: str) -> str:
+    value = number_value(word)
+    return str(value) if value is not None else word[:_STEM_LETTERS].removesuffix("s") or word

@@ -1,0 +1,88 @@
+"""The cluster, from Python."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from orchestra.cluster.client.batch import Batch
+from orchestra.cluster.client.status import cluster_status, read_batch
+from orchestra.cluster.ledger.store import Store, plain_errors
+
+if TYPE_CHECKING:
+    from orchestra.providers.config import ProviderConfig
+    from orchestra.schemas.declarations import Declarations
+    from orchestra.schemas.questions import Question
+    from orchestra.schemas.scenario import Scenario
+
+log = logging.getLogger(__name__)
+
+
+class Client:
+    """A connection to the cluster whose Redis is at `url`. Raises ClusterError if it cannot be reached."""
+
+    def __init__(self, url: str) -> None:
+        self._store = Store(url)
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._store.close()
+
+    def submit(
+        self,
+        scenario: Scenario | str | Path,
+        questions: str | Path | Iterable[str | Mapping[str, Any] | Question],
+        *,
+        providers: str | Path | Sequence[ProviderConfig] | None = None,
+        max_cost: float | None = None,
+        priority: int = 0,
+        cache: bool = True,
+        patience_s: float | None = None,
+        column: str | None = None,
+        sheet: str | Sequence[str] | None = None,
+        encoding: str | None = None,
+        fields: Declarations = (),
+        instruction: str = "",
+        context_columns: str | Sequence[str] = (),
+    ) -> Batch:
+        """Start a batch.
+
+        `scenario` is whatever `load_scenario` takes. `questions` is a file, or holds strings, rows with a `question`,
+        or `Question`s, each of which may have fields of its own. `fields` is a pydantic model, or declarations such as
+        `"Renews: boolean"`. The model sees `instruction` and each row's `context_columns` too.
+        `providers` is a providers file; without one, the batch uses those that the workers advertise.
+        `column`, `sheet` and `encoding` settle what is ambiguous in the question file.
+        """
+        from orchestra.cluster.client.order import Order
+        from orchestra.cluster.client.submission import Terms
+        from orchestra.schemas.declarations import declared_fields
+        from orchestra.sheets.brief import Brief
+        from orchestra.sheets.formats import Choices
+        from orchestra.sheets.questions import as_questions
+
+        terms = Terms(max_cost, priority, patience_s)
+        columns = [context_columns] if isinstance(context_columns, str) else context_columns
+        brief = Brief(declared_fields(fields), instruction, columns)
+        checked = as_questions(questions, Choices(column, sheet, encoding))
+        for note in checked.notes:
+            log.warning("%s", note)
+        order = Order(scenario, checked, providers, terms, cache, brief)
+        with plain_errors():
+            return Batch(self._store, order.submission(self._store, warn=log.warning).submit(self._store, terms))
+
+    def batch(self, batch_id: str) -> Batch:
+        """An earlier batch. Raises InputError if there is none with this id."""
+        read_batch(self._store, batch_id)
+        return Batch(self._store, batch_id)
+
+    def status(self) -> dict[str, Any]:
+        """What `orchestra status --json` prints."""
+        with plain_errors():
+            return cluster_status(self._store)

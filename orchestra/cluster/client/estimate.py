@@ -1,0 +1,131 @@
+"""What a batch would take, found by building its prompts and sending none."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from orchestra.analysis.rehearsal import Rehearsal
+from orchestra.answering.pipeline import Pipeline
+from orchestra.answering.subtask.turns import Caller
+from orchestra.cluster.calling.gate import BYTES_PER_TOKEN, cache_digest
+from orchestra.cluster.ledger.spec import NANO, UNPRICED, Pin
+from orchestra.cluster.ledger.store import Store, key
+from orchestra.plugins.loading import Plugins, check_loaded
+from orchestra.providers.room import PLAIN_ROOM, room_for
+from orchestra.providers.routing import prompt_window, route
+from orchestra.schemas.calls import AgentResponse, CompletionRequest, sent_bytes
+from orchestra.schemas.questions import Question
+from orchestra.schemas.scenario import Scenario
+
+# Outside these dollars a million tokens, a price was probably typed in another unit.
+PLAUSIBLE_PRICES = (0.001, 1000)
+
+
+@dataclass
+class Estimate(Caller):
+    """Each call is put down to its preferred provider."""
+
+    scenario: Scenario
+    pins: tuple[Pin, ...]
+    store: Store | None
+    use_cache: bool = True
+    questions: int = 0
+    cached: int = 0
+    calls: Counter[Pin] = field(default_factory=Counter)
+    input_tokens: Counter[Pin] = field(default_factory=Counter)
+    output_tokens: Counter[Pin] = field(default_factory=Counter)  # if every reply fills its room
+    _learned_rooms: dict[Pin, int] = field(default_factory=dict)
+    # The prompt's bytes of each call, by the providers that could make it.
+    _demand: dict[frozenset[Pin], list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    def rehearse(self, questions: Iterable[Question], plugins: Plugins) -> None:
+        check_loaded(self.scenario, plugins.names)
+        pipeline = Pipeline(self.scenario, datetime.now(UTC), plugins=plugins)
+        for question in questions:
+            self.questions += 1
+            pipeline.run(question, lambda _: self)
+
+    def window(self, profile_name: str) -> int | None:
+        return prompt_window(self._eligible(profile_name))
+
+    def _room(self, pin: Pin, prompt_bytes: int = 0) -> int:
+        if pin not in self._learned_rooms:
+            learned = self.store.redis.hget(key("provider", pin.key), "room") if self.store else None
+            self._learned_rooms[pin] = int(learned or 0)
+        return room_for(pin, prompt_bytes, self._learned_rooms[pin])
+
+    def _eligible(self, profile_name: str) -> list[Pin]:
+        profile = next(profile for profile in self.scenario.profiles if profile.name == profile_name)
+        by_name = {pin.name: pin for pin in self.pins}
+        return [by_name[name] for name in route(profile, list(by_name), {}, {})]
+
+    def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
+        eligible, sent = self._eligible(profile_name), sent_bytes(request)
+        if self.store and self.use_cache:
+            for reply in filter(None, self.store.redis.mget(key("cache", cache_digest(pin, sent)) for pin in eligible)):
+                self.cached += 1
+                cached = AgentResponse.model_validate_json(reply)
+                # A dry run runs no tool.
+                return Rehearsal().call(request, profile_name) if cached.tool_calls else cached
+        self.calls[eligible[0]] += 1
+        self.input_tokens[eligible[0]] += len(sent) // BYTES_PER_TOKEN
+        self.output_tokens[eligible[0]] += self._room(eligible[0], len(sent))
+        self._demand[frozenset(eligible)].append(len(sent))
+        return Rehearsal().call(request, profile_name)
+
+    def least_seconds(self) -> float:
+        """At the declared rpm and tpm, with work spilling wherever it may. Zero if they set no bound."""
+        slowest = 0.0
+        for pins in self._demand:
+            sizes = [size for others, sizes in self._demand.items() if others <= pins for size in sizes]
+            mean = sum(sizes) // len(sizes)
+            # The gate counts a call's tokens, but no fewer than its room.
+            counted = {pin: max(mean // BYTES_PER_TOKEN, self._room(pin, mean)) for pin in pins}
+            per_minute = sum(min(pin.rpm or math.inf, (pin.tpm or math.inf) / counted[pin]) for pin in pins)
+            slowest = max(slowest, 60 * len(sizes) / per_minute)
+        return slowest
+
+    def lines(self, max_cost: float | None) -> Iterator[str]:
+        longest = self.output_tokens
+        yield f"Questions: {self.questions:,}"
+        yield f"Calls: {self.calls.total():,} to pay for, and {self.cached:,} from the cache, before any refinement"
+        if any(role.tools or role.scaffolds for role in self.scenario.roles):
+            yield f"  a step with tools counts as one call here, and may take {self.scenario.policy.max_turns}"
+        yield f"Tokens: about {self.input_tokens.total():,} in, and at most {sum(longest.values()):,} out"
+        if any(pin.cost(1, 1) == UNPRICED for pin in self.calls):
+            yield "Dollars: unknown, as a model has no price"
+        else:
+            least = sum(pin.cost(tokens, 0) for pin, tokens in self.input_tokens.items()) / NANO
+            most = least + sum(pin.cost(0, tokens) for pin, tokens in longest.items()) / NANO
+            yield f"Dollars: about ${_plain(least)} for the prompts, and ${_plain(most)} with the longest replies"
+            if max_cost is not None and max_cost < most:
+                yield f"  the cap of ${max_cost:g} {'will' if max_cost < least else 'may'} leave rows over_budget"
+        minutes, seconds = divmod(math.ceil(self.least_seconds()), 60)
+        bound = (
+            f"{minutes} min {seconds} s at the declared limits"
+            if minutes or seconds
+            else "not bound by a declared limit"
+        )
+        yield f"Least time: {bound}"
+        for pin in self.pins:
+            yield f"{pin.name} ({pin.model}): {self.calls[pin]:,} calls, {_prices(pin)}"
+            if not pin.max_tokens and (room := self._room(pin)) > PLAIN_ROOM:
+                yield f"  it thinks, so each reply has room for {room:,} tokens; most will use far fewer"
+
+
+def _plain(dollars: float) -> str:
+    return f"{dollars:,.2f}" if dollars >= 1 or not dollars else f"{dollars:.9f}".rstrip("0").ljust(4, "0")
+
+
+def _prices(pin: Pin) -> str:
+    read, written = pin.input_usd_per_mtok, pin.output_usd_per_mtok
+    if read is None or written is None:
+        return "unpriced" if pin.cost(1, 1) == UNPRICED else "free"
+    low, high = PLAUSIBLE_PRICES
+    is_odd = any(price and not low <= price <= high for price in (read, written))
+    doubt = "; warning: that is far from any usual price. Prices are per million tokens, not per token" * is_odd
+    return f"${_plain(read)} in and ${_plain(written)} out per million tokens{doubt}"

@@ -1,0 +1,97 @@
+"""Reads of the ledger that stay quick at any size: pages of batches and rows, throughput and totals."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import islice
+
+from orchestra.cluster.client.batch import read_rows
+from orchestra.cluster.client.status import STATUSES
+from orchestra.cluster.ledger.store import Store, key
+from orchestra.cluster.ledger.view import BatchView
+from orchestra.schemas.questions import Question
+from orchestra.schemas.results import Row
+
+BARS = 60
+LIVE_SPAN_MS = 600_000
+STATUSES_AT_ONCE = 2000
+
+
+@dataclass(frozen=True)
+class Throughput:
+    step_s: int
+    rows_per_s: list[float]  # one for each step, oldest first
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A question of a batch, with its row once it has one."""
+
+    index: int
+    question: Question
+    status: str  # a row's, or `in_progress` or `waiting`
+    row: Row | None
+
+
+def batch_ids(store: Store) -> list[str]:
+    """Unfinished batches first, then the newest first."""
+    unfinished = store.redis.smembers(key("unfinished"))
+    newest_first = store.redis.zrevrange(key("batches"), 0, -1)
+    return [name.decode() for name in sorted(newest_first, key=lambda name: name not in unfinished)]
+
+
+def throughput(store: Store, batch: BatchView, now: float) -> Throughput:
+    """A finished batch's whole run, or the last ten minutes of another."""
+    start, finished_at = batch.count("submitted_at"), batch.count("finished_at")
+    span_ms = finished_at - start + 1 if finished_at else min(now - start, LIVE_SPAN_MS)
+    step_ms = 1000 * max(math.ceil(span_ms / BARS / 1000), 1)
+    # A step that is still filling would look like a slump.
+    steps = math.ceil(span_ms / step_ms) if finished_at else int(now - start) // step_ms
+    reads = store.redis.pipeline(transaction=False)
+    for step in range(max(steps - BARS, 0), steps):
+        from_us = (start + step * step_ms) * 1000
+        reads.zcount(key("batch", batch.id, "finished"), from_us, f"({from_us + step_ms * 1000}")
+    return Throughput(step_ms // 1000, [count * 1000 / step_ms for count in reads.execute()])
+
+
+def find_rows(store: Store, batch: BatchView, first: int, count: int, status: str = "") -> list[int]:
+    """Up to `count` indexes from `first` on, of rows with this status if one is given."""
+    total = batch.count("total")
+    if not status:
+        return list(range(first, min(first + count, total)))
+    chunks = (range(at, min(at + STATUSES_AT_ONCE, total)) for at in range(first, total, STATUSES_AT_ONCE))
+    wanted, statuses = status.encode(), key("batch", batch.id, "statuses")
+    matching = (
+        index
+        for chunk in chunks
+        for index, found in zip(chunk, store.redis.hmget(statuses, list(chunk)), strict=True)
+        if found == wanted
+    )
+    return list(islice(matching, min(count, batch.count(f"rows:{status}"))))
+
+
+def read_entries(store: Store, batch_id: str, indexes: list[int]) -> list[Entry]:
+    if not indexes:
+        return []
+    reads = store.redis.pipeline(transaction=False)
+    reads.hmget(key("batch", batch_id, "questions"), indexes)
+    reads.smismember(key("batch", batch_id, "open"), indexes)
+    questions, are_open = reads.execute()
+    rows = dict(read_rows(store, batch_id, indexes))
+    entries = []
+    for index, question, is_open in zip(indexes, questions, are_open, strict=True):
+        if question:
+            row = rows.get(index)
+            status = row.status if row else "in_progress" if is_open else "waiting"
+            entries.append(Entry(index, Question.model_validate_json(question), status, row))
+    return entries
+
+
+def rows_by_status(store: Store) -> dict[str, int]:
+    """Over every batch that is still kept."""
+    reads = store.redis.pipeline(transaction=False)
+    for batch_id in batch_ids(store):
+        reads.hmget(key("batch", batch_id), [f"rows:{status}" for status in STATUSES])
+    batches = reads.execute()
+    return {status: sum(int(counts[at] or 0) for counts in batches) for at, status in enumerate(STATUSES)}

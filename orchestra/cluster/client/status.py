@@ -1,0 +1,123 @@
+"""The cluster's state as plain data, for `status`, the Python client and the dashboard."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from orchestra.analysis.score import COUNTERS, score
+from orchestra.cluster.client.diagnosis import find_bottleneck
+from orchestra.cluster.ledger.spec import NANO, UNPRICED, Pin
+from orchestra.cluster.ledger.store import Store, key
+from orchestra.cluster.ledger.view import RATE_WINDOW_MS, BatchView, ClusterView
+from orchestra.errors import InputError
+from orchestra.providers.room import room_for
+
+STATUSES = ("answered", "not_found", "partial", "failed", "over_budget", "cancelled")
+GOOD_STATUSES = STATUSES[:2]
+BATCHES_LISTED = 100
+CALL_WINDOW_MS = 10_000  # as in settle.lua
+
+
+def _time(ms: float) -> str | None:
+    return datetime.fromtimestamp(ms / 1000, UTC).isoformat(timespec="seconds") if ms else None
+
+
+def unknown_batch(store: Store, batch_id: str) -> InputError:
+    return InputError(f"no batch {batch_id!r} at {store.address}; `orchestra status` lists the batches")
+
+
+def read_batch(store: Store, batch_id: str) -> tuple[ClusterView, BatchView]:
+    view = ClusterView.read(store, [batch_id] if batch_id.isalnum() else [])
+    if batch_id not in view.batches:
+        raise unknown_batch(store, batch_id)
+    return view, view.batches[batch_id]
+
+
+def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
+    total, done = batch.count("total"), batch.count("done")
+    window_ms = min(RATE_WINDOW_MS, max(view.now - batch.number("started_at"), 1000))
+    rate = 1000 * batch.count("recent") / window_ms if batch.state == "running" else 0.0
+    is_priced = all(pin.cost(1, 1) != UNPRICED for pin in batch.spec.pins)
+    bottleneck = find_bottleneck(view, batch)
+    grade = score({name: batch.count(f"grade:{name}") for name in COUNTERS})
+    return {
+        "id": batch.id,
+        "scenario": batch.spec.title,
+        "state": batch.state,
+        "priority": batch.count("priority"),
+        "total": total,
+        "done": done,
+        "rows": {status: batch.count(f"rows:{status}") for status in STATUSES},
+        "rows_per_s": round(rate, 2),
+        "seconds_left": round((total - done) / rate) if rate else None,
+        "calls": batch.count("calls"),
+        "cached_calls": batch.count("cached"),
+        "tokens": batch.count("tokens"),
+        "cost_usd": batch.count("spent") / NANO if is_priced else None,
+        "held_usd": batch.count("held") / NANO,
+        "max_cost_usd": batch.count("cap") / NANO if "cap" in batch.stored else None,
+        "providers": [pin.name for pin in batch.spec.pins],
+        "bottleneck": asdict(bottleneck) if bottleneck else None,
+        "submitted_at": _time(batch.number("submitted_at")),
+        "finished_at": _time(batch.number("finished_at")),
+        **({"grade": grade} if grade else {}),
+    }
+
+
+def provider_status(view: ClusterView, pin: Pin) -> dict[str, Any]:
+    health = view.provider(pin)
+    window, into_window = divmod(view.now, CALL_WINDOW_MS)
+    counted = {
+        health.number("window"): health.count("in_window"),
+        health.number("window") - 1: health.count("in_last_window"),
+    }
+    recent_calls = counted.get(window, 0) + counted.get(window - 1, 0) * (1 - into_window / CALL_WINDOW_MS)
+    declared_rpm, paced_rpm = view.limit(pin, "rpm"), health.number("rpm")
+    return {
+        "name": pin.name,
+        "model": pin.model,
+        "state": health.state if view.is_served(pin) else "no_worker",
+        "reason": health.reason or None,
+        "until": _time(health.number("until")),
+        "in_flight": health.count("flying"),
+        "calls_per_minute": round(recent_calls * 60_000 / CALL_WINDOW_MS),
+        "rpm": declared_rpm,
+        "learned_rpm": round(paced_rpm, 1) if paced_rpm and paced_rpm != declared_rpm else None,
+        "tpm": view.limit(pin, "tpm") or health.number("tpm") or None,
+        "max_concurrency": view.limit(pin, "max_concurrency"),
+        "max_tokens": room_for(pin, learned=health.count("room")),
+        "calls": health.count("calls"),
+        "errors": health.count("errors"),
+        "cooldowns": health.count("cooldowns"),
+        "tokens": health.count("tokens"),
+        "mean_latency_s": round(health.number("latency_ms") / 1000 / health.count("calls"), 3)
+        if health.count("calls")
+        else None,
+        "cost_usd": None if pin.cost(1, 1) == UNPRICED else health.count("spent") / NANO,
+        "workers": [worker.name for worker in view.serving(view.queue_for(pin))],
+    }
+
+
+def known_pins(view: ClusterView) -> list[Pin]:
+    """The providers that a worker serves or an unfinished batch needs."""
+    pinned = [pin for batch in view.batches.values() if batch.state != "finished" for pin in batch.spec.pins]
+    pins = {pin.key: pin for pin in (*(pin for member in view.members for pin in member.pins), *pinned)}
+    return sorted(pins.values(), key=lambda pin: pin.key)
+
+
+def cluster_status(store: Store) -> dict[str, Any]:
+    latest = store.redis.zrevrange(key("batches"), 0, BATCHES_LISTED - 1)
+    view = ClusterView.read(store, map(bytes.decode, latest))
+    batches = sorted(view.batches.values(), key=lambda batch: -batch.number("submitted_at"))
+    return {
+        "batches": [batch_status(view, batch) for batch in batches],
+        "providers": [provider_status(view, pin) for pin in known_pins(view)],
+        "controllers": [{"name": controller.name} for controller in view.controllers],
+        "workers": [
+            {"name": worker.name, "slots": worker.slots, "providers": [pin.name for pin in worker.pins]}
+            for worker in view.workers
+        ],
+        "warnings": store.warnings(),
+    }

@@ -1,0 +1,209 @@
+-- Prepended to every script. ARGV[1] is the script's arguments as one JSON object, read here into `args`.
+-- Times are milliseconds on Redis's clock, and money is billionths of a dollar.
+--
+-- A question's ref is "BATCH:INDEX", and a step's is "BATCH:INDEX:STEP". The step "+" is the question's own work:
+-- planning on a controller, or synthesis on a worker. Keys, each after PREFIX:
+--
+--   batches                  zset  batch -> when it was submitted
+--   unfinished               set   batches with rows to come
+--   expiring                 zset  finished batch -> when its keys go
+--   batch:B                  hash  spec, state, totals, cap, spent, held, and why it stopped by itself
+--   batch:B:questions        hash  index -> question
+--   batch:B:todo             list  indexes not yet admitted
+--   batch:B:open             set   indexes admitted and not finished
+--   batch:B:lanes            set   lanes that hold parked questions; a lane lists the providers that would do
+--   batch:B:lane:L           zset  parked index -> when it is due
+--   batch:B:rows             hash  index -> compressed row
+--   batch:B:statuses         hash  index -> status
+--   batch:B:grades           hash  index of a graded row -> what it adds to the batch's "grade:" totals
+--   batch:B:finished         zset  index -> when it finished, in microseconds
+--   question:B:I             hash  epoch, progress, "FIELD:STEP" for each step, and the journal of calls
+--   scenario:H, index:H      string, hash  a scenario by content hash; its search index by format version
+--   leases                   zset  step -> when its lease lapses
+--   holds                    hash  step -> the call that it has in flight
+--   queues                   set   queues that have steps
+--   queue:Q                  hash  how far the queue has moved
+--   queue:Q:waiting          zset  step that has not passed the gate -> when it was queued
+--   queue:Q:load             set   steps queued or running
+--   provider:P               hash  health, pace, counters, and the room that its replies need
+--   provider:P:flying        set   steps with a call in flight
+--   provider:P:samples       string  its last replies, for the throttle detector
+--   cache:D, asking:D        string  a reply by digest of model and messages; the step that is fetching it
+--   members, member_expiry   hash, zset  workers and controllers
+--   suspects                 hash  worker -> the one step it runs of a question suspected of killing workers
+--   sweep                    hash  when recovery last ran
+
+local PREFIX = 'orchestra:v1:'
+local OWN = '+'
+local RETENTION = 7 * 24 * 3600 * 1000
+
+local args = cjson.decode(ARGV[1])
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local function key(...) return PREFIX .. table.concat({...}, ':') end
+
+local function number(value) return tonumber(value or 0) end
+
+local function hash(name)
+  local flat, fields = redis.call('HGETALL', name), {}
+  for at = 1, #flat, 2 do fields[flat[at]] = flat[at + 1] end
+  return fields
+end
+
+local function words(text)
+  local found = {}
+  for word in string.gmatch(text or '', '%S+') do found[#found + 1] = word end
+  return found
+end
+
+-- A full Redis refuses a script only at its first write. Scripts that record work already paid for start with a
+-- write that is always allowed; scripts that start new work begin with one that is not.
+local function proceed_when_full() redis.call('DEL', key('nothing')) end
+local function refuse_when_full() redis.call('SET', key('nothing'), '', 'PX', 1) end
+
+local function question_at(ref)
+  local batch, index = string.match(ref, '^([^:]+):(%d+)')
+  return {ref = batch .. ':' .. index, batch = batch, index = index, key = key('question', batch, index)}
+end
+
+local function holds_step(question, step, token)
+  return redis.call('HGET', question.key, 'token:' .. step) == token
+end
+
+-- The question's field for the room that a call spent on thinking, and must next be given more than.
+local function starved_field(step, turn, provider) return 'starved:' .. step .. ':' .. turn .. ':' .. provider end
+
+local function is_alive(member)
+  return number(redis.call('ZSCORE', key('member_expiry'), member)) > now
+end
+
+local function lease_step(question, step, token, holder, lease_ms)
+  redis.call('HSET', question.key, 'token:' .. step, token, 'holder:' .. step, holder, 'leased_at', now)
+  redis.call('ZADD', key('leases'), now + lease_ms, question.ref .. ':' .. step)
+end
+
+local function queue_step(question, step)
+  local queue, ref = redis.call('HGET', question.key, 'queue:' .. step), question.ref .. ':' .. step
+  redis.call('SADD', key('queues'), queue)
+  redis.call('ZADD', key('queue', queue, 'waiting'), now, ref)
+  redis.call('SADD', key('queue', queue, 'load'), ref)
+end
+
+-- Adds a call to the question's journal and the batch's totals. A cost below zero is unknown.
+local function journal(question, step, turn, provider, outcome, cost, tokens_in, tokens_out, latency_ms)
+  if redis.call('EXISTS', question.key) == 0 then return end
+  local order = redis.call('HINCRBY', question.key, 'journalled', 1)
+  local entry = {step, turn, provider, outcome, cost, tokens_in, tokens_out, latency_ms}
+  redis.call('HSET', question.key, 'call:' .. order, cjson.encode(entry))
+  local batch = key('batch', question.batch)
+  redis.call('HINCRBY', batch, outcome == 'cached' and 'cached' or 'calls', 1)
+  if cost > 0 then redis.call('HINCRBY', batch, 'spent', cost) end
+  if tokens_in + tokens_out > 0 then redis.call('HINCRBY', batch, 'tokens', tokens_in + tokens_out) end
+end
+
+-- Ends a step's call in flight, freeing all that the gate gave it. Returns the hold, if there was one.
+local function close_hold(question, step)
+  local ref = question.ref .. ':' .. step
+  local stored = redis.call('HGET', key('holds'), ref)
+  if not stored then return nil end
+  local hold = cjson.decode(stored)
+  redis.call('HDEL', key('holds'), ref)
+  redis.call('SREM', key('provider', hold.provider, 'flying'), ref)
+  if hold.probe then redis.call('HDEL', key('provider', hold.provider), 'probe') end
+  if hold.digest then redis.call('DEL', key('asking', hold.digest)) end
+  if hold.cost > 0 and redis.call('EXISTS', question.key) == 1 then
+    redis.call('HINCRBY', key('batch', question.batch), 'held', -hold.cost)
+  end
+  return hold
+end
+
+-- Takes a step off its queue and its holder. A call that it left in flight may be billed, so its hold is booked.
+local function release_step(question, step)
+  local ref = question.ref .. ':' .. step
+  local hold = close_hold(question, step)
+  if hold then
+    journal(question, step, hold.turn, hold.provider, 'lost', hold.cost, 0, 0, 0)
+    redis.call('HINCRBY', key('provider', hold.provider), 'spent', math.max(hold.cost, 0))
+  end
+  local fields = redis.call('HMGET', question.key, 'queue:' .. step, 'alone:' .. step)
+  if fields[1] then
+    redis.call('ZREM', key('queue', fields[1], 'waiting'), ref)
+    redis.call('SREM', key('queue', fields[1], 'load'), ref)
+  end
+  if fields[2] then redis.call('HDEL', key('suspects'), fields[2]) end
+  redis.call('ZREM', key('leases'), ref)
+  redis.call('HDEL', question.key, 'token:' .. step, 'holder:' .. step, 'alone:' .. step)
+end
+
+local function steps_of(question)
+  return words((redis.call('HGET', question.key, 'steps') or '') .. ' ' .. OWN)
+end
+
+local function unpark(question)
+  local lane = redis.call('HGET', question.key, 'lane')
+  if not lane then return end
+  local parked = key('batch', question.batch, 'lane', lane)
+  redis.call('ZREM', parked, question.index)
+  redis.call('HDEL', question.key, 'lane')
+  if redis.call('EXISTS', parked) == 0 then redis.call('SREM', key('batch', question.batch, 'lanes'), lane) end
+end
+
+-- The one way back to a controller, for a wait and for a loss alike. The empty lane takes any provider.
+local function park(question, lane, due)
+  if redis.call('EXISTS', question.key) == 0 then return end
+  unpark(question)
+  redis.call('HSET', question.key, 'lane', lane)
+  redis.call('SADD', key('batch', question.batch, 'lanes'), lane)
+  redis.call('ZADD', key('batch', question.batch, 'lane', lane), due, question.index)
+end
+
+local function batch_keys(batch)
+  local names = {key('batch', batch)}
+  for _, part in ipairs({'questions', 'todo', 'rows', 'statuses', 'grades', 'finished'}) do
+    names[#names + 1] = key('batch', batch, part)
+  end
+  return names
+end
+
+local function is_scenario_used(scenario, batches)
+  for _, batch in ipairs(batches) do
+    if redis.call('HGET', key('batch', batch), 'scenario') == scenario then return true end
+  end
+  return false
+end
+
+local function end_batch_if_complete(batch)
+  local fields = redis.call('HMGET', key('batch', batch), 'total', 'done', 'scenario')
+  if number(fields[2]) < number(fields[1]) then return end
+  redis.call('HSET', key('batch', batch), 'state', 'finished', 'finished_at', now)
+  redis.call('SREM', key('unfinished'), batch)
+  redis.call('ZADD', key('expiring'), now + RETENTION, batch)
+  for _, name in ipairs(batch_keys(batch)) do redis.call('PEXPIRE', name, RETENTION) end
+  if not is_scenario_used(fields[3], redis.call('SMEMBERS', key('unfinished'))) then
+    redis.call('PEXPIRE', key('scenario', fields[3]), RETENTION)
+  end
+end
+
+-- `grade` holds a whole number for each counter of analysis/score.py. `sign` is '' to add them, '-' to take them out.
+local function count_grade(batch, grade, sign)
+  local counters = {'rows', 'correct', 'nanodollars', 'unpriced', 'microjoules', 'undeclared'}
+  for at, amount in ipairs(words(grade)) do
+    -- Unlike HINCRBY, this cannot overflow and stop the script half-way.
+    if amount ~= '0' then redis.call('HINCRBYFLOAT', key('batch', batch), 'grade:' .. counters[at], sign .. amount) end
+  end
+end
+
+local function store_row(batch, index, status, grade, row)
+  if grade ~= '' then
+    redis.call('HSET', key('batch', batch, 'grades'), index, grade)
+    count_grade(batch, grade, '')
+  end
+  redis.call('HSET', key('batch', batch, 'rows'), index, row)
+  redis.call('HSET', key('batch', batch, 'statuses'), index, status)
+  -- Readers page through by time, so no two rows may share one.
+  local last = redis.call('ZREVRANGE', key('batch', batch, 'finished'), 0, 0, 'WITHSCORES')[2]
+  redis.call('ZADD', key('batch', batch, 'finished'), math.max(clock[1] * 1000000 + clock[2], number(last) + 1), index)
+  redis.call('HINCRBY', key('batch', batch), 'done', 1)
+  redis.call('HINCRBY', key('batch', batch), 'rows:' .. status, 1)
+end

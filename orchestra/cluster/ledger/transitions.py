@@ -1,0 +1,240 @@
+"""An open question's transitions. Each is guarded on a lease, so a late or repeated one changes nothing.
+
+todo --take--> held by a controller --send--> steps queued --claim--> running --complete--> callback queued
+callback --claim--> held by a worker --send--> (another round), or --finish--> row
+any holder --park--> parked --take--> held by a controller;  the sweep parks whatever was lost
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import time
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from orchestra.analysis.score import counts_of
+from orchestra.answering.progress import Progress, Step
+from orchestra.answering.rows import make_row
+from orchestra.cluster.ledger.spec import NANO, SYNTHESIS_QUEUE, UNPRICED, BatchSpec, Pin
+from orchestra.cluster.ledger.store import Store
+from orchestra.cluster.ledger.view import BatchView, Member
+from orchestra.providers.prices import estimate_energy
+from orchestra.schemas.calls import AgentResponse, CallRecord, ThrottleEvent
+from orchestra.schemas.questions import Question
+from orchestra.schemas.results import Row, RunResult
+
+LEASE_S = float(os.environ.get("ORCHESTRA_LEASE_S") or 8)
+OWN_STEP = "+"  # planning or synthesis
+NewQuestions = Literal["first", "last", "none"]
+Chains = Sequence[Sequence[tuple[str, str]]]  # of (step, queue)
+
+
+def pack_row(row: Row) -> bytes:
+    return zlib.compress(row.model_dump_json().encode(), level=2)
+
+
+def unpack_row(packed: bytes) -> Row:
+    return Row.model_validate_json(zlib.decompress(packed))
+
+
+def pack_grade(row: Row) -> str:
+    """What a row adds to its batch's `grade:` counters; empty if it is ungraded."""
+    return " ".join(map(str, counts_of(row).values()))
+
+
+def step_name(progress: Progress, step: Step) -> str:
+    return f"{progress.round}.{step.subtask.id}"
+
+
+@dataclass
+class Lease:
+    """One step of an open question, held by this process, with the question as it stood when the step was taken."""
+
+    ref: str
+    step: str
+    token: str
+    fields: dict[str, bytes]
+    received: float = field(default_factory=time.monotonic, compare=False)
+
+    @classmethod
+    def parse(cls, ref: str, step: str, token: str, flat: list[bytes]) -> Lease:
+        return cls(ref, step, token, dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)))
+
+    @property
+    def batch(self) -> str:
+        return self.ref.partition(":")[0]
+
+    @cached_property
+    def question(self) -> Question:
+        return Question.model_validate_json(self.fields["question"])
+
+    @cached_property
+    def progress(self) -> Progress | None:
+        stored = self.fields.get("progress")
+        return Progress.model_validate_json(stored, context=self.question) if stored else None
+
+    def count(self, name: str) -> int:
+        return int(self.fields.get(name, 0))
+
+    def elapsed_s(self) -> float:
+        """Since the question was admitted: by Redis's clock up to this lease, so that hosts' clocks need not agree."""
+        before_ms = max(self.count("leased_at") - self.count("admitted_at"), 0)
+        return round(before_ms / 1000 + time.monotonic() - self.received, 3)
+
+    def outcomes(self, progress: Progress) -> dict[str, AgentResponse]:
+        stored = {step.subtask.id: self.fields.get(f"outcome:{step_name(progress, step)}") for step in progress.steps}
+        return {name: AgentResponse.model_validate_json(text) for name, text in stored.items() if text}
+
+    def reply(self, step: str, turn: int) -> bytes | None:
+        return self.fields.get(f"reply:{step}:{turn}")
+
+    def turns_done(self, step: str) -> int:
+        return sum(name.startswith(f"reply:{step}:") for name in self.fields)
+
+    def failure(self, step: str, turn: int, pin: Pin) -> bytes | None:
+        """The reply after which this call is not put to that provider again."""
+        return self.fields.get(f"tried:{step}:{turn}:{pin.key}")
+
+    def events(self) -> list[ThrottleEvent]:
+        stored = sorted(text for name, text in self.fields.items() if name.startswith("event:"))
+        return [ThrottleEvent.model_validate_json(text) for text in stored]
+
+    def calls(self, spec: BatchSpec) -> list[CallRecord]:
+        """The journal, after the paid calls of the row which this one replaces, whose replies are now discarded."""
+        earlier = unpack_row(self.fields["earlier"]).run.calls if "earlier" in self.fields else []
+        calls = [call for call in earlier if call.outcome != "cached"]
+        for call in calls:
+            call.outcome = "lost" if call.outcome == "lost" else "discarded"
+        attempts = Counter((call.round, call.step, call.turn) for call in calls)
+        pins = {pin.key: pin for pin in spec.pins}
+        for order in range(1, self.count("journalled") + 1):
+            step, turn, provider, outcome, cost, read, written, latency_ms = json.loads(self.fields[f"call:{order}"])
+            round_number, _, step_id = step.partition(".")
+            place = (int(round_number), step_id, int(turn))
+            calls.append(
+                CallRecord(
+                    round=place[0],
+                    step=step_id,
+                    turn=turn,
+                    attempt=attempts[place],
+                    provider=pins[provider].name,
+                    model=pins[provider].model,
+                    outcome=outcome,
+                    input_tokens=read,
+                    output_tokens=written,
+                    latency_s=latency_ms / 1000,
+                    cost_usd=None if cost == UNPRICED else cost / NANO,
+                )
+            )
+            estimate_energy(calls[-1], pins[provider].power_watts, pins[provider].joules_per_token)
+            attempts[place] += 1
+        return calls
+
+
+class Ledger:
+    """The transitions that one worker or controller makes."""
+
+    def __init__(self, store: Store, holder: str, lease_s: float = LEASE_S) -> None:
+        self.store = store
+        self.holder = holder
+        self.lease_ms = round(lease_s * 1000)
+        self._held: dict[int, Lease] = {}
+
+    @contextmanager
+    def renewing(self, *leases: Lease) -> Iterator[None]:
+        """Keep leases alive through the block. One that it leaves unresolved lapses, and is recovered."""
+        self._held.update((id(lease), lease) for lease in leases)
+        try:
+            yield
+        finally:
+            for lease in leases:
+                del self._held[id(lease)]
+
+    def heartbeat(self, member: Member, received: Sequence[Sequence[object]] = (), *, first: bool = False) -> None:
+        self.store.run(
+            "heartbeat",
+            name=self.holder,
+            member=member.to_json(),
+            providers=[pin.key for pin in member.pins],
+            lease_ms=self.lease_ms,
+            first=first,
+            held=[(lease.ref, lease.step, lease.token) for lease in list(self._held.values())],
+            received=received,
+        )
+
+    def sweep(self, served_queues: Sequence[str]) -> int:
+        return int(self.store.run("sweep", served=served_queues, lease_ms=self.lease_ms))
+
+    def take(self, batch: BatchView, lanes: Sequence[str], new: NewQuestions, count: int) -> list[Lease]:
+        token = secrets.token_hex(8)
+        taken = self.store.run(
+            "take",
+            batch=batch.id,
+            state=batch.state,
+            lanes=lanes,
+            new=new,
+            count=count,
+            token=token,
+            holder=self.holder,
+            lease_ms=self.lease_ms,
+        )
+        return [Lease.parse(f"{batch.id}:{int(index)}", OWN_STEP, token, flat) for index, flat in taken]
+
+    def send(self, rounds: Sequence[tuple[Lease, Progress, Chains]]) -> list[int | None]:
+        """Record each round. Returns the epoch for its messages, or None where the lease was lost."""
+        shared = {"callback_queue": SYNTHESIS_QUEUE}
+        calls = (
+            ([progress.model_dump_json()], shared | {"ref": lease.ref, "token": lease.token, "chains": chains})
+            for lease, progress, chains in rounds
+        )
+        return self.store.run_each("send", calls)
+
+    def claim(self, ref: str, step: str, epoch: int) -> Lease | None:
+        token = secrets.token_hex(8)
+        flat = self.store.run(
+            "claim", ref=ref, step=step, epoch=epoch, token=token, holder=self.holder, lease_ms=self.lease_ms
+        )
+        return Lease.parse(ref, step, token, flat) if flat else None
+
+    @property
+    def holds_trial(self) -> bool:
+        return any(lease.count("on_trial") for lease in list(self._held.values()))
+
+    def await_solitude(self, lease: Lease) -> None:
+        """Let this worker's other steps end, so that if it dies now, it is this question's doing."""
+        while not all(held.count("on_trial") for held in list(self._held.values())):
+            time.sleep(0.05)
+        self.store.run("claim", ref=lease.ref, step=lease.step, token=lease.token, holder=self.holder, emptied=True)
+
+    def complete(self, lease: Lease, outcome: AgentResponse) -> int | None:
+        """Returns how many steps of the round are left, or None if the lease was lost."""
+        saved = outcome.model_dump_json()
+        left: int | None = self.store.run("complete", saved, ref=lease.ref, step=lease.step, token=lease.token)
+        return left
+
+    def park(self, lease: Lease, wanted: Sequence[Pin], delay_s: float = 0, progress: Progress | None = None) -> None:
+        """Leave the question until one of the wanted providers has room."""
+        self.store.run(
+            "park",
+            *([progress.model_dump_json()] if progress else []),
+            ref=lease.ref,
+            step=lease.step,
+            token=lease.token,
+            lane=" ".join(sorted(pin.key for pin in wanted)),
+            delay_ms=round(delay_s * 1000),
+        )
+
+    def finish(self, lease: Lease, spec: BatchSpec, run: RunResult) -> Row | None:
+        run.calls, run.throttle_events, run.elapsed_s = lease.calls(spec), lease.events(), lease.elapsed_s()
+        row = make_row(lease.question, run)
+        stored = self.store.run(
+            "finish", pack_row(row), ref=lease.ref, token=lease.token, status=row.status, grade=pack_grade(row)
+        )
+        return row if stored else None

@@ -1,0 +1,163 @@
+"""The cluster at one instant, as admission, status and the dashboard read it. Times are Redis's, in milliseconds."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from orchestra.cluster.ledger.spec import ANY_MOCK_QUEUE, MOCK, BatchSpec, Pin
+from orchestra.cluster.ledger.store import Store
+
+RATE_WINDOW_MS = 10_000
+
+
+@dataclass(frozen=True)
+class Member:
+    """A live worker or controller."""
+
+    name: str
+    kind: str
+    slots: int = 0
+    pins: tuple[Pin, ...] = ()
+    queues: tuple[str, ...] = ()
+    draining: bool = False
+    loaded: tuple[str, ...] = ()  # the tools, scaffolds and plugins that a worker has
+
+    def to_json(self) -> str:
+        providers = [vars(pin) | {"key": pin.key} for pin in self.pins]
+        stored = {name: value for name, value in vars(self).items() if name != "pins"}
+        return json.dumps(stored | {"providers": providers})
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def from_json(text: str) -> Member:
+        stored = json.loads(text)
+        pins = tuple(map(Pin.from_dict, stored["providers"]))
+        queues, loaded = tuple(stored["queues"]), tuple(stored["loaded"])
+        return Member(stored["name"], stored["kind"], stored["slots"], pins, queues, stored["draining"], loaded)
+
+
+class Fields:
+    """A Redis hash, whose missing numbers are zero."""
+
+    def __init__(self, stored: dict[str, Any] | list[Any]) -> None:
+        self.stored = dict(stored)  # Lua writes an empty table as a list or an object, by version
+
+    def number(self, name: str) -> float:
+        return float(self.stored.get(name) or 0)
+
+    def count(self, name: str) -> int:
+        return int(self.number(name))
+
+
+class ProviderView(Fields):
+    @property
+    def state(self) -> str:
+        """`healthy`, `cooling` or `parked`. It stays so after `until`, until a probe succeeds."""
+        return str(self.stored.get("state", "healthy"))
+
+    @property
+    def reason(self) -> str:
+        return str(self.stored.get("reason", ""))
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Parked questions that wait for any one of the same providers."""
+
+    name: str
+    due: int
+    size: int
+
+
+class BatchView(Fields):
+    def __init__(self, batch_id: str, stored: dict[str, Any]) -> None:
+        super().__init__(stored)
+        self.id = batch_id
+        self.state: str = stored["state"]
+        self.spec = BatchSpec.from_json(stored["spec"])
+        self.lanes = [Lane(name, int(due), int(size)) for name, due, size in stored["lanes"]]
+
+    def pins_of(self, lane: Lane) -> list[Pin]:
+        return [pin for pin in self.spec.pins if not lane.name or pin.key in lane.name.split()]
+
+
+@dataclass(frozen=True)
+class QueueView:
+    waiting: int = 0  # steps that have not passed the gate
+    load: int = 0  # steps queued or running
+
+
+@dataclass(frozen=True)
+class ClusterView:
+    now: float
+    members: list[Member]
+    batches: dict[str, BatchView]
+    providers: dict[str, ProviderView]
+    queues: dict[str, QueueView]
+
+    @classmethod
+    def read(cls, store: Store, batches: Iterable[str] = ()) -> ClusterView:
+        """Every unfinished batch, and those named."""
+        stored = json.loads(store.run("view", batches=list(batches), rate_window_ms=RATE_WINDOW_MS))
+        return cls(
+            now=stored["now"],
+            members=sorted(map(Member.from_json, stored["members"]), key=lambda member: member.name),
+            batches={name: BatchView(name, fields) for name, fields in dict(stored["batches"]).items()},
+            providers={name: ProviderView(fields) for name, fields in dict(stored["providers"]).items()},
+            queues={name: QueueView(*map(int, sizes)) for name, sizes in dict(stored["queues"]).items()},
+        )
+
+    @property
+    def workers(self) -> list[Member]:
+        return [member for member in self.members if member.kind == "worker" and not member.draining]
+
+    @property
+    def controllers(self) -> list[Member]:
+        return [member for member in self.members if member.kind == "controller"]
+
+    def provider(self, pin: Pin) -> ProviderView:
+        return self.providers.get(pin.key) or ProviderView({})
+
+    def queue(self, name: str) -> QueueView:
+        return self.queues.get(name, QueueView())
+
+    def serving(self, queue: str) -> list[Member]:
+        return [worker for worker in self.workers if queue in worker.queues]
+
+    def queue_for(self, pin: Pin) -> str:
+        return ANY_MOCK_QUEUE if pin.model == MOCK and not self.serving(pin.queue) else pin.queue
+
+    def is_served(self, pin: Pin) -> bool:
+        return bool(self.serving(self.queue_for(pin)))
+
+    def is_up(self, pin: Pin) -> bool:
+        return self.is_served(pin) and self.provider(pin).state == "healthy"
+
+    def limit(self, pin: Pin, name: str) -> float | None:
+        """The strictest that the batch or a worker declares."""
+        declared = [pin, *(held for worker in self.workers for held in worker.pins if held.key == pin.key)]
+        return min(filter(None, (getattr(each, name) for each in declared)), default=None)
+
+    def down_for(self, batch: BatchView, pins: Iterable[Pin]) -> float:
+        """How long the batch has had none of these providers."""
+        since = batch.number("started_at")
+        for pin in pins:
+            if self.is_up(pin):
+                return 0.0
+            health = self.provider(pin)
+            since = max(since, health.number("down_since" if self.is_served(pin) else "served_at"))
+        return self.now - since
+
+    def troubles(self, pins: Iterable[Pin]) -> str:
+        """What is wrong with those of the providers that are not up."""
+
+        def trouble(pin: Pin) -> str:
+            if not self.is_served(pin):
+                return f"no live worker serves {pin.name} ({pin.model})"
+            return f"{pin.name} is {self.provider(pin).state} ({self.provider(pin).reason})"
+
+        return "; ".join(trouble(pin) for pin in pins if not self.is_up(pin))

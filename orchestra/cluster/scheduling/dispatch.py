@@ -1,0 +1,54 @@
+"""Chooses a provider for each step of a round, and sends the round to the workers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from orchestra.answering.progress import Progress, Step
+from orchestra.cluster.ledger.catalogue import Job
+from orchestra.cluster.ledger.spec import Pin
+from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
+from orchestra.cluster.scheduling.admission import Rooms
+from orchestra.cluster.transport.canvas import Round, publish
+from orchestra.cluster.transport.celery_fixes import App
+
+
+class Dispatcher:
+    def __init__(self, app: App, ledger: Ledger) -> None:
+        self._app = app
+        self._ledger = ledger
+
+    def route(self, lease: Lease, job: Job, progress: Progress, rooms: Rooms, *, needs_room: bool) -> list[Round]:
+        """The round to send; or none, with the question parked, if no provider can take its first step."""
+        done = lease.outcomes(progress)
+        pending = ([step for step in steps if step.subtask.id not in done] for steps in progress.chains())
+        chains = [steps for steps in pending if steps]
+        if chains:
+            wanted = self._candidates(lease, job, progress, chains[0][0], rooms)
+            if not (rooms.total(wanted) if needs_room else any(map(rooms.view.is_served, wanted))):
+                self._ledger.park(lease, wanted, progress=progress)
+                return []
+
+        def routed(step: Step) -> tuple[Step, Pin, str]:
+            pin = rooms.choose(self._candidates(lease, job, progress, step, rooms))
+            return step, pin, rooms.view.queue_for(pin)
+
+        return [Round(lease, progress, [list(map(routed, steps)) for steps in chains])]
+
+    def send(self, rounds: Sequence[Round]) -> None:
+        """Record the rounds in one round trip, and publish their chords in another."""
+        if not rounds:
+            return
+        epochs = self._ledger.send([(each.lease, each.progress, each.links()) for each in rounds])
+        with self._app.publishing_together():
+            for each, epoch in zip(rounds, epochs, strict=True):
+                if epoch is not None:
+                    publish(self._app, each, epoch)
+
+    @staticmethod
+    def _candidates(lease: Lease, job: Job, progress: Progress, step: Step, rooms: Rooms) -> list[Pin]:
+        view, name = rooms.view, step_name(progress, step)
+        cooling = {pin.name: 1.0 for pin in job.spec.pins if not view.is_up(pin)}
+        load = {pin.name: view.provider(pin).number("flying") for pin in job.spec.pins}
+        ranked = job.route(step.profile, cooling, load)
+        return [pin for pin in ranked if not lease.failure(name, lease.turns_done(name), pin)] or ranked

@@ -1,0 +1,187 @@
+"""Every reach into Celery's and kombu's internals. Each has a test that fails without it."""
+
+from __future__ import annotations
+
+import logging
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from queue import Empty
+from typing import Any
+
+import redis
+from celery import Celery, bootsteps
+from celery.backends.base import BaseBackend
+from celery.worker.consumer import Control
+from celery.worker.state import maybe_shutdown
+from kombu.exceptions import BatchPublishError, OperationalError
+from kombu.utils.json import loads
+from kombu.utils.scheduling import round_robin_cycle
+
+from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE
+from orchestra.cluster.ledger.store import key
+
+log = logging.getLogger(__name__)
+
+REDIS_ERRORS = (redis.RedisError, OperationalError, BatchPublishError)
+EVENT_FLUSH_S = 0.25
+MOST_FETCHED = 16  # messages at a time; more would let one worker take all of a small batch
+_EVERY_SECOND = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
+_PROBES = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}  # macOS lacks the first
+# A cut link can leave connections that Redis has forgotten. Left alone, kombu waits 26 s on such a BRPOP while the
+# worker's heartbeat draws work to it, and for ever on such a subscription.
+RECONNECTING = {
+    **_EVERY_SECOND,
+    "health_check_interval": 5,
+    "socket_keepalive": True,
+    "socket_keepalive_options": {getattr(socket, name): n for name, n in _PROBES.items() if hasattr(socket, name)},
+}
+
+
+class App(Celery):  # type: ignore[misc]
+    _producer: ContextVar[Any] = ContextVar("producer", default=None)
+
+    @contextmanager
+    def publishing_together(self) -> Iterator[None]:
+        """Send the block's messages in one round trip. A chord ignores the producer that it is given."""
+        with self.producer_or_acquire() as producer, producer.batch():
+            token = self._producer.set(producer)
+            try:
+                yield
+            finally:
+                self._producer.reset(token)
+
+    def producer_or_acquire(self, producer: Any = None) -> Any:
+        return super().producer_or_acquire(producer or self._producer.get())
+
+
+class EndsRound(str):
+    """A task's report, when the ledger has said that its step was the last of its round."""
+
+
+class ChordBackend(BaseBackend):  # type: ignore[misc]
+    """A result backend that keeps nothing, since the ledger holds the results and counts a chord's steps.
+
+    Celery's Redis backend would count them again, in five more round trips, and keep a subscription for each task.
+    """
+
+    def apply_chord(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def store_result(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def on_chord_part_return(self, request: Any, state: str, result: object, **_: Any) -> None:
+        if isinstance(result, EndsRound):
+            try:
+                self.app.signature(request.chord).apply_async(add_to_parent=False)
+            except REDIS_ERRORS as error:
+                log.warning("left a callback to be recovered: %s", error)
+
+
+class SynthesisFirst(round_robin_cycle):  # type: ignore[misc]
+    """Provider queues take turns, and callbacks go before them all: each one ends a row and calls no model."""
+
+    def consume(self, n: int) -> list[str]:
+        return sorted(super().consume(n), key=lambda queue: queue != SYNTHESIS_QUEUE)
+
+
+class BulkFetching(bootsteps.StartStopStep):  # type: ignore[misc]
+    """kombu fetches one message for each turn of the event loop, so a busy worker cannot refill its slots."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+
+    def start(self, consumer: Any) -> None:
+        channel = consumer.task_consumer.channel
+        try:
+            channel.client.lmpop(1, key("no_queue"), direction="RIGHT")
+        except redis.ResponseError:  # before Redis 7
+            return
+        channel._brpop_start = partial(self._ask, channel, consumer.pool._pool)
+        channel._brpop_read = channel.handlers["BRPOP"] = partial(self._deliver, channel)
+
+    def _ask(self, channel: Any, pool: Any) -> None:
+        if queues := channel._queue_cycle.consume(len(channel.active_queues)):
+            # No more than can start at once, or they would wait here while another worker is idle.
+            count = max(1, min(pool.free_count(), MOST_FETCHED))
+            link = channel._in_poll = channel.client.connection
+            channel._brpop_sent_at = time.monotonic()
+            link.send_command("BLMPOP", channel.brpop_timeout, len(queues), *queues, "RIGHT", "COUNT", count)
+
+    def _deliver(self, channel: Any) -> None:
+        try:
+            reply = channel.client.connection.read_response()
+        except channel.connection_errors:
+            channel.client.connection.disconnect()
+            raise
+        finally:
+            channel._in_poll = None
+        if not reply:
+            raise Empty
+        queue, messages = reply[0].decode(), reply[1]
+        channel._queue_cycle.rotate(queue)
+        for message in messages:
+            channel.connection._deliver(loads(message), queue)
+
+
+class PromptReconnection(bootsteps.Step):  # type: ignore[misc]
+    """Tries every second. Celery waits up to half a minute on a Redis that is down, and spins on one that is full."""
+
+    def __init__(self, consumer: Any, **_: Any) -> None:
+        consumer.ensure_connected = self._connect
+
+    def create(self, consumer: Any) -> None:
+        mailbox = consumer.blueprint.steps[Control.name].box
+        mailbox.loop = partial(self._keep_listening, mailbox, mailbox.loop)
+
+    def _keep_listening(self, mailbox: Any, listen: Callable[[Any], None], consumer: Any) -> None:
+        """On gevent, the listener for Flower's commands dies with its connection, and prints a traceback."""
+        while True:
+            try:
+                listen(consumer)
+            except (*REDIS_ERRORS, *consumer.connection_errors) as error:
+                log.debug("lost the subscription to Flower's commands: %s", error)
+                if mailbox._node_shutdown.wait(1):
+                    return
+            else:
+                return
+
+    def _connect(self, link: Any) -> Any:
+        while True:
+            link.ensure_connection(callback=maybe_shutdown, **_EVERY_SECOND)
+            try:
+                link.default_channel.client.set(key("nothing"), "", px=1)
+            except redis.OutOfMemoryError:
+                maybe_shutdown()
+                time.sleep(1)
+            else:
+                return link
+
+
+class BufferedEvents(bootsteps.StartStopStep):  # type: ignore[misc]
+    """On gevent Celery publishes task events one by one, which doubles the cost of a task."""
+
+    requires = ("celery.worker.consumer.events:Events",)
+    _timer: Any = None  # Celery also stops steps that it has not started
+
+    def start(self, consumer: Any) -> None:
+        consumer.event_dispatcher.buffer_group = frozenset({"task"})
+        consumer.event_dispatcher.buffer_limit = float("inf")
+        self._timer = consumer.timer.call_repeatedly(EVENT_FLUSH_S, self._flush, (consumer,))
+
+    def stop(self, consumer: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._flush(consumer)
+
+    def _flush(self, consumer: Any) -> None:
+        if dispatcher := consumer.event_dispatcher:
+            try:
+                dispatcher.flush()
+            except Exception as error:
+                # Events only feed Flower. Kept through a long outage, they would fill the worker's memory.
+                log.debug("dropped task events: %s", error)
+                dispatcher._group_buffer.clear()

@@ -1,1 +1,0 @@
-"""The records of a scenario, and the search over them."""

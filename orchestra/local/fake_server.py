@@ -1,0 +1,49 @@
+"""A stand-in for Redis, where none is installed: `python -m orchestra.local.fake_server PORT`. It keeps nothing."""
+
+from __future__ import annotations
+
+import socket
+import sys
+from typing import Any
+
+from fakeredis import TcpFakeServer
+
+
+class _Arrivals:
+    """Whatever has arrived. fakeredis reads a line at a time, which is quadratic in the size of a binary value."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+
+    def readline(self) -> bytes:
+        try:
+            return self._connection.recv(1 << 20, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return b""
+
+    def close(self) -> None:
+        pass
+
+
+def serve(port: int) -> None:
+    server = TcpFakeServer(("127.0.0.1", port), bind_and_activate=False)
+    stock_handler: Any = server.RequestHandlerClass
+
+    class Handler(stock_handler):  # type: ignore[misc]
+        disable_nagle_algorithm = True  # else each reply written in parts stalls for 40 ms
+
+        def setup(self) -> None:
+            super().setup()
+            self.connection.setblocking(True)  # else a reply larger than the socket's buffer ends the connection
+            self.rfile: Any = _Arrivals(self.connection)
+
+    server.RequestHandlerClass = Handler
+    server.daemon_threads = True
+    server.request_queue_size = 1024
+    server.server_bind()
+    server.server_activate()
+    server.serve_forever()
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))

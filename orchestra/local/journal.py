@@ -1,0 +1,80 @@
+"""Finished rows and spend, on disk, for a private cluster whose stand-in for Redis keeps nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from orchestra.cluster.client.status import GOOD_STATUSES
+from orchestra.cluster.ledger.spec import NANO
+from orchestra.cluster.ledger.store import Store, key
+from orchestra.cluster.ledger.transitions import unpack_row
+from orchestra.local.launch import STATE
+from orchestra.schemas.results import Row
+
+
+class Entry(BaseModel):
+    """One line: what had been spent and held at a time, and perhaps a finished row."""
+
+    format_version: Literal[1] = 1
+    index: int | None = None
+    row: Row | None = None
+    at: float = 0
+    spent_usd: float = 0
+
+
+class Journal:
+    """What earlier runs of one command left."""
+
+    def __init__(self, fingerprint: str) -> None:
+        self._path = STATE / "journal" / f"{fingerprint}.jsonl"
+
+    @property
+    def spent_usd(self) -> float:
+        """With the holds of calls that were in flight, since they may have been billed."""
+        return max(self._entries(), key=lambda entry: entry.at, default=Entry()).spent_usd
+
+    def finished(self) -> Iterator[tuple[int, Row]]:
+        return ((entry.index, entry.row) for entry in self._entries() if entry.row and entry.index is not None)
+
+    def add(self, entry: Entry) -> None:
+        self._path.parent.mkdir(exist_ok=True)
+        # One write, as workers share the file. It starts its own line, so one that a kill cut short spoils no other.
+        with self._path.open("ab", buffering=0) as file:
+            file.write(f"\n{entry.model_dump_json()}".encode())
+
+    def discard(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+    def _entries(self) -> Iterator[Entry]:
+        if not self._path.exists():
+            return
+        with self._path.open("rb") as file:
+            for line in file:
+                try:
+                    yield Entry.model_validate_json(line)
+                except ValidationError:
+                    continue
+
+
+class JournalledStore(Store):
+    """A worker's store. A hold is on disk before its call is made, and a row before Redis calls it finished."""
+
+    def run(self, script: str, *payloads: Any, **args: Any) -> Any:
+        if script == "finish" and args["status"] in GOOD_STATUSES:
+            batch, _, index = args["ref"].partition(":")
+            journal, spend = self._read(batch)
+            journal.add(spend.model_copy(update={"index": int(index), "row": unpack_row(payloads[0])}))
+        result = super().run(script, *payloads, **args)
+        if script == "settle" or (script == "gate" and result[0] == b"go"):
+            journal, spend = self._read(args["ref"].partition(":")[0])
+            journal.add(spend)
+        return result
+
+    def _read(self, batch: str) -> tuple[Journal, Entry]:
+        reads = self.redis.pipeline().time().hmget(key("batch", batch), "fingerprint", "spent", "held")
+        (seconds, microseconds), (fingerprint, spent, held) = reads.execute()
+        spend = Entry(at=seconds + microseconds / 1e6, spent_usd=(int(spent or 0) + int(held or 0)) / NANO)
+        return Journal((fingerprint or b"deleted").decode()), spend

@@ -1,0 +1,98 @@
+"""Answers questions in this process, by the steps that the cluster runs."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from orchestra.analysis.evaluation import Case, EvalReport, build_report, cases_of
+from orchestra.answering.pipeline import Pipeline
+from orchestra.answering.rows import make_row
+from orchestra.answering.subtask.turns import Caller
+from orchestra.plugins.loading import Plugin, Plugins, check_loaded
+from orchestra.providers.base import Provider
+from orchestra.providers.detector import ThrottleDetector
+from orchestra.providers.mock import MockProvider
+from orchestra.providers.router import CallLog, Router
+from orchestra.schemas.calls import AgentResponse, CompletionRequest
+from orchestra.schemas.declarations import Declarations, declared_fields
+from orchestra.schemas.questions import Question, lone_question
+from orchestra.schemas.results import RunResult
+from orchestra.schemas.scenario import ControllerPolicy, Scenario
+from orchestra.sheets.brief import Brief
+from orchestra.sheets.questions import QuestionSource, as_questions
+
+if TYPE_CHECKING:
+    from poincare_memory import Memory
+
+
+class Orchestrator:
+    """Runs questions through a scenario, one call at a time.
+
+    Without `providers`, each provider that the scenario's profiles name is an offline mock. `policy` and `memory`
+    replace the scenario's. `clock` is read once, here: as in a batch, every question is answered as of that moment.
+    `plugins` are tools, hooks and scaffolds, or modules that hold them.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        providers: list[Provider] | None = None,
+        policy: ControllerPolicy | None = None,
+        memory: Memory | None = None,
+        clock: Callable[[], datetime] | None = None,
+        detector: ThrottleDetector | None = None,
+        *,
+        plugins: Iterable[Plugin] = (),
+    ) -> None:
+        if providers is None:
+            providers = [MockProvider(name) for name in scenario.provider_names]
+        self.scenario = scenario
+        self.router = Router(providers, scenario.profiles, detector)
+        loaded = Plugins.with_installed(plugins)
+        check_loaded(scenario, loaded.names)
+        now = clock() if clock else datetime.now(UTC)
+        self._pipeline = Pipeline(scenario, now, policy=policy, memory=memory, plugins=loaded)
+        self.policy = self._pipeline.policy
+
+    def run(self, question: str | Question, *, fields: Declarations = (), instruction: str = "") -> RunResult:
+        """Answer one question. A provider's failure is never raised: it shows in the result's status and review.
+
+        `fields` is a pydantic model, or declarations such as `"Renews: boolean"`. Their values are `result.fields`.
+        """
+        asked = Brief(declared_fields(fields), instruction).give(lone_question(question))
+        journal, started = CallLog(), time.monotonic()
+
+        def caller_for(round_number: int) -> _JournalledRouter:
+            journal.round = round_number
+            return _JournalledRouter(self.router, journal)
+
+        result = self._pipeline.run(asked, caller_for)
+        result.calls, result.throttle_events = journal.calls, journal.events
+        result.elapsed_s = round(time.monotonic() - started, 3)
+        return result
+
+    def evaluate(self, questions: QuestionSource | None = None) -> EvalReport:
+        """Run and measure the scenario's tasks, or a question file or rows with `expected` and, optionally, `gold`."""
+        if questions is None:
+            tasks = enumerate(self.scenario.tasks, start=1)
+            cases = [Case(Question(id=str(n), question=task.question), task.expected_facets) for n, task in tasks]
+        else:
+            cases = cases_of(as_questions(questions), {item.id for item in self.scenario.knowledge})
+        rows = (make_row(case.question, self.run(case.question)) for case in cases)
+        return build_report(self.scenario.name, zip(cases, rows, strict=True))
+
+
+@dataclass
+class _JournalledRouter(Caller):
+    router: Router
+    journal: CallLog
+
+    def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
+        return self.router.call(request, profile_name, journal=self.journal)
+
+    def window(self, profile_name: str) -> int | None:
+        return self.router.window(profile_name)

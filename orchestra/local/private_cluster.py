@@ -1,0 +1,179 @@
+"""A private cluster on this machine: Redis, a controller and workers, with their state in `.orchestra/`."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from orchestra.cluster.client.batch import control
+from orchestra.cluster.ledger.store import Store, key
+from orchestra.cluster.ledger.view import ClusterView
+from orchestra.errors import ClusterError
+from orchestra.local.launch import (
+    JOURNAL_VARIABLE,
+    PYTHON,
+    STATE,
+    ProcessSettings,
+    controller_command,
+    flower_command,
+    worker_command,
+)
+from orchestra.local.processes import Child
+
+START_S = 60
+DRAIN_S = 20
+_LOCK = STATE / "lock"
+_ADDRESS = STATE / "running.json"
+_DATA = STATE / "redis"
+
+
+def redis_program() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+def has_stored_batches() -> bool:
+    return _DATA.is_dir() and redis_program() is not None
+
+
+def running_url(*, lasting: bool = False) -> str | None:
+    """The URL of the private cluster running in this folder. `lasting` asks for one that does not end with a batch."""
+    if not _ADDRESS.exists():
+        return None
+    try:
+        with FileLock(_LOCK, timeout=0):
+            return None
+    except Timeout:
+        address = json.loads(_ADDRESS.read_text("utf-8"))
+        return address["url"] if address["lasting"] or not lasting else None
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _write_private(path: Path, text: str) -> None:
+    path.touch(mode=0o600)
+    path.write_text(text, "utf-8")
+
+
+class LocalStack:
+    """Entering starts Redis; `start_services` adds the rest; leaving ends them all."""
+
+    def __init__(self, *, lasting: bool = False) -> None:
+        self.is_durable = redis_program() is not None
+        self._lasting = lasting
+        self._port = _free_port()
+        self._lock = FileLock(_LOCK, timeout=1)
+        self._redis: Child | None = None
+        self._workers: list[Child] = []
+        self._others: list[Child] = []
+
+    def __enter__(self) -> LocalStack:
+        (STATE / "logs").mkdir(parents=True, exist_ok=True)
+        (STATE / ".gitignore").write_text("*\n", "utf-8")
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise ClusterError(
+                f"another command is using {STATE.resolve()}: wait for it, work in another folder, "
+                "or run `orchestra up` to share one cluster"
+            ) from None
+        try:
+            self._start_redis()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            for child in (*self._workers, *self._others):
+                child.kill()
+            if self._redis:
+                self._redis.ask_to_stop()
+                self._redis.wait(time.monotonic() + DRAIN_S)
+        finally:
+            _ADDRESS.unlink(missing_ok=True)
+            self._lock.release()
+
+    def start_services(self, settings: ProcessSettings, workers: int, concurrency: int) -> None:
+        self._others.append(self._child("controller", controller_command(), settings))
+        self._workers += [
+            self._child(f"worker-{at + 1}", worker_command(concurrency), settings) for at in range(workers)
+        ]
+
+    def start_flower(self, settings: ProcessSettings, port: int) -> None:
+        self._others.append(self._child("flower", flower_command("127.0.0.1", port), settings))
+
+    def pause_all(self) -> None:
+        """So that what an earlier command left unfinished spends nothing unasked."""
+        for batch in ClusterView.read(self.store).batches:
+            control(self.store, batch, "pause")
+
+    def keep_alive(self) -> None:
+        if self._redis and not self._redis.is_running and not self.is_durable:
+            raise ClusterError(self._redis.last_words())
+        for child in filter(None, (self._redis, *self._workers, *self._others)):
+            child.keep_alive()
+
+    def await_idle(self) -> None:
+        """After a pause: wait until the calls in flight have ended, and their rows are stored."""
+        while any(queue.load for queue in ClusterView.read(self.store).queues.values()):
+            self.keep_alive()
+            time.sleep(0.1)
+
+    def drain(self) -> None:
+        """Let the calls in flight end, so that none is paid for twice. Another Ctrl-C cuts that short."""
+        with suppress(KeyboardInterrupt):
+            for worker in self._workers:
+                worker.ask_to_stop()
+            deadline = time.monotonic() + DRAIN_S
+            for worker in self._workers:
+                worker.wait(deadline)
+
+    def _child(self, name: str, command: list[str], settings: ProcessSettings) -> Child:
+        journalling = {} if self.is_durable or self._lasting else {JOURNAL_VARIABLE: "1"}
+        return Child(name, command, settings.environment() | journalling, STATE / "logs" / f"{name}.log")
+
+    def _start_redis(self) -> None:
+        if program := redis_program():
+            password = secrets.token_hex(16)
+            _DATA.mkdir(mode=0o700, exist_ok=True)
+            config = STATE / "redis.conf"
+            _write_private(
+                config,
+                f'bind 127.0.0.1\nport {self._port}\nrequirepass {password}\ndir {_DATA}\nappendonly yes\nsave ""\n',
+            )
+            command, url = [program, str(config)], f"redis://:{password}@127.0.0.1:{self._port}/0"
+        else:
+            command, url = (
+                [*PYTHON, "orchestra.local.fake_server", str(self._port)],
+                f"redis://127.0.0.1:{self._port}/0",
+            )
+        self._redis = Child("Redis", command, os.environ, STATE / "logs" / "redis.log")
+        self.store = self._connect(self._redis, url)
+        # Whoever is listed ended with the last run, so their leases need not be waited out.
+        self.store.redis.delete(key("members"), key("member_expiry"), key("sweep"))
+        self.store.redis.zunionstore(key("leases"), {key("leases"): 0})
+        _write_private(_ADDRESS, json.dumps({"url": url, "lasting": self._lasting}))
+
+    def _connect(self, server: Child, url: str) -> Store:
+        deadline = time.monotonic() + START_S
+        while True:
+            if not server.is_running:
+                raise ClusterError(server.last_words())
+            try:
+                return Store(url, on_outage=self.keep_alive)
+            except ClusterError:
+                if time.monotonic() > deadline:
+                    raise

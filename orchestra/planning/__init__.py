@@ -1,1 +1,0 @@
-"""From a question to a funded plan of sub-tasks."""

@@ -1,0 +1,169 @@
+"""The knowledge base that planning and the steps read."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache, partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from poincare_memory import Memory
+from poincare_memory.temporal import to_utc
+
+from orchestra.retrieval.index import Index, build_index
+from orchestra.retrieval.names import leading_phrase
+from orchestra.retrieval.ranking import SHORTLIST, Hit, Ranker, Ranking
+from orchestra.retrieval.sources import KEPT_RECORDS, MemorySource, ScenarioSource, Source, heading
+from orchestra.schemas.decay import parse_decay
+from orchestra.schemas.scenario import DATE_KEY, LOCATION_KEY, ControllerPolicy, Scenario
+
+__all__ = ["Aside", "Hit", "KnowledgeBase", "Ranking", "Record", "SharedIndex", "directly"]
+
+SharedIndex = Callable[[Callable[[], bytes]], bytes]
+Aside = Callable[[Callable[[], Any]], Any]
+
+_MAX_LABEL_CHARS = 60
+_memory_indexes: WeakKeyDictionary[Memory, tuple[object, str | None, Index]] = WeakKeyDictionary()
+
+
+def directly(work: Callable[[], Any]) -> Any:
+    return work()
+
+
+@dataclass(frozen=True)
+class Record:
+    """A record as a prompt shows it."""
+
+    id: str
+    text: str
+    date: str  # "2025-03-04" or "20 days ago", or "" when undated
+    weight: float  # its time weight
+    heading: str = ""  # "Storage > Backups": the titles above it, below the root
+    location: str = ""  # "security/data.md > Encryption": for citations, not for the prompt
+
+
+class KnowledgeBase:
+    """A scenario's records, or those of `memory`, at the moment `now`.
+
+    The index is built by the first search. `shared_index` is given a function that builds it as bytes, and returns
+    those bytes or a copy that it kept. Set `aside` to run long computations elsewhere, such as on a real thread.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | None,
+        now: datetime,
+        *,
+        policy: ControllerPolicy | None = None,
+        memory: Memory | None = None,
+        shared_index: SharedIndex | None = None,
+    ) -> None:
+        self._source: Source
+        if memory is not None:
+            self._source = MemorySource(memory, to_utc(now))
+        elif scenario is not None:
+            self._source = ScenarioSource(scenario, to_utc(now), parse_decay((policy or scenario.policy).decay))
+        else:
+            raise TypeError("KnowledgeBase needs a scenario or a memory")
+        policy = policy or (scenario.policy if scenario else ControllerPolicy())
+        self._embedder, self._reranker = policy.embedder, policy.reranker
+        self.aside: Aside = directly
+        self._shared_index = shared_index
+        self._current: Ranker | None = None
+        self._lock = threading.Lock()
+        self._model_turn = threading.Lock()
+        kept = KEPT_RECORDS if memory is None else 0  # a caller may change a memory at any time
+        self.record = lru_cache(kept)(self._record)
+        self._label = lru_cache(kept)(self._branch_label)
+
+    @classmethod
+    def of_memory(cls, memory: Memory) -> KnowledgeBase:
+        """A memory's records, at the time on its own clock."""
+        return cls(None, memory.clock(), memory=memory)
+
+    def _record(self, id: str) -> Record:
+        [weight] = self._source.time_weights([id])
+        record = self._source.get(id)
+        date = record.meta.get(DATE_KEY) or _date(self._source.days_ago(id))
+        return Record(id, record.text, date, weight, heading(self._source, record), record.meta.get(LOCATION_KEY, ""))
+
+    def search(self, query: str, k: int, *, branch_id: str | None = None) -> list[Hit]:
+        """The best `k` relevant records, from below `branch_id` if it is given."""
+        return self.rank(query, k, branch_id=branch_id).top(k)
+
+    def rank(
+        self, query: str, k: int, *, context: str = "", background: str = "", branch_id: str | None = None
+    ) -> Ranking:
+        """The best `k` records and the runners-up.
+
+        Words of `context` count too, for less than those of `query`. So do those of `background`, which however long
+        it is cannot outweigh the query.
+        """
+        search = partial(self._ranker().rank, query, context, branch_id, max(2 * k, SHORTLIST), background)
+        if not (self._embedder or self._reranker):
+            return search()
+        with self._model_turn:  # waiting here leaves the threads of `aside` free
+            ranking: Ranking = self.aside(search)
+        return ranking
+
+    def shared_terms(self, query: str, ids: Iterable[str]) -> list[str]:
+        """The terms of a query that the records hold between them."""
+        return self._ranker().shared_terms(query, ids)
+
+    def coverage(self, query: str, ids: Iterable[str]) -> float:
+        """The share of a query's terms, weighted by rarity, that the records hold between them."""
+        return self._ranker().coverage(query, ids)
+
+    def branch(self, id: str) -> str:
+        """A record's ancestor one level below the root, or the record itself."""
+        index = self._ranker().index
+        return index.ids[index.branches.item(index.position[id])]
+
+    def domain(self, id: str) -> str:
+        """The label of a record's branch."""
+        return self._label(self.branch(id))
+
+    def _branch_label(self, id: str) -> str:
+        branch = self._source.get(id)
+        root = self._source.get(branch.parent_id or branch.id)
+        label = branch.meta.get("domain") or root.meta.get("domain")
+        return str(label or leading_phrase(branch.text) or branch.text[:_MAX_LABEL_CHARS])
+
+    def _ranker(self) -> Ranker:
+        with self._lock:
+            if isinstance(self._source, MemorySource):
+                index = _index_of(self._source, self._embedder)
+            else:
+                index = self._current.index if self._current else self._load_index()
+            if self._current is None or self._current.index is not index:
+                self._current = self.aside(partial(Ranker, index, self._source, self._embedder, self._reranker))
+            return self._current
+
+    def _load_index(self) -> Index:
+        load = build = partial(build_index, self._source, self._embedder)
+        if self._shared_index is not None:
+            load = partial(Index.from_bytes, self._shared_index(lambda: build().to_bytes()))
+        index: Index = self.aside(load)
+        return index
+
+
+def _index_of(source: MemorySource, embedder: str | None) -> Index:
+    """A memory's index, built again after a change, which a memory shows by making a new array of points."""
+    memory = source.memory
+    kept = _memory_indexes.get(memory)
+    if kept is None or kept[0] is not memory.points or kept[1] != embedder:
+        kept = _memory_indexes[memory] = (memory.points, embedder, build_index(source, embedder))
+    return kept[2]
+
+
+def _date(days_ago: float | None) -> str:
+    if days_ago is None:
+        return ""
+    days = round(abs(days_ago))
+    if days == 0:
+        return "today"
+    span = "1 day" if days == 1 else f"{days} days"
+    return f"{span} ago" if days_ago > 0 else f"in {span}"

@@ -1,1 +1,0 @@
-"""A use case as data: knowledge, roles, capability profiles, tasks and policy."""

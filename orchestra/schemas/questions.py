@@ -1,0 +1,37 @@
+"""A question, as it travels from its file to its row."""
+
+from __future__ import annotations
+
+from operator import not_
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from orchestra.schemas.declarations import Declared
+
+
+class Question(BaseModel):
+    """One row of a question file, with all that a model is told of it."""
+
+    id: str
+    question: str
+    expected: str | None = None
+    input: dict[str, Any] = Field(default_factory=dict)  # the other columns, `expected` among them
+    fields: Declared = Field(default_factory=list, exclude_if=not_)
+    context: dict[str, str] = Field(default_factory=dict, exclude_if=not_)  # by heading; searched for too
+    instruction: str = Field(default="", exclude_if=not_)
+
+
+def lone_question(question: str | Question) -> Question:
+    """A question that is part of no file."""
+    return Question(id="1", question=question) if isinstance(question, str) else question
+
+
+def is_plain(question: Question) -> bool:
+    """Its text is all that a model is told."""
+    return not (question.fields or question.context or question.instruction)
+
+
+def as_asked(question: Question) -> Question | None:
+    """What a run keeps of its question, beyond the text, to build its prompts again."""
+    return None if is_plain(question) else question.model_copy(update={"input": {}, "expected": None})

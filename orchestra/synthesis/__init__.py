@@ -1,1 +1,0 @@
-"""From replies to one answer: fusion, scores, review and refinement."""

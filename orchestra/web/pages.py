@@ -1,0 +1,128 @@
+"""The Batches and Providers tabs. Pages are whole HTML; static/live.js fetches them again to keep them current."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from flower.views import BaseHandler
+from tornado import web
+
+from orchestra.cluster.client import history
+from orchestra.cluster.client.batch import control
+from orchestra.cluster.client.status import STATUSES, batch_status, known_pins, provider_status, read_batch
+from orchestra.cluster.ledger.store import Store
+from orchestra.cluster.ledger.view import BatchView, ClusterView
+from orchestra.errors import ClusterError, InputError
+from orchestra.web import figures
+
+BATCHES_A_PAGE = 10
+ROWS_A_PAGE = 25
+Values = dict[str, Any]
+
+
+class Page(BaseHandler):  # type: ignore[misc]
+    tab = "batches"
+
+    async def show(self, template: str, read: Callable[[Store], Values]) -> None:
+        try:
+            values = await self.application.reader.run(read)
+        except (ClusterError, InputError) as error:
+            self.show_problem(error)
+        else:
+            self.set_header("Cache-Control", "no-store")
+            self.render(template, figures=figures, **values)
+
+    def show_problem(self, error: ClusterError | InputError) -> None:
+        self.set_status(404 if isinstance(error, InputError) else 503)
+        self.render("problem.html", problem=str(error))
+
+    def first_shown(self) -> int:
+        """The index that the page starts at. People count from 1."""
+        given = self.get_query_argument("from", "") or "1"
+        if not (given.isdecimal() and len(given) < 10):
+            raise web.HTTPError(400, "`from` must be a whole number of at most nine digits")
+        return max(int(given) - 1, 0)
+
+
+def _card(store: Store, view: ClusterView, batch: BatchView) -> Values:
+    return batch_status(view, batch) | {"throughput": history.throughput(store, batch, view.now)}
+
+
+class BatchesPage(Page):
+    async def get(self) -> None:
+        first = self.first_shown()
+
+        def read(store: Store) -> Values:
+            ids = history.batch_ids(store)
+            shown = ids[first : first + BATCHES_A_PAGE]
+            view = ClusterView.read(store, shown)
+            return {
+                "view": view,
+                "warnings": store.warnings(),
+                "batches": [_card(store, view, view.batches[name]) for name in shown if name in view.batches],
+                "earlier": max(first - BATCHES_A_PAGE, 0) + 1 if first else None,
+                "later": first + BATCHES_A_PAGE + 1 if len(ids) > first + BATCHES_A_PAGE else None,
+                "status": "",
+            }
+
+        await self.show("batches.html", read)
+
+
+class BatchPage(Page):
+    async def get(self, batch_id: str) -> None:
+        first, status = self.first_shown(), self.get_query_argument("status", "")
+        if status not in ("", *STATUSES):
+            raise web.HTTPError(400, f"`status` must be one of {', '.join(STATUSES)}")
+
+        def read(store: Store) -> Values:
+            view, batch = read_batch(store, batch_id)
+            indexes = history.find_rows(store, batch, first, ROWS_A_PAGE + 1, status)
+            return {
+                "view": view,
+                "batch": _card(store, view, batch),
+                "entries": history.read_entries(store, batch_id, indexes[:ROWS_A_PAGE]),
+                "earlier": (1 if status else max(first - ROWS_A_PAGE, 0) + 1) if first else None,
+                "later": indexes[-1] + 1 if len(indexes) > ROWS_A_PAGE else None,
+                "status": status,
+            }
+
+        await self.show("batch.html", read)
+
+
+class RowPage(Page):
+    async def get(self, batch_id: str, number: str) -> None:
+        def read(store: Store) -> Values:
+            read_batch(store, batch_id)
+            entries = history.read_entries(store, batch_id, [int(number) - 1])
+            if not entries:
+                raise InputError(f"batch {batch_id} has no row {number}")
+            return {"batch_id": batch_id, "entry": entries[0], "row": entries[0].row}
+
+        await self.show("row.html", read)
+
+
+class ProvidersPage(Page):
+    tab = "providers"
+
+    async def get(self) -> None:
+        def read(store: Store) -> Values:
+            view = ClusterView.read(store)
+            providers = [(provider_status(view, pin), view.provider(pin)) for pin in known_pins(view)]
+            return {"view": view, "providers": providers}
+
+        await self.show("providers.html", read)
+
+
+class Action(Page):
+    def check_xsrf_cookie(self) -> None:
+        """Flower waives the token unless its own OAuth login is on."""
+        web.RequestHandler.check_xsrf_cookie(self)
+
+    async def post(self, batch_id: str, action: str) -> None:
+        try:
+            await self.application.reader.run(lambda store: control(store, batch_id, action))
+        except (ClusterError, InputError) as error:
+            self.show_problem(error)
+        else:
+            self.redirect(f"/batches/{batch_id}", status=303)

@@ -1,0 +1,32 @@
+"""The dashboard's way to Redis: off Tornado's loop, and failing where a worker would wait."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NoReturn, TypeVar
+
+from orchestra.cluster.ledger.store import Store, plain_errors
+from orchestra.errors import ClusterError
+
+T = TypeVar("T")
+THREADS = 4
+PATIENCE_S = 8
+
+
+class Reader:
+    def __init__(self, url: str) -> None:
+        self.store = Store(url, on_outage=self._give_up)
+        self._threads = ThreadPoolExecutor(THREADS)
+
+    async def run(self, work: Callable[[Store], T]) -> T:
+        """Raises ClusterError if Redis does not answer."""
+        try:
+            with plain_errors():
+                return await asyncio.wait_for(asyncio.wrap_future(self._threads.submit(work, self.store)), PATIENCE_S)
+        except TimeoutError:
+            self._give_up()
+
+    def _give_up(self) -> NoReturn:
+        raise ClusterError(f"Redis at {self.store.address} does not answer")

@@ -1,0 +1,115 @@
+"""Assembles and runs Flower. It is not started by its own command, which would read `flowerconfig.py` and FLOWER_*."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+from pathlib import Path
+from typing import Any
+
+from celery import Celery
+from flower.app import Flower
+from flower.inspector import Inspector
+from flower.options import options
+from flower.urls import settings as flower_settings
+from tornado import template, web
+from tornado.httpserver import HTTPServer
+from tornado.httputil import HTTPServerRequest
+from tornado.ioloop import IOLoop
+
+from orchestra.cluster.ledger.store import without_secrets
+from orchestra.errors import InputError
+from orchestra.logs import announcements
+from orchestra.web import pages
+from orchestra.web.events import BoundedEvents
+from orchestra.web.guard import Guard, Refuse, SameOriginOnly
+from orchestra.web.metrics import MetricsPage
+from orchestra.web.reader import Reader
+
+HERE = Path(__file__).parent
+MAX_BODY_BYTES = 65_536
+FLOWER_TABS = '<ul class="app-nav navbar-nav">'
+ROUTES = [
+    (r"/", web.RedirectHandler, {"url": "/batches", "permanent": False}),
+    (r"/batches", pages.BatchesPage),
+    (r"/batches/(\w+)", pages.BatchPage),
+    (r"/batches/(\w+)/rows/([0-9]{1,9})", pages.RowPage),
+    (r"/batches/(\w+)/(pause|resume|cancel)", pages.Action),
+    (r"/providers", pages.ProvidersPage),
+    (r"/metrics", MetricsPage),
+    (r"/assets/(.*)", web.StaticFileHandler, {"path": str(HERE / "static")}),
+]
+
+
+class Templates(template.Loader):
+    """Our templates beside Flower's, with our styles and tabs put into its pages."""
+
+    def _create_template(self, name: str) -> template.Template:
+        ours = HERE / "templates" / name
+        source = (ours if ours.exists() else Path(self.root, name)).read_text("utf-8")
+        if name == "base.html":
+            source = source.replace("</head>", '<link rel="stylesheet" href="/assets/dashboard.css"></head>')
+        elif name == "navbar.html":
+            source = source.replace(FLOWER_TABS, FLOWER_TABS + '{% include "tabs.html" %}')
+        return template.Template(source, name=name, loader=self)
+
+
+class DiscreetInspector(Inspector):  # type: ignore[misc]
+    """Keeps credentials out of the workers' settings, which Flower shows."""
+
+    def _on_update(self, workername: str, method: str, response: Any) -> None:
+        if method == "conf":
+            response = {
+                name: without_secrets(value) if isinstance(value, str) and "://" in value else value
+                for name, value in response.items()
+            }
+        super()._on_update(workername, method, response)
+
+
+class Dashboard(Flower):  # type: ignore[misc]
+    def __init__(self, app: Celery, reader: Reader, guard: Guard) -> None:
+        # The guard stands in for Flower's login, which leaves /metrics open.
+        os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
+        options.read_only = True  # Celery's remote controls would go round the ledger
+        options.tasks_columns = "name,uuid,state,args,result,received,runtime,worker"
+        loop = IOLoop.current()
+        super().__init__(
+            options=options,
+            capp=app,
+            events=BoundedEvents(app, loop),
+            io_loop=loop,
+            template_loader=Templates(flower_settings["template_path"]),
+            log_function=lambda handler: None,
+            **flower_settings,
+        )
+        self.reader = reader
+        self.guard = guard
+        self.broker_uri = reader.store.address
+        self.inspector = DiscreetInspector(loop, app, options.inspect_timeout / 1000)
+        self.events.forget_departed_workers(self.inspector.workers)
+        self.add_handlers(".*", ROUTES)
+        self.add_transform(SameOriginOnly)
+
+    def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
+        if refusal := self.guard.refusal(request):
+            return self.get_handler_delegate(request, Refuse, {"refusal": refusal})
+        return super().find_handler(request, **kwargs)
+
+
+def serve(app: Celery, redis_url: str, address: str, port: int) -> None:
+    guard = Guard.for_address(address)
+    logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # it warns when no worker has started yet
+    dashboard = Dashboard(app, Reader(redis_url), guard)
+    try:
+        HTTPServer(dashboard, max_body_size=MAX_BODY_BYTES).listen(port, address)
+    except OSError as error:
+        raise InputError(
+            f"Flower cannot listen on {address}, port {port}: {error.strerror}; choose another --port or --address"
+        ) from None
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        # There is nothing to save, and a tidy exit would wait for threads that wait for Redis.
+        signal.signal(ending, lambda *_: os._exit(0))
+    host = f"[{address}]" if ":" in address else address
+    announcements.info("Flower is ready at http://%s:%d, on %s", host, port, dashboard.broker_uri)
+    dashboard.start()

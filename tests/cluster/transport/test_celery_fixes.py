@@ -1,0 +1,108 @@
+"""What the cluster changes in Celery."""
+
+import json
+
+import pytest
+from celery import chord
+from celery.app.task import Context
+
+from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE
+from orchestra.cluster.transport.canvas import ANSWER_TASK, SYNTHESISE_TASK, make_app
+from orchestra.cluster.transport.celery_fixes import EndsRound
+from tests.support.cluster import depots, kill, questions
+from tests.support.waiting import wait_for
+
+
+def send_chord(app):
+    return chord([app.signature(ANSWER_TASK), app.signature(ANSWER_TASK)], app.signature(SYNTHESISE_TASK), app=app)()
+
+
+def test_sending_a_chord_subscribes_to_nothing_and_stores_only_its_messages(cluster):
+    send_chord(make_app(cluster.url))
+
+    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 2
+    assert cluster.redis.pubsub_channels() == []
+    assert cluster.redis.keys("celery-*") == []
+
+
+def test_chords_can_be_published_together(cluster):
+    app = make_app(cluster.url)
+    with app.publishing_together():
+        send_chord(app)
+        send_chord(app)
+        assert cluster.redis.llen(SYNTHESIS_QUEUE) == 0
+    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 4
+
+
+def test_only_the_step_that_ends_a_round_sends_its_callback(cluster):
+    app = make_app(cluster.url)
+    request = Context(chord=dict(app.signature(SYNTHESISE_TASK)))
+    app.backend.mark_as_done("first", "answered", request)
+    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 0
+    app.backend.mark_as_done("last", EndsRound("answered"), request)
+    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 1
+
+
+def test_callbacks_go_before_steps_and_providers_take_turns(cluster):
+    order = []
+    with make_app(cluster.url).connection_for_read() as connection:
+        channel = connection.default_channel
+        for queue in ("first", "second", SYNTHESIS_QUEUE):
+            channel.queue_declare(queue)
+            for _ in range(2):
+                connection.Producer(channel).publish(queue, routing_key=queue)
+            channel.basic_consume(queue, True, lambda message: order.append(message.decode()), queue)
+        while len(order) < 6:
+            connection.drain_events(timeout=5)
+
+    assert order[:2] == [SYNTHESIS_QUEUE] * 2
+    assert set(order[2:4]) == set(order[4:]) == {"first", "second"}
+
+
+def test_a_worker_fetches_many_messages_at_a_time(cluster):
+    if int(cluster.redis.info("server")["redis_version"].split(".")[0]) < 7:
+        pytest.skip("needs Redis 7")
+    app = make_app(cluster.url)
+    for number in range(200):
+        app.send_task(SYNTHESISE_TASK, (f"gone:{number}", "own", 1))
+    cluster.add_worker(slots=32)
+    wait_for(lambda: not cluster.redis.llen(SYNTHESIS_QUEUE), "an empty queue")
+
+    counts = cluster.redis.info("commandstats")
+    assert "cmdstat_brpop" not in counts
+    assert counts["cmdstat_blmpop"]["calls"] < 100
+
+
+def test_a_full_worker_leaves_the_other_steps_in_their_queues(paid_cluster, sim):
+    sim.set("a", gather=99)
+    paid_cluster.launch(slots=8)
+    paid_cluster.submit(questions(30), depots(pinned=True))
+
+    def queued():
+        return sum(map(paid_cluster.redis.llen, paid_cluster.redis.keys("orchestra.*")))
+
+    # Of the twelve that are admitted, the worker has eight in its slots, one spare and one in hand.
+    wait_for(lambda: sim.in_flight == 8 and queued() == 2, "full slots, and two steps left for other workers")
+    paid_cluster.add_worker(slots=2)
+    wait_for(lambda: sim.in_flight == 10, "the second worker's calls")
+    assert "recovering" not in paid_cluster.controller.log.read_text()
+
+
+def test_a_redis_without_bulk_pops_still_serves(cluster):
+    kill(cluster.server)
+    cluster.start_redis("--rename-command", "LMPOP", "", "--rename-command", "BLMPOP", "")
+    cluster.launch()
+    assert {row.status for row in cluster.answer(questions(20))} == {"answered"}
+
+
+def test_task_events_are_sent_in_bundles_and_a_burst_strands_no_chord(paid_cluster, sim):
+    sim.set("a", gather=150)
+    listener = paid_cluster.redis.pubsub(ignore_subscribe_messages=True)
+    listener.psubscribe("*celeryev*task*")
+    paid_cluster.launch(slots=150)
+    rows = paid_cluster.answer(questions(150))
+    message = wait_for(listener.get_message, "an event")
+
+    assert json.loads(message["data"])["properties"]["delivery_info"]["routing_key"] == "task.multi"
+    assert {row.status for row in rows} == {"answered"}
+    assert "left" not in paid_cluster.workers[0].log.read_text()

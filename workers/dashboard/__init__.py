@@ -1,1 +1,0 @@
-"""Flower, with tabs and metrics from the ledger, behind one guard."""
