@@ -12,11 +12,11 @@ from .answering.grading import extract_answer as extract_answer
 from .answering.grading import grade_answer as grade_answer
 from .answering.grading import normalize_number as normalize_number
 from .answering.planning.analysis import QueryAnalysis as QueryAnalysis
-from .answering.planning.analysis import analyze as analyze
-from .answering.planning.analysis import branch_of as branch_of
-from .answering.planning.analysis import find_entities as find_entities
-from .answering.planning.budget import InvestmentScheduler as InvestmentScheduler
-from .answering.planning.decomposition import decompose as decompose
+from .answering.planning.standalone import InvestmentScheduler as InvestmentScheduler
+from .answering.planning.standalone import analyze as analyze
+from .answering.planning.standalone import branch_of as branch_of
+from .answering.planning.standalone import decompose as decompose
+from .answering.planning.standalone import find_entities as find_entities
 from .answering.synthesis.fusion import fuse_claims as fuse_claims
 from .answering.synthesis.objectives import Objectives as Objectives
 from .answering.synthesis.objectives import agreement as agreement

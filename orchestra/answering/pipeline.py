@@ -1,4 +1,4 @@
-"""The three steps of answering a question: plan, answer a sub-task, synthesise.
+"""The three phases of answering a question: plan, answer a sub-task, synthesise.
 
 `Orchestrator.run` and the cluster both call them. Tools apart, they do no I/O and are deterministic, so any process
 can run any step from a `Progress`, and run it again after a crash. A question is answered in rounds of steps, and a
@@ -10,13 +10,11 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from functools import partial
 from typing import TYPE_CHECKING
 
-from orchestra.answering.planning.budget import InvestmentScheduler
+from orchestra.answering.planning.budget import fund_round
 from orchestra.answering.planning.graph import chains
-from orchestra.answering.planning.model_planner import read_plan
-from orchestra.answering.planning.planner import plan_question
+from orchestra.answering.planning.planner import Planner, extra_call
 from orchestra.answering.progress import Progress, Step
 from orchestra.answering.replies import NOT_FOUND, has_answer, is_over_budget, is_settled
 from orchestra.answering.scoring import Scorer
@@ -44,7 +42,7 @@ log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    """The steps, for one scenario at one moment. It keeps nothing of any question."""
+    """The phases, for one scenario at one moment. It keeps nothing of any question."""
 
     def __init__(
         self,
@@ -62,10 +60,9 @@ class Pipeline:
         self.setting = Setting(scenario, self.policy, self.knowledge, plugins or Plugins())
         self._roles = {role.name: role for role in scenario.roles}
         self._scorer = Scorer(self.knowledge, self.policy)
-        self._scheduler = InvestmentScheduler(self.policy)
 
     def run(self, question: Question, caller_for: Callable[[int], Caller]) -> RunResult:
-        """All the steps, one after another. `caller_for` gives the caller of each round."""
+        """All the rounds, one after another. `caller_for` gives the caller of each round."""
         if not question.question.strip():
             raise InputError("the question is empty")
         if encodable(question.question) != question.question:
@@ -83,11 +80,11 @@ class Pipeline:
     def plan(self, question: Question) -> Progress | RunResult:
         """The first round, or the result if no call is needed."""
         log.info("run: %s", question.question)
-        plan = self._plan_by(plan_question, question)
+        plan = self._planner(question).by_rules()
         trace = [f"analyse: intent={plan.intent} complexity={plan.complexity:.2f} domains={plan.domains}"]
         progress = Progress(question=question, steps=[], plan=plan, trace=trace)
         if plan.subtasks and self.policy.planner == "model" and self.policy.evidence == "records":
-            task = self._own_task("plan", plan)
+            task = self._extra_call("plan", plan)
             if task.cost + max(plan.subtasks[0].cost, self.policy.min_budget) <= self.policy.total_budget:
                 task.evidence_ids = list(dict.fromkeys(id_ for each in plan.subtasks for id_ in each.evidence_ids))
                 progress.stage, progress.steps = "plan", [self._step(task)]
@@ -164,20 +161,8 @@ class Pipeline:
     def _search(self, question: Question) -> Search:
         return Search(question, self.knowledge, self.policy.retrieval_k)
 
-    def _plan_by(self, planner: Callable[..., Plan], question: Question, spent: float = 0) -> Plan:
-        """A plan within what is left of the budget, less the call that decides the fields of several sub-tasks."""
-        search, left = self._search(question), self.policy.total_budget - spent
-
-        def plan_with(**limits: float) -> Plan:
-            return planner(search, self.scenario.roles, self.scenario.profiles, self.policy.model_copy(update=limits))
-
-        plan = plan_with(total_budget=left)
-        if not (question.fields and plan.subtasks[1:]):
-            return plan
-        rest = left - self._own_task("write", plan).cost
-        if rest >= 2 * max(plan.subtasks[0].cost, self.policy.min_budget):
-            return plan_with(total_budget=rest)
-        return plan_with(total_budget=left, max_subtasks=1)
+    def _planner(self, question: Question, spent: float = 0) -> Planner:
+        return Planner(self._search(question), self.scenario.roles, self.scenario.profiles, self.policy, spent)
 
     def _gather(
         self, start: Transcript, progress: Progress, step: Step, done: Mapping[str, AgentResponse]
@@ -206,20 +191,19 @@ class Pipeline:
 
     def _adopt_plan(self, progress: Progress, reply: AgentResponse | None) -> Plan:
         """The model's plan or else the rules', within what the planning call has left of the budget."""
+        planner = self._planner(progress.question, progress.spent)
         try:
-            if reply is None:
-                raise InputError("there is no reply")
-            plan = self._plan_by(partial(read_plan, reply, progress.plan), progress.question, progress.spent)
+            plan = planner.by_model(reply)
         except InputError as fault:
             progress.note(f"plan: by the rules, as the model's failed: {str(fault)[:300]}")
-            return self._plan_by(plan_question, progress.question, progress.spent)
+            return planner.by_rules()
         progress.note(f"plan: by the model, {len(plan.subtasks)} sub-task(s)")
         return plan
 
     def _first_steps(self, progress: Progress) -> list[Step]:
         tasks = progress.plan.subtasks
-        shares = ", ".join(f"{task.id}={'skipped' if task.skipped else f'{task.budget:.2f}'}" for task in tasks)
-        progress.trace.append(f"allocate: {shares or 'nothing, as no record is relevant'}")
+        budgets = ", ".join(f"{task.id}={'skipped' if task.skipped else f'{task.budget:.2f}'}" for task in tasks)
+        progress.trace.append(f"allocate: {budgets or 'nothing, as no record is relevant'}")
         return [self._step(task) for task in tasks if not task.skipped]
 
     def _refining_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
@@ -229,7 +213,7 @@ class Pipeline:
         weights = self._scorer.weights(id_ for reply in replies.values() for id_ in marks(reply).sent_ids)
         tasks = [task for chain in chains(progress.plan.subtasks) for task in chain]
         wanted = wanted_refinements(tasks, replies, result.violated, weights, self.policy.constraints, progress.tried)
-        kept_back = self._own_task("write", progress.plan).cost if _filler(progress) == "write" else 0
+        kept_back = self._extra_call("write", progress.plan).cost if _filler(progress) == "write" else 0
         steps = self._funded(progress, wanted, kept_back)
         chosen = ", ".join(f"{step.subtask.id} ({step.aim})" for step in steps)
         progress.note(f"refine: {chosen or 'no call within the budget would help'} for {result.violated}")
@@ -246,10 +230,10 @@ class Pipeline:
 
     def _writing_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
         if _filler(progress) == "write" and any(map(has_answer, progress.replies.values())):
-            return [self._step(self._own_task("write", progress.plan))]  # its cost was kept back
+            return [self._step(self._extra_call("write", progress.plan))]  # its cost was kept back
         if not self._wants_writer(progress, result):
             return []
-        steps = self._funded(progress, [(self._own_task("write", progress.plan), "answer")])
+        steps = self._funded(progress, [(self._extra_call("write", progress.plan), "answer")])
         if not steps:
             progress.note("write: the composed answer stays, as total_budget does not cover another call")
         return steps
@@ -260,21 +244,15 @@ class Pipeline:
         return reply.content.strip() if reply and not fault else None
 
     def _funded(self, progress: Progress, wanted: list[tuple[SubTask, Aim]], kept_back: float = 0) -> list[Step]:
-        tasks = [task for task, _ in wanted]
-        budgets = self._scheduler.reinvest(
-            progress.plan, progress.responses(), progress.spent + kept_back, wanted=tasks
-        )
+        budgets = fund_round([task for task, _ in wanted], progress.replies, self.policy, progress.spent + kept_back)
         return [
             self._step(task.model_copy(update={"skipped": False, "budget": budgets[task.id]}), aim)
             for task, aim in wanted
             if task.id in budgets
         ]
 
-    def _own_task(self, id_: str, plan: Plan) -> SubTask:
-        """The planner's or the writer's call, which goes to the role of the first sub-task."""
-        role = self._roles[plan.subtasks[0].role]
-        cost = next(profile.cost_per_call for profile in self.scenario.profiles if profile.name == role.profile)
-        return SubTask(id=id_, question=plan.query, role=role.name, cost=cost, budget=cost)
+    def _extra_call(self, id_: str, plan: Plan) -> SubTask:
+        return extra_call(id_, plan, self.scenario.roles, self.scenario.profiles)
 
     def _step(self, task: SubTask, aim: Aim = "answer") -> Step:
         return Step(subtask=task, profile=self._roles[task.role].profile, aim=aim)

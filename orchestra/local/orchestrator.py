@@ -1,4 +1,4 @@
-"""Answers questions in this process, by the steps that the cluster runs."""
+"""Answers questions in this process, by the same pipeline as the cluster."""
 
 from __future__ import annotations
 
@@ -64,14 +64,14 @@ class Orchestrator:
         `fields` is a pydantic model, or declarations such as `"Renews: boolean"`. Their values are `result.fields`.
         """
         asked = Brief(declared_fields(fields), instruction).give(lone_question(question))
-        journal, started = CallLog(), time.monotonic()
+        call_log, started = CallLog(), time.monotonic()
 
-        def caller_for(round_number: int) -> _JournalledRouter:
-            journal.round = round_number
-            return _JournalledRouter(self.router, journal)
+        def caller_for(round_number: int) -> _LoggedRouter:
+            call_log.round = round_number
+            return _LoggedRouter(self.router, call_log)
 
         result = self._pipeline.run(asked, caller_for)
-        result.calls, result.throttle_events = journal.calls, journal.events
+        result.calls, result.throttle_events = call_log.calls, call_log.events
         result.elapsed_s = round(time.monotonic() - started, 3)
         return result
 
@@ -87,12 +87,12 @@ class Orchestrator:
 
 
 @dataclass
-class _JournalledRouter(Caller):
+class _LoggedRouter(Caller):
     router: Router
-    journal: CallLog
+    call_log: CallLog
 
     def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
-        return self.router.call(request, profile_name, journal=self.journal)
+        return self.router.call(request, profile_name, journal=self.call_log)
 
     def window(self, profile_name: str) -> int | None:
         return self.router.window(profile_name)

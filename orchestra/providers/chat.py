@@ -27,7 +27,7 @@ from orchestra.providers.room import (
 from orchestra.providers.streams import Emit, Exchange, gather
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message, sent_bytes
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 
@@ -105,7 +105,7 @@ class ChatProvider(ABC):
         response = self._complete(request, {}, bounds)
         if self._takes_schema:
             self._takes_schema = False
-            logger.info("%s rejects JSON schemas; its prompts alone will ask for JSON", self.name)
+            log.info("%s rejects JSON schemas; its prompts alone will ask for JSON", self.name)
         return response
 
     def _complete(self, request: CompletionRequest, options: dict[str, Any], bounds: Bounds) -> AgentResponse:

@@ -20,7 +20,7 @@ _SHORTEST_TIMEOUT_S, _LONGEST_TIMEOUT_S = 60.0, 3600.0
 
 
 class Sized(Protocol):
-    """A provider's configuration, or its pin."""
+    """A provider's configuration, or what the cluster knows of it."""
 
     @property
     def max_tokens(self) -> int | None: ...
@@ -60,11 +60,10 @@ def can_grow(reply: AgentResponse, room: int, most: int) -> bool:
 
 def room_taught(reply: AgentResponse) -> int:
     """The room that a reply shows its model to need from now on; zero if it shows no thinking."""
-    if marks(reply).starved_at >= THINKING_ROOM or (
-        reply.reasoning_tokens and (reply.output_tokens or 0) > THINKING_ROOM
-    ):
+    starved_at, has_thought = marks(reply).starved_at, bool(reply.reasoning_tokens)
+    if starved_at >= THINKING_ROOM or (has_thought and (reply.output_tokens or 0) > THINKING_ROOM):
         return CEILING
-    return THINKING_ROOM if marks(reply).starved_at or (reply.reasoning_tokens and not reply.refused) else 0
+    return THINKING_ROOM if starved_at or (has_thought and not reply.refused) else 0
 
 
 def timeout_for(room: int) -> float:

@@ -21,7 +21,7 @@ from orchestra.providers.routing import prompt_window, route
 from orchestra.schemas.calls import AgentResponse, CallRecord, CompletionRequest, ThrottleEvent
 from orchestra.schemas.scenario import CapabilityProfile
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _COOLDOWN_S = 30.0  # when the provider names no wait
 
@@ -66,7 +66,7 @@ class Router:
 
     def call(self, request: CompletionRequest, profile_name: str, *, journal: CallLog | None = None) -> AgentResponse:
         """The first usable reply, else the last refused one. A provider's exception never escapes."""
-        journal = journal or CallLog()
+        call_log = journal or CallLog()
         replies: list[AgentResponse] = []
         for name in self._route(profile_name):
             provider = self.providers[name]
@@ -74,10 +74,10 @@ class Router:
             for sized in attempts(provider, request, replies) if isinstance(provider, ChatProvider) else [request]:
                 if last:  # it was all thinking, which says nothing of the provider's health
                     last.outcome = "discarded"
-                response, last = self._try(provider, sized, len(replies), journal)
+                response, last = self._try(provider, sized, len(replies), call_log)
                 replies.append(response)
             if last and last.outcome != "lost":
-                self._observe(response, provider.name, journal)
+                self._observe(response, provider.name, call_log)
             if not response.refused:
                 break
         self.tick()
@@ -97,9 +97,9 @@ class Router:
         return route(profile, list(self.providers), self._cooling(), self._load)
 
     def _try(
-        self, provider: Provider, request: CompletionRequest, attempt: int, journal: CallLog
+        self, provider: Provider, request: CompletionRequest, attempt: int, call_log: CallLog
     ) -> tuple[AgentResponse, CallRecord | None]:
-        """One call's reply or failure, and its entry in the journal if it may be billed."""
+        """One call's reply or failure, and its entry in the call log if it may be billed."""
         self._load[provider.name] += 1
         try:
             response = provider.complete(request)
@@ -107,29 +107,29 @@ class Router:
                 raise ProviderError("unavailable", f"complete() returned {type(response).__name__}, not AgentResponse")
         except Exception as exc:  # a caller's own provider may raise anything
             error = as_provider_error(exc)
-            logger.warning("%s failed on %s: %s", provider.name, request.subtask.id, error)
+            log.warning("%s failed on %s: %s", provider.name, request.subtask.id, error)
             cause = error.kind if error is exc else type(exc).__name__
-            journal.events.append(ThrottleEvent(provider=provider.name, reasons=[f"error: {cause}"]))
+            call_log.events.append(ThrottleEvent(provider=provider.name, reasons=[f"error: {cause}"]))
             if remedy(error.kind) != "fail":
                 self._cool(provider.name, error.retry_after_s)
             response = failed_response(request, provider.name, str(error))
             if not error.maybe_billed:
                 return response, None
-            record = _record(provider, request, response, journal.round, attempt, "lost")
+            record = _record(provider, request, response, call_log.round, attempt, "lost")
         else:
-            logger.debug("%s answered %s in %.2f s", provider.name, request.subtask.id, response.latency_s)
+            log.debug("%s answered %s in %.2f s", provider.name, request.subtask.id, response.latency_s)
             outcome: Literal["discarded", "used"] = "discarded" if response.refused else "used"
-            record = _record(provider, request, response, journal.round, attempt, outcome)
-        journal.calls.append(record)
+            record = _record(provider, request, response, call_log.round, attempt, outcome)
+        call_log.calls.append(record)
         return response, record
 
-    def _observe(self, response: AgentResponse, name: str, journal: CallLog) -> None:
+    def _observe(self, response: AgentResponse, name: str, call_log: CallLog) -> None:
         if event := self.detector.observe(response):
-            logger.warning("%s has degraded: %s", name, ", ".join(event.reasons))
-            journal.events.append(event)
+            log.warning("%s has degraded: %s", name, ", ".join(event.reasons))
+            call_log.events.append(event)
             self._cool(name, None)
         elif response.refused:
-            journal.events.append(event_for(response, ["refusal"]))
+            call_log.events.append(event_for(response, ["refusal"]))
 
     def _cool(self, name: str, seconds: float | None) -> None:
         until_time = time.monotonic() + (_COOLDOWN_S if seconds is None else seconds)

@@ -152,7 +152,7 @@ def changed(reply: AgentResponse, **fields: Any) -> AgentResponse:
 
 
 class CallRecord(BaseModel):
-    """One entry of a question's journal: a call that was paid for or served from the cache."""
+    """One entry of a question's call log: a call that was paid for or served from the cache."""
 
     round: int
     step: str

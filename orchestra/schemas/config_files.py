@@ -76,7 +76,7 @@ def format_of(path: Path) -> FileFormat:
 
 
 def problems_of(error: ValidationError) -> list[Problem]:
-    # Pydantic marks a problem with a key, as against its value, by the extra step "[key]".
+    # Pydantic marks a problem with a key, as against its value, by the extra part "[key]".
     return [
         Problem(tuple(part for part in found["loc"] if part != "[key]"), found["msg"], found["type"])
         for found in error.errors()

@@ -6,14 +6,10 @@ import logging
 import re
 from dataclasses import dataclass
 
-from poincare_memory import Memory
-
-from orchestra.answering.planning.clauses import asks, steps
-from orchestra.retrieval.base import KnowledgeBase
+from orchestra.answering.planning.clauses import asks, in_sequence
 from orchestra.retrieval.search import Search
-from orchestra.schemas.questions import lone_question
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _INTENTS = {
     "planning": re.compile(r"\b(?:plan|schedule|recommend|design|propose|suggest|should)\b", re.IGNORECASE),
@@ -36,35 +32,20 @@ class QueryAnalysis:
     clauses: list[str]
 
 
-def analyze(query: str, memory: Memory, k: int = 5) -> QueryAnalysis:
-    """Analyse a question against a memory, from its best `k` records."""
-    return analyze_search(Search(lone_question(query), KnowledgeBase.of_memory(memory), k))
-
-
 def analyze_search(search: Search) -> QueryAnalysis:
     query, knowledge = search.question.question, search.knowledge
     retrieved = [hit.id for hit in search.best()]
     branches = list(dict.fromkeys(map(knowledge.branch, retrieved)))
-    clauses = steps(query)
+    clauses = in_sequence(query)
     if len(clauses) == 1:
         clauses = asks(query)
     intent = intent_of(query)
     size = 0.15 * (len(clauses) - 1) + 0.05 * len(branches[1:]) + 0.01 * len(query.split())
     complexity = round(min(size + 0.15 * (intent != "factual"), 1.0), 2)
     domains = list(dict.fromkeys(map(knowledge.domain, branches)))
-    logger.info("analyse: intent=%s complexity=%.2f domains=%s clauses=%d", intent, complexity, domains, len(clauses))
+    log.info("analyse: intent=%s complexity=%.2f domains=%s clauses=%d", intent, complexity, domains, len(clauses))
     return QueryAnalysis(query, intent, complexity, domains, branches, search.whole.entities, retrieved, clauses)
 
 
 def intent_of(text: str) -> str:
     return next((intent for intent, pattern in _INTENTS.items() if pattern.search(text)), "factual")
-
-
-def find_entities(query: str, memory: Memory) -> list[str]:
-    """The records that a question names, by id or by leading phrase ("Ticket 4411: ...")."""
-    return analyze(query, memory).entity_ids
-
-
-def branch_of(memory: Memory, id: str) -> str:
-    """A record's ancestor one level below the root, or the record itself."""
-    return KnowledgeBase.of_memory(memory).branch(id)

@@ -1,4 +1,4 @@
-"""Where a question divides: into steps joined by "then", and into separate asks."""
+"""Where a question divides: into clauses joined by "then", and into separate asks."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 
 _THEN = re.compile(r"\b(?:(?:and )?then(?![\w-])|after that,)|然后|然後", re.IGNORECASE)
 # "the then president", "since then", "it was then sold"
-_NOT_A_STEP = re.compile(
+_NOT_A_JOINT = re.compile(
     r"(?:\b(?:an?|the|his|her|its|their|since|by|until|till|back|from|before|now|is|are|was|were)|['’]s) $",
     re.IGNORECASE,
 )
@@ -19,12 +19,12 @@ _JOINTS = " ,;:，；"
 _LOOK_BACK = 12
 
 
-def steps(question: str) -> list[str]:
+def in_sequence(question: str) -> list[str]:
     """The clauses to answer in order; the whole question when it has no "then"."""
     text = " ".join(question.split())
     parts, start, condition = [], 0, bool(_CONDITION.match(text))
     for joint in _THEN.finditer(text):
-        if _NOT_A_STEP.search(text, max(joint.start() - _LOOK_BACK, 0), joint.start()):
+        if _NOT_A_JOINT.search(text, max(joint.start() - _LOOK_BACK, 0), joint.start()):
             continue
         if condition and joint[0].lower() == "then":  # "If X, then Y" is one clause
             condition = False

@@ -1,20 +1,16 @@
-"""The plan that a model's reply amounts to."""
+"""A question's sub-tasks, as a model's reply proposes them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from orchestra.answering.planning.budget import InvestmentScheduler
+from orchestra.answering.planning.decomposition import subtask
 from orchestra.answering.planning.graph import check_graph
-from orchestra.answering.planning.roles import assign_role
 from orchestra.answering.replies import why_unusable
 from orchestra.errors import InputError
 from orchestra.retrieval.search import Search
 from orchestra.schemas.calls import AgentResponse
-from orchestra.schemas.plans import Plan, SubTask
-from orchestra.schemas.scenario import AgentRole, CapabilityProfile, ControllerPolicy
+from orchestra.schemas.plans import SubTask
 
 _MAX_PART_CHARS = 2000
 
@@ -31,33 +27,21 @@ class _Proposal(BaseModel):
     subtasks: list[_Part] = Field(min_length=1)
 
 
-def read_plan(
-    reply: AgentResponse,
-    analysed: Plan,
-    search: Search,
-    roles: Sequence[AgentRole],
-    profiles: Sequence[CapabilityProfile],
-    policy: ControllerPolicy,
-) -> Plan:
-    """`analysed` with the reply's sub-tasks, each given evidence, a role and a budget. Raises InputError."""
-    subtasks = _proposed(reply, policy.max_subtasks)
-    question, knowledge, best = analysed.query, search.knowledge, search.best()
-    if len(subtasks) == 1:  # the user's own words are the safest
-        subtasks[0].question = question
-    for task in subtasks:
-        hits = [] if task.question == question else search.for_part(task.question)
-        task.evidence_ids = [hit.id for hit in hits or best]
+def split_by_model(search: Search, reply: AgentResponse | None, most: int) -> list[SubTask]:
+    """Each with its evidence. Raises InputError if the reply is no plan."""
+    if reply is None:
+        raise InputError("there is no reply")
+    parts, whole, best = _proposed(reply, most), search.question.question, search.best()
+    if len(parts) == 1:  # the user's own words are the safest
+        parts[0].question = whole
+    found = [[hit.id for hit in (part.question != whole and search.for_part(part.question)) or best] for part in parts]
     # A record that the question names reaches a prompt, however the model has reworded it.
-    sent = {id_ for task in subtasks for id_ in task.evidence_ids}
-    subtasks[0].evidence_ids += [hit.id for hit in best if hit.id in search.whole.required and hit.id not in sent]
-    for task in subtasks:
-        task.query_text = task.question
-        task.domains = list(dict.fromkeys(map(knowledge.domain, task.evidence_ids)))
-        task.entity_ids = [id_ for id_ in analysed.entities if id_ in task.evidence_ids]
-        assign_role(task, analysed.complexity / len(subtasks), roles, profiles, policy.total_budget)
-    plan = analysed.model_copy(update={"subtasks": subtasks})
-    InvestmentScheduler(policy).allocate(plan, knowledge)
-    return plan
+    sent = {id_ for evidence in found for id_ in evidence}
+    found[0] += [hit.id for hit in best if hit.id in search.whole.required and hit.id not in sent]
+    return [
+        subtask(search, part.id, part.question, evidence).model_copy(update={"depends_on": part.depends_on})
+        for part, evidence in zip(parts, found, strict=True)
+    ]
 
 
 def _proposed(reply: AgentResponse, most: int) -> list[SubTask]:

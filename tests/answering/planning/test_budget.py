@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestra.answering.planning.budget import InvestmentScheduler
+from orchestra.answering.planning.standalone import InvestmentScheduler
 from orchestra.schemas.calls import AgentResponse, Claim
 from orchestra.schemas.plans import Plan, SubTask
 from orchestra.schemas.scenario import ControllerPolicy

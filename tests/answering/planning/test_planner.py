@@ -1,10 +1,8 @@
 import pytest
 
-from orchestra.answering.planning.analysis import analyze, branch_of, find_entities
-from orchestra.answering.planning.budget import InvestmentScheduler
-from orchestra.answering.planning.clauses import steps
-from orchestra.answering.planning.decomposition import decompose
-from orchestra.answering.planning.planner import plan_question
+from orchestra.answering.planning.clauses import in_sequence
+from orchestra.answering.planning.planner import Planner
+from orchestra.answering.planning.standalone import InvestmentScheduler, analyze, branch_of, decompose, find_entities
 from orchestra.retrieval.base import KnowledgeBase
 from orchestra.retrieval.search import Search
 from orchestra.schemas.questions import lone_question
@@ -14,7 +12,7 @@ from tests.support.knowledge import NOW, SUPPORT, scenario_of
 def plan(question, **policy):
     scenario = scenario_of(*SUPPORT, **policy)
     search = Search(lone_question(question), KnowledgeBase(scenario, NOW), scenario.policy.retrieval_k)
-    return plan_question(search, scenario.roles, scenario.profiles, scenario.policy)
+    return Planner(search, scenario.roles, scenario.profiles, scenario.policy).by_rules()
 
 
 @pytest.mark.parametrize(
@@ -66,7 +64,7 @@ def test_steps_past_the_limit_join_the_last_one():
     ],
 )
 def test_only_a_then_that_orders_steps_splits(question, count):
-    assert len(steps(question)) == count
+    assert len(in_sequence(question)) == count
 
 
 def test_a_crowded_out_clause_earns_a_subtask():
@@ -93,6 +91,9 @@ def test_the_public_steps_on_a_memory_give_the_same_plan():
     made = decompose(analyze(question, memory), memory, scenario.roles, scenario.profiles, scenario.policy)
     InvestmentScheduler(scenario.policy).allocate(made, memory)
     search = Search(lone_question(question), KnowledgeBase(scenario, NOW, memory=memory), scenario.policy.retrieval_k)
-    assert made == plan_question(search, scenario.roles, scenario.profiles, scenario.policy)
+    for task in made.subtasks:
+        assert task.budget > task.cost
+        task.budget = task.cost  # the pipeline does not share out what is left
+    assert made == Planner(search, scenario.roles, scenario.profiles, scenario.policy).by_rules()
     assert find_entities(question, memory) == ["t44"]
     assert branch_of(memory, "t44") == "tickets"
