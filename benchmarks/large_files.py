@@ -13,7 +13,7 @@ from openpyxl import Workbook
 from orchestra import Orchestrator, load_scenario
 from orchestra.answering.rows import make_row
 from orchestra.cluster.client.submission import Submission, Terms
-from orchestra.cluster.ledger.spec import Pin
+from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.sheets.questions import QuestionFile
 from tests.support.cluster import Cluster
 
@@ -36,7 +36,9 @@ def finished_batch(cluster, scenario):
     runs = [Orchestrator(scenario).run(task.question) for task in scenario.tasks]
     questions = QuestionFile(cluster.folder / "questions.csv")
     rows = ((index, make_row(question, runs[(index + 1) % len(runs)])) for index, question in enumerate(questions))
-    return Submission(scenario, questions, (Pin("mock"),), use_cache=False).submit(cluster.store, Terms(), rows)
+    return Submission(scenario, questions, (ProviderSpec("mock"),), use_cache=False).submit(
+        cluster.store, Terms(), rows
+    )
 
 
 def report(cluster, name, *args):

@@ -44,7 +44,7 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
     plugins = Plugins.with_installed(settings.plugins)
     catalogue = Catalogue(ledger.store, gevent.get_hub().threadpool.apply, plugins)
     tasks = Tasks(ledger, catalogue, providers, Dispatcher(app, ledger), slots)
-    queues = (SYNTHESIS_QUEUE, *([pin.queue for pin in providers.pins] or [ANY_MOCK_QUEUE]))
+    queues = (SYNTHESIS_QUEUE, *([provider.queue for provider in providers.specs] or [ANY_MOCK_QUEUE]))
 
     @app.task(name=ANSWER_TASK)  # type: ignore[untyped-decorator]
     def answer(ref: str, step: str, epoch: int) -> str:
@@ -56,7 +56,7 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
 
     def describe() -> Member:
         offered = 0 if ledger.holds_trial else slots
-        return Member(ledger.holder, "worker", offered, providers.pins, queues, is_draining(), tuple(plugins.names))
+        return Member(ledger.holder, "worker", offered, providers.specs, queues, is_draining(), tuple(plugins.names))
 
     def received() -> list[list[object]]:
         if is_draining():  # they will get no slot here, so let them be sent again
@@ -69,7 +69,7 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
         heartbeat.start()
-        served = ", ".join(pin.name for pin in providers.pins) or "offline mocks"
+        served = ", ".join(provider.name for provider in providers.specs) or "offline mocks"
         announcements.info("%s is ready: %d slots for %s, on %s", ledger.holder, slots, served, store.address)
 
     signals.setup_logging.connect(lambda **_: None, weak=False)  # any receiver stops Celery from setting up its own

@@ -11,11 +11,11 @@ from gevent.lock import Semaphore
 from orchestra.answering.progress import Progress
 from orchestra.answering.rows import unanswered
 from orchestra.answering.subtask.turns import unasked
-from orchestra.cluster.calling.caller import GatedCaller, HeldProviders, Paused
+from orchestra.cluster.calling.caller import GatedCaller, HeldProviders, MustWait
 from orchestra.cluster.ledger.catalogue import Catalogue, Job
 from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
 from orchestra.cluster.ledger.view import ClusterView
-from orchestra.cluster.scheduling.admission import Rooms
+from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.scheduling.dispatch import Dispatcher
 from orchestra.cluster.transport.celery_fixes import REDIS_ERRORS, EndsRound
 from orchestra.logs import about
@@ -53,7 +53,7 @@ class Tasks:
                 return "skipped"
             with self._ledger.renewing(lease), about(lease.batch, lease.question.id):
                 if lease.count("on_trial"):
-                    self._ledger.await_solitude(lease)
+                    self._ledger.wait_until_alone(lease)
                 return work(lease, self._catalogue.job(lease.batch), lease.progress)
         except Exception as error:
             log.warning(
@@ -67,11 +67,11 @@ class Tasks:
         try:
             with self._slots:
                 if is_draining():
-                    raise Paused(job.spec.pins)
+                    raise MustWait(job.spec.providers)
                 outcome = job.pipeline.answer(progress, step, lease.outcomes(progress), caller)
-        except Paused as paused:
-            self._ledger.park(lease, paused.wanted, paused.delay_s)
-            return "parked"
+        except MustWait as wait:
+            self._ledger.shelve(lease, wait.wanted, wait.delay_s)
+            return "parked"  # the word that Flower shows for a shelved question
         except REDIS_ERRORS:
             raise
         except Exception as error:
@@ -94,6 +94,6 @@ class Tasks:
         if isinstance(result, RunResult):
             row = self._ledger.finish(lease, job.spec, result)
             return row.status if row else "superseded"
-        rooms = Rooms(ClusterView.read(self._ledger.store), job.spec.pins)
-        self._dispatcher.send(self._dispatcher.route(lease, job, result, rooms, needs_room=False))
+        capacity = Capacity(ClusterView.read(self._ledger.store), job.spec.providers)
+        self._dispatcher.send(self._dispatcher.route(lease, job, result, capacity, needs_capacity=False))
         return f"started round {result.round}"

@@ -96,7 +96,7 @@ def _submission(order: Order, store: Store | None) -> Submission:
     from orchestra.cluster.ledger.spec import MOCK
 
     submission = order.submission(store, warn=lambda warning: say(f"warning: {warning}"))
-    if not order.providers and all(pin.model == MOCK for pin in submission.spec.pins):
+    if not order.configs and all(provider.model == MOCK for provider in submission.spec.providers):
         say(MOCK_NOTICE)
     return submission
 
@@ -109,7 +109,7 @@ def dry_run(args: argparse.Namespace, order: Order) -> int:
     has_cluster = named_url(args) or running_url() or has_stored_batches()
     with open_cluster(args) if has_cluster else nullcontext((None, None)) as (store, _):
         submission = _submission(order, store)
-        estimate = Estimate(order.scenario, submission.spec.pins, store, not args.no_cache)
+        estimate = Estimate(order.scenario, submission.spec.providers, store, not args.no_cache)
         estimate.rehearse(submission.questions(), Plugins.with_installed(args.plugin))
     print(*estimate.lines(args.max_cost), sep="\n")
     return 0
@@ -150,11 +150,11 @@ def see_through(args: argparse.Namespace, order: Order, delivery: Delivery) -> i
     with open_cluster(args, for_new_batch=True) as (store, stack):
         submission = _submission(order, store)
         if stack:
-            start_services(stack, args, order.providers)
+            start_services(stack, args, order.configs)
         journal = Journal(submission.fingerprint) if stack and not stack.is_durable else None
         if batch_id := submission.find_unfinished(ClusterView.read(store)):
             say(f"Continuing batch {batch_id}.")
-            control(store, batch_id, "resume", order.terms.settings(submission.spec.pins))
+            control(store, batch_id, "resume", order.terms.settings(submission.spec.providers))
         elif journal:
             batch_id = submission.submit(store, order.terms, journal.finished(), journal.spent_usd)
         else:

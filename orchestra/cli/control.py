@@ -15,7 +15,7 @@ from orchestra.errors import InputError
 if TYPE_CHECKING:
     from orchestra.cli.access import Commands
     from orchestra.cluster.client.batch import Batch
-    from orchestra.cluster.ledger.spec import Pin
+    from orchestra.cluster.ledger.spec import ProviderSpec
     from orchestra.providers.config import ProviderConfig
 
 
@@ -101,20 +101,20 @@ def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
 
         if stack:
             check_loaded(read_scenario(store, batch.id), Plugins.with_installed(args.plugin).names)
-            start_services(stack, args, _providers_for(args, read_batch(store, batch.id)[1].spec.pins))
+            start_services(stack, args, _providers_for(args, read_batch(store, batch.id)[1].spec.providers))
         start(batch)
         return delivery.write(store, attend(store, batch.id, stack))
 
 
-def _providers_for(args: argparse.Namespace, pins: tuple[Pin, ...]) -> list[ProviderConfig]:
+def _providers_for(args: argparse.Namespace, specs: tuple[ProviderSpec, ...]) -> list[ProviderConfig]:
     """Endpoints and keys are never stored, so they must be given again."""
     from orchestra.cluster.ledger.spec import MOCK
 
-    if all(pin.model == MOCK for pin in pins):
+    if all(spec.model == MOCK for spec in specs):
         return []
-    pinned = {(pin.name, pin.model) for pin in pins}
-    if not (providers := [config for config in providers_from(args) if (config.name, config.model) in pinned]):
-        needed = " and ".join(f"{name}={model}" for name, model in sorted(pinned))
+    wanted = {(spec.name, spec.model) for spec in specs}
+    if not (providers := [config for config in providers_from(args) if (config.name, config.model) in wanted]):
+        needed = " and ".join(f"{name}={model}" for name, model in sorted(wanted))
         raise InputError(f"the batch runs on {needed}: pass the --providers or --model that it was started with")
     return providers
 

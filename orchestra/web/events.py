@@ -21,16 +21,16 @@ class BoundedEvents(Events):  # type: ignore[misc]
         super().__init__(
             app, loop, enable_events=False, max_tasks_in_memory=MAX_TASKS, max_workers_in_memory=MAX_WORKERS
         )
-        self._room = threading.Semaphore(MAX_PENDING_EVENTS)
+        self._pending = threading.Semaphore(MAX_PENDING_EVENTS)
         self._absent: set[str] = set()
 
     def on_event(self, event: dict[str, Any]) -> None:
         """Drops events that come faster than they can be filed. No total of ours rests on them."""
-        if self._room.acquire(blocking=False):
+        if self._pending.acquire(blocking=False):
             self.io_loop.add_callback(self._file, event)
 
     def _file(self, event: dict[str, Any]) -> None:
-        self._room.release()
+        self._pending.release()
         self.state.event(event)
 
     def forget_departed_workers(self, inspected: dict[str, Any]) -> None:

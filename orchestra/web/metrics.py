@@ -13,8 +13,8 @@ from prometheus_client.registry import Collector
 
 from orchestra.cluster.client.diagnosis import find_bottleneck
 from orchestra.cluster.client.history import rows_by_status
-from orchestra.cluster.client.status import known_pins
-from orchestra.cluster.ledger.spec import NANO, Pin
+from orchestra.cluster.client.status import known_providers
+from orchestra.cluster.ledger.spec import NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.errors import ClusterError
@@ -82,31 +82,31 @@ def _cluster_metrics(view: ClusterView) -> Iterator[Metric]:
 
 
 def _provider_metrics(view: ClusterView) -> Iterator[Metric]:
-    pins = known_pins(view)
+    providers = known_providers(view)
     for name, (field, unit, help) in PROVIDER_COUNTERS.items():
         counter = CounterMetricFamily(f"orchestra_{name}", help, labels=PROVIDER_LABELS)
-        for pin in pins:
-            counter.add_metric((pin.name, pin.model), view.provider(pin).count(field) / unit)
+        for provider in providers:
+            counter.add_metric((provider.name, provider.model), view.health(provider).count(field) / unit)
         yield counter
 
-    def gauge(name: str, help: str, value: Callable[[Pin], int]) -> Metric:
+    def gauge(name: str, help: str, value: Callable[[ProviderSpec], int]) -> Metric:
         family = GaugeMetricFamily(f"orchestra_provider_{name}", help, labels=PROVIDER_LABELS)
-        for pin in pins:
-            family.add_metric((pin.name, pin.model), value(pin))
+        for provider in providers:
+            family.add_metric((provider.name, provider.model), value(provider))
         return family
 
     yield gauge("up", "Whether it is healthy and a worker serves it", view.is_up)
-    yield gauge("in_flight", "Calls in flight", lambda pin: view.provider(pin).count("flying"))
-    yield gauge("steps", "Steps queued or running", lambda pin: view.queue(view.queue_for(pin)).load)
+    yield gauge("in_flight", "Calls in flight", lambda provider: view.health(provider).count("flying"))
+    yield gauge("steps", "Steps queued or running", lambda provider: view.queue(view.queue_for(provider)).load)
     yield gauge(
         "slots",
         "Slots of the workers that serve it",
-        lambda pin: sum(worker.slots for worker in view.serving(view.queue_for(pin))),
+        lambda provider: sum(worker.slots for worker in view.serving(view.queue_for(provider))),
     )
     latency = HistogramMetricFamily("orchestra_call_latency_seconds", "Time to a reply", labels=PROVIDER_LABELS)
-    for pin in pins:
-        health = view.provider(pin)
+    for provider in providers:
+        health = view.health(provider)
         buckets = [(str(seconds), count) for seconds, count in replies_within(health).items()]
         buckets.append(("+Inf", health.count("calls")))
-        latency.add_metric((pin.name, pin.model), buckets, health.number("latency_ms") / 1000)
+        latency.add_metric((provider.name, provider.model), buckets, health.number("latency_ms") / 1000)
     yield latency

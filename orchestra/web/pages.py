@@ -10,7 +10,7 @@ from tornado import web
 
 from orchestra.cluster.client import history
 from orchestra.cluster.client.batch import control
-from orchestra.cluster.client.status import STATUSES, batch_status, known_pins, provider_status, read_batch
+from orchestra.cluster.client.status import STATUSES, batch_status, known_providers, provider_status, read_batch
 from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.view import BatchView, ClusterView
 from orchestra.errors import ClusterError, InputError
@@ -108,7 +108,7 @@ class ProvidersPage(Page):
     async def get(self) -> None:
         def read(store: Store) -> Values:
             view = ClusterView.read(store)
-            providers = [(provider_status(view, pin), view.provider(pin)) for pin in known_pins(view)]
+            providers = [(provider_status(view, provider), view.health(provider)) for provider in known_providers(view)]
             return {"view": view, "providers": providers}
 
         await self.show("providers.html", read)

@@ -9,7 +9,7 @@ from orchestra.answering.progress import Progress, Step
 from orchestra.cluster.client.status import read_batch
 from orchestra.cluster.ledger.catalogue import Catalogue
 from orchestra.cluster.ledger.transitions import Ledger
-from orchestra.cluster.scheduling.admission import Rooms
+from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.scheduling.dispatch import Dispatcher
 from orchestra.cluster.transport.canvas import make_app
 from orchestra.ingest.loading import BUNDLED
@@ -72,7 +72,7 @@ def dispatch_graph(cluster, graph):
     )
     job = Catalogue(cluster.store).job(batch.id)
     dispatcher = Dispatcher(make_app(cluster.url), ledger)
-    dispatcher.send(dispatcher.route(lease, job, progress, Rooms(view, job.spec.pins), needs_room=False))
+    dispatcher.send(dispatcher.route(lease, job, progress, Capacity(view, job.spec.providers), needs_capacity=False))
     return batch
 
 

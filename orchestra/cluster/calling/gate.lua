@@ -4,17 +4,17 @@
 --       candidates (best first: provider, prompt_cost, token_cost, prompt_tokens, room, rpm, tpm, concurrency,
 --         most_room if the room is the gate's to choose, is_listed, and digest if the reply is to be cached),
 --       rooms (plain, thinking and growth, from providers/room.py),
---       booked (the provider on which this call has already waited for its turn, if any)
+--       booked (the provider on which this call has already waited for its start time, if any)
 -- Returns {"go", provider, room}, {"cached", reply}, {"booked", provider, ms}, {"busy"} (ask again soon), {"closed"}
 -- (no candidate will open soon), {"over_budget"}, or {"stale"} (the lease was lost).
-local SPILL_AFTER = 250  -- a preferred provider is full when its next turn is further off than this
-local SCOUTS, HEAD_START = 4, 1000  -- the calls that try an unknown model first, and the longest wait for their news
+local SPILL_AFTER = 250  -- a preferred provider is full when its next start time is further off than this
+local SCOUTS, HEAD_START = 4, 1000  -- an unknown model's first calls, and how long others wait to learn if it thinks
 local FIRST_THINKERS, MORE_PER_FIT = 8, 4  -- a thinking model's calls in flight, and how each whole reply adds to them
 local question, step = question_at(args.ref), args.step
 local ref, batch_key = question.ref .. ':' .. step, key('batch', question.batch)
 if not holds_step(question, step, args.token) then return {'stale'} end
 local granted = redis.call('HGET', key('holds'), ref)
-if granted then  -- the reply to this very request was lost
+if granted then  -- Redis's reply was lost, and the worker is asking again
   local hold = cjson.decode(granted)
   return {'go', hold.provider, hold.room}
 end
@@ -25,7 +25,7 @@ refuse_when_full()
 for _, lookup in ipairs(args.lookups) do
   local reply = redis.call('GET', key('cache', lookup[2]))
   if reply then
-    journal(question, step, args.turn, lookup[1], 'cached', 0, 0, 0, 0)
+    log_call(question, step, args.turn, lookup[1], 'cached', 0, 0, 0, 0)
     redis.call('HSET', question.key, 'reply:' .. step .. ':' .. args.turn, reply)
     return {'cached', reply}
   end
@@ -51,7 +51,7 @@ local function leave_queue()
   redis.call('ZREM', key('queue', redis.call('HGET', question.key, 'queue:' .. step), 'waiting'), ref)
 end
 
-local function book_turn(candidate, health, start)
+local function book_start(candidate, health, start)
   local rpm, tpm = limits(candidate, health)
   local request_gap, token_gap = rpm and 60000 / rpm or 0, tpm and 60000 * candidate.tokens / tpm or 0
   redis.call('HSET', key('provider', candidate.provider), 'next_request', start + request_gap, 'next_tokens',
@@ -78,8 +78,8 @@ local free = left and left - number(batch[4])
 
 local function cost_with(candidate, room) return candidate.prompt_cost + math.ceil(room * candidate.token_cost) end
 
--- Under a tight cap: a room that fits the model's longest reply, so that more calls run at once. At the very end: what
--- is left, if that fits a usual reply. Such a call holds all the rest, so at most one is paid for in vain.
+-- Near the cap, shrinks the room to fit the model's longest reply so far, so that more holds fit at once. If the cap does
+-- not cover even that, the call gets all that is left, provided a usual reply fits. So at most one call is cut short.
 local function room_within_cap(candidate, health, room, starved)
   if not left or candidate.token_cost == 0 or cost_with(candidate, room) <= free then return room end
   local longest, plain = number(health.longest), args.rooms.plain
@@ -99,7 +99,7 @@ local function choose_room(candidate, health)
     if flying >= FIRST_THINKERS + MORE_PER_FIT * number(health.fits) then wait = 'ramp' end
   elseif not (health.fits or candidate.is_listed) then
     candidate.is_first_scout = flying == 0
-    -- An ordinary model must not start slowly, so the rest soon go too, with room in case it thinks.
+    -- Later calls wait only briefly for the scouts, and then go with enough room for a model that thinks.
     if flying >= SCOUTS then
       room = candidate.tpm and args.rooms.thinking or candidate.most_room  -- room that is not used still counts for tpm
       if now < number(health.scouted_at) + HEAD_START then wait = 'scouts' end
@@ -125,11 +125,11 @@ for _, candidate in ipairs(args.candidates) do
       if wait or (left and candidate.cost > free)
         or (candidate.concurrency and redis.call('SCARD', provider .. ':flying') >= candidate.concurrency) then
         verdict = 'busy'
-        if wait == 'scouts' then break end  -- too short a wait to spill for
+        if wait == 'scouts' then break end  -- the wait is short, so do not move to the next provider
       elseif args.booked == candidate.provider then
         return go(candidate, health)
       elseif start <= now then
-        book_turn(candidate, health, start)
+        book_start(candidate, health, start)
         return go(candidate, health)
       elseif not soonest or start < soonest.start then
         soonest = {candidate = candidate, health = health, start = start}
@@ -139,7 +139,7 @@ for _, candidate in ipairs(args.candidates) do
   end
 end
 if soonest and soonest.start - now <= args.longest_wait_ms then
-  book_turn(soonest.candidate, soonest.health, soonest.start)
+  book_start(soonest.candidate, soonest.health, soonest.start)
   return {'booked', soonest.candidate.provider, math.ceil(soonest.start - now)}
 end
 return {verdict}

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from orchestra.cluster.ledger.spec import MOCK, UNPRICED, Pin
+from orchestra.cluster.ledger.spec import MOCK, UNPRICED, ProviderSpec
 from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.transitions import Lease
 from orchestra.providers.detector import Sample, event_for, sample_of
@@ -34,8 +34,8 @@ BYTES_PER_TOKEN = 4  # typically
 _SAMPLE = struct.Struct("<fIf?")
 
 
-def cache_digest(pin: Pin, sent: bytes) -> str:
-    return hashlib.sha256(pin.model.encode() + b"\0" + sent).hexdigest()[:40]
+def cache_digest(provider: ProviderSpec, sent: bytes) -> str:
+    return hashlib.sha256(provider.model.encode() + b"\0" + sent).hexdigest()[:40]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Verdict:
 
     kind: str
     value: bytes = b""
-    amount: int = 0  # tokens of room to go with, or milliseconds until a booked turn
+    amount: int = 0  # tokens of room to go with, or milliseconds until a booked start time
 
 
 @dataclass(frozen=True)
@@ -56,20 +56,24 @@ class Settled:
 
 
 class Gate:
-    """The passage of one turn of one step, over all its attempts."""
+    """Asks the gate, and settles the call, for each attempt of one turn."""
 
-    def __init__(self, store: Store, lease: Lease, request: CompletionRequest, cached_under: Sequence[Pin]) -> None:
+    def __init__(
+        self, store: Store, lease: Lease, request: CompletionRequest, cached_under: Sequence[ProviderSpec]
+    ) -> None:
         self._store = store
         self._lease = lease
         self._turn = request.turn
         self._sent = sent_bytes(request)
         # No tokeniser makes more than one token of a byte.
         self._most_tokens = len(self._sent) + TEMPLATE_TOKENS + TOOL_TEMPLATE_TOKENS * bool(request.tools)
-        self._digests = {pin.key: cache_digest(pin, self._sent) for pin in cached_under if pin.model != MOCK}
+        self._digests = {
+            provider.key: cache_digest(provider, self._sent) for provider in cached_under if provider.model != MOCK
+        }
         self._call = ""
         self._room = 0
 
-    def ask(self, candidates: Sequence[Pin], longest_wait_s: float, booked: str | None) -> Verdict:
+    def ask(self, candidates: Sequence[ProviderSpec], longest_wait_s: float, booked: str | None) -> Verdict:
         self._call = secrets.token_hex(6)
         kind, *rest = self._store.run(
             "gate",
@@ -80,7 +84,7 @@ class Gate:
             call=self._call,
             longest_wait_ms=round(longest_wait_s * 1000),
             lookups=list(self._digests.items()),
-            candidates=[self._describe(pin) for pin in candidates],
+            candidates=[self._describe(provider) for provider in candidates],
             booked=booked,
             rooms={"plain": PLAIN_ROOM, "thinking": THINKING_ROOM, "growth": GROWTH},
         )
@@ -89,30 +93,32 @@ class Gate:
             self._room = verdict.amount
         return verdict
 
-    def settle_reply(self, pin: Pin, reply: AgentResponse, history_size: int, *, is_last: bool = True) -> Settled:
+    def settle_reply(
+        self, provider: ProviderSpec, reply: AgentResponse, history_size: int, *, is_last: bool = True
+    ) -> Settled:
         """Book a reply. `is_last` says that no other provider is left to try."""
         read, written = reply.input_tokens, reply.output_tokens
         # With no usage reported, the hold stands as the cost. OpenAI counts at least the room against its limit.
         usage = {}
         if read is not None and written is not None:
-            usage = {"cost": pin.cost(read, written), "tokens_counted": max(read + written, self._room)}
+            usage = {"cost": provider.cost(read, written), "tokens_counted": max(read + written, self._room)}
         stated, marks(reply).limits = marks(reply).limits, {}
         result = "unusable" if reply.refused else "usable"
-        if can_grow(reply, self._room, most_room(pin, len(self._sent))):
+        if can_grow(reply, self._room, most_room(provider, len(self._sent))):
             result = "starved"
         exhausted, history = self._settle(
             reply,
             result=result,
             room_taught=room_taught(reply),
             fits=not marks(reply).starved_at,
-            empty=_why_empty(pin, reply) if is_last and result == "unusable" and marks(reply).empty else None,
+            empty=_why_empty(provider, reply) if is_last and result == "unusable" and marks(reply).empty else None,
             tokens_in=read or 0,
             tokens_out=written or 0,
             sample=_SAMPLE.pack(*sample_of(reply)).hex(),
             history_bytes=history_size * _SAMPLE.size * 2,
             stated_rpm=stated.get("rpm") or None,
             stated_tpm=stated.get("tpm") or None,
-            digest=None if reply.refused or reply.form == "cut" else self._digests.get(pin.key),
+            digest=None if reply.refused or reply.form == "cut" else self._digests.get(provider.key),
             event=event_for(reply, ["refusal"]).model_dump_json() if result == "unusable" else None,
             cache_ms=CACHE_S * 1000,
             **usage,
@@ -120,7 +126,7 @@ class Gate:
         samples = list(map(Sample._make, _SAMPLE.iter_unpack(bytes.fromhex(history.decode()))))
         return Settled(result == "usable" or bool(exhausted), samples)
 
-    def settle_error(self, pin: Pin, error: ProviderError, failure: AgentResponse) -> bool:
+    def settle_error(self, provider: ProviderSpec, error: ProviderError, failure: AgentResponse) -> bool:
         """Book a failed call. Returns whether this turn should not be put to the provider again."""
         waiting_result = "rate_limited" if error.kind == "rate_limited" else "outage"
         wait_s = error.retry_after_s
@@ -133,14 +139,14 @@ class Gate:
             retry_after_ms=round(min(wait_s, LONGEST_RETRY_AFTER_S) * 1000) if wait_s else None,
             billed=error.maybe_billed,
             says_down=error.says_down,
-            event=ThrottleEvent(provider=pin.name, reasons=[f"error: {error.kind}"]).model_dump_json(),
+            event=ThrottleEvent(provider=provider.name, reasons=[f"error: {error.kind}"]).model_dump_json(),
         )
         return bool(exhausted)
 
-    def cool_degraded(self, pin: Pin, event: ThrottleEvent) -> None:
+    def cool_degraded(self, provider: ProviderSpec, event: ThrottleEvent) -> None:
         self._store.run(
             "degrade",
-            provider=pin.key,
+            provider=provider.key,
             reason=f"degraded replies: {', '.join(event.reasons)}",
             wait_ms=DEGRADED_FOR_S * 1000,
             ref=self._lease.ref,
@@ -159,28 +165,30 @@ class Gate:
         )
         return (settled[0], settled[1]) if settled else (0, b"")
 
-    def _describe(self, pin: Pin) -> dict[str, Any]:
-        prompt_cost, room = pin.cost(self._most_tokens, 0), room_for(pin, len(self._sent))
+    def _describe(self, provider: ProviderSpec) -> dict[str, Any]:
+        prompt_cost, room = provider.cost(self._most_tokens, 0), room_for(provider, len(self._sent))
         described = {
-            "provider": pin.key,
+            "provider": provider.key,
             "prompt_cost": prompt_cost,
-            "token_cost": 0 if prompt_cost == UNPRICED else pin.cost(0, 10**6) / 10**6,
+            "token_cost": 0 if prompt_cost == UNPRICED else provider.cost(0, 10**6) / 10**6,
             "prompt_tokens": len(self._sent) // BYTES_PER_TOKEN,
             "room": room,
-            "most_room": None if pin.max_tokens or pin.model == MOCK else most_room(pin, len(self._sent)),
-            "is_listed": pin.max_output_tokens is not None,
-            "rpm": pin.rpm,
-            "tpm": pin.tpm,
-            "concurrency": pin.max_concurrency,
-            "digest": self._digests.get(pin.key),
+            "most_room": None
+            if provider.max_tokens or provider.model == MOCK
+            else most_room(provider, len(self._sent)),
+            "is_listed": provider.max_output_tokens is not None,
+            "rpm": provider.rpm,
+            "tpm": provider.tpm,
+            "concurrency": provider.max_concurrency,
+            "digest": self._digests.get(provider.key),
         }
         return {name: value for name, value in described.items() if value is not None}
 
 
-def _why_empty(pin: Pin, reply: AgentResponse) -> str:
-    who, room = f"{pin.name} ({pin.model})", marks(reply).starved_at
+def _why_empty(provider: ProviderSpec, reply: AgentResponse) -> str:
+    who, room = f"{provider.name} ({provider.model})", marks(reply).starved_at
     if not room:
         return f"{who} writes no text. Check its model and api_base"
-    if pin.max_tokens:
+    if provider.max_tokens:
         return f"{who} spends all of its max_tokens ({room}) on thinking. Remove max_tokens from its entry, or raise it"
     return f"{who} spends all of {room} tokens on thinking. Change the model, or set a higher max_tokens"

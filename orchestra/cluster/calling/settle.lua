@@ -1,4 +1,4 @@
--- Ends a call: settles its hold, journals it, and tells every worker what it showed about the provider.
+-- Ends a call: settles its hold, logs it, and tells every worker what it showed about the provider.
 -- args: ref, step, call, result, cost (absent: the hold stands), tokens_in, tokens_out, tokens_counted, latency_ms, event, and
 --   result "usable", "unusable" or "starved" (to be asked again with more room): sample, history_bytes, stated_rpm,
 --     stated_tpm, room_taught, fits; digest and cache_ms to cache it; empty (why, if it leaves its step with no text)
@@ -9,7 +9,7 @@
 local PARKED_FOR = 30000
 local LONGEST_BACKOFF = 15000
 local OUTAGE_AFTER = 3  -- failures in a row, of different questions
-local STRIKES = 6  -- failures of one step on a provider that is not down, before it gives that provider up
+local STRIKES = 6  -- a step stops trying a provider after this many failures that were not part of an outage
 local BILLED_STRIKES = 2  -- a timeout is slow and may be billed, so it counts for more
 local EPISODES_WITHIN = 120000  -- two rounds of 429s this close measure a limit
 local EMPTY_REPLIES = 8  -- with no usable one before them, these stop a batch
@@ -31,13 +31,13 @@ end
 
 local function book(outcome)
   local cost = args.cost or hold.cost
-  journal(question, step, hold.turn, hold.provider, outcome, cost, args.tokens_in, args.tokens_out, args.latency_ms)
+  log_call(question, step, hold.turn, hold.provider, outcome, cost, args.tokens_in, args.tokens_out, args.latency_ms)
   count('spent', math.max(cost, 0))
 end
 
 local function cool(state, wait)
   if health.state and not hold.probe then
-    -- This call began before the cooldown did, so it is no news, unless it asks for longer.
+    -- This call began before the cooldown did, so it extends the cooldown only by a Retry-After, or to park it.
     if state ~= 'parked' and (health.state == 'parked' or not args.retry_after_ms) then return end
   else
     count('cooldowns', 1)
@@ -139,7 +139,7 @@ local function strike()
   return redis.call('HINCRBY', question.key, about_step('strikes'), args.billed and BILLED_STRIKES or 1) >= STRIKES
 end
 
--- A provider that says it is down is believed, unless it answers others between this step's tries.
+-- Cools a provider that says it is down. If it answers other steps between this one's attempts, this step gets a strike.
 local function note_down()
   local others_succeed = has_answered_since('last_try')
   redis.call('HSET', question.key, about_step('last_try'), hold.started)
@@ -153,8 +153,8 @@ local function note_down()
   return others_succeed and strike()
 end
 
--- A 500 or a timeout may be the question's doing, so it takes several questions to cool the provider, and a question
--- that has failed where others succeed is no witness.
+-- A 500 or a timeout may be caused by the question, so several questions must fail before the provider is cooled.
+-- A question does not count towards that if it also failed on a provider that is working.
 local function note_fault()
   redis.call('HSETNX', question.key, about_step('first_try'), hold.started)
   redis.call('HSETNX', question.key, 'first_fault:' .. step, hold.provider)

@@ -129,7 +129,7 @@ class Batch:
         _, batch = read_batch(self._store, self.id)
         if batch.state == "cancelling":
             raise ClusterError(f"batch {self.id} is still being cancelled; retry it when that has ended")
-        settings = Terms(max_cost).settings(batch.spec.pins)
+        settings = Terms(max_cost).settings(batch.spec.providers)
         statuses = self._store.redis.hscan_iter(key("batch", self.id, "statuses"), count=1000)
         indexes = sorted({int(index) for index, status in statuses if status.decode() not in GOOD_STATUSES})
         for chunk in list(in_chunks(map(str, indexes))) or [[]]:

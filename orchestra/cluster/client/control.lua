@@ -107,7 +107,7 @@ function actions.delete()
   for _, index in ipairs(redis.call('SMEMBERS', batch .. ':open')) do
     local question = question_at(args.batch .. ':' .. index)
     for _, step in ipairs(steps_of(question)) do release_step(question, step) end
-    unpark(question)
+    unshelve(question)
     redis.call('DEL', question.key)
   end
   redis.call('UNLINK', batch .. ':open', unpack(batch_keys(args.batch)))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from orchestra.cluster.ledger.spec import Pin
+from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.view import BatchView, ClusterView
 
-PILE = 100  # parked questions
-BACKLOG_MS = 100  # a provider whose turns are booked this far ahead is at its limit
+PILE = 100  # shelved questions
+BACKLOG_MS = 100  # a provider whose start times are booked this far ahead is at its limit
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,15 @@ def find_bottleneck(view: ClusterView, batch: BatchView) -> Bottleneck | None:
     if batch.state != "running":
         return None
     # Once questions pile up for certain providers, or nothing else is left, only those providers matter.
-    todo, pins = batch.count("todo"), list(batch.spec.pins)
+    todo, providers = batch.count("todo"), list(batch.spec.providers)
     if (lane := max(batch.lanes, key=lambda lane: lane.size, default=None)) and lane.size > min(todo, PILE):
-        pins = batch.pins_of(lane)
-    if not (up := [pin for pin in pins if view.is_up(pin)]):
-        return _outage(view, pins)
+        providers = batch.providers_of(lane)
+    if not (up := [provider for provider in providers if view.is_up(provider)]):
+        return _outage(view, providers)
     if _is_at_cap(view, batch):
         return Bottleneck("cap", "the cap leaves room for few or no more calls: `orchestra retry --max-cost` raises it")
-    found = _capacity(view, up, has_more=bool(todo or any(lane.due for lane in batch.lanes)))
-    if found and (troubles := view.troubles(pins)):
+    found = _slowest_part(view, up, has_more=bool(todo or any(lane.due for lane in batch.lanes)))
+    if found and (troubles := view.troubles(providers)):
         return Bottleneck(found.name, f"{found.detail}; also, {troubles}")
     return found
 
@@ -46,17 +46,19 @@ def find_bottleneck(view: ClusterView, batch: BatchView) -> Bottleneck | None:
 def _is_at_cap(view: ClusterView, batch: BatchView) -> bool:
     if "cap" not in batch.stored:
         return False
-    held, flying = batch.number("held"), sum(view.provider(pin).count("flying") for pin in batch.spec.pins)
+    held, flying = batch.number("held"), sum(view.health(provider).count("flying") for provider in batch.spec.providers)
     two_more = 2 * held / max(flying, 1)
     return bool(batch.count("rows:over_budget")) or batch.number("spent") + held + two_more > batch.number("cap")
 
 
-def _capacity(view: ClusterView, pins: list[Pin], *, has_more: bool) -> Bottleneck | None:
-    limits = {pin: _limit_reached(view, pin) for pin in pins}
+def _slowest_part(view: ClusterView, providers: list[ProviderSpec], *, has_more: bool) -> Bottleneck | None:
+    limits = {provider: _limit_reached(view, provider) for provider in providers}
     if all(limits.values()):
-        reached = "; ".join(f"{pin.name} is at its limit of {limit}" for pin, limit in limits.items())
+        reached = "; ".join(f"{provider.name} is at its limit of {limit}" for provider, limit in limits.items())
         return Bottleneck("provider_limit", f"{reached}: more workers will not help")
-    workers = {worker for pin in pins if not limits[pin] for worker in view.serving(view.queue_for(pin))}
+    workers = {
+        worker for provider in providers if not limits[provider] for worker in view.serving(view.queue_for(provider))
+    }
     slots = sum(worker.slots for worker in workers)
     if sum(view.queue(queue).load for queue in {queue for worker in workers for queue in worker.queues}) >= slots:
         return Bottleneck("worker_slots", f"all {slots} worker slots are taken: add a worker, or raise --concurrency")
@@ -65,9 +67,9 @@ def _capacity(view: ClusterView, pins: list[Pin], *, has_more: bool) -> Bottlene
     return None
 
 
-def _limit_reached(view: ClusterView, pin: Pin) -> str:
-    health = view.provider(pin)
-    concurrency = view.limit(pin, "max_concurrency")
+def _limit_reached(view: ClusterView, provider: ProviderSpec) -> str:
+    health = view.health(provider)
+    concurrency = view.limit(provider, "max_concurrency")
     if concurrency and health.count("flying") >= 0.75 * concurrency:
         return f"{concurrency:g} calls at once"
     next_request, next_tokens = health.number("next_request"), health.number("next_tokens")
@@ -75,13 +77,13 @@ def _limit_reached(view: ClusterView, pin: Pin) -> str:
         return ""
     if next_tokens > next_request:
         return f"{health.number('tpm'):,.0f} tokens a minute"
-    learned = "" if health.number("rpm") == view.limit(pin, "rpm") else " (learned)"
+    learned = "" if health.number("rpm") == view.limit(provider, "rpm") else " (learned)"
     return f"{health.number('rpm'):,.0f} calls a minute{learned}"
 
 
-def _outage(view: ClusterView, pins: list[Pin]) -> Bottleneck:
-    troubles = view.troubles(pins)
-    states = {view.provider(pin).state for pin in pins if view.is_served(pin)}
+def _outage(view: ClusterView, providers: list[ProviderSpec]) -> Bottleneck:
+    troubles = view.troubles(providers)
+    states = {view.health(provider).state for provider in providers if view.is_served(provider)}
     if not states:
         return Bottleneck("no_worker", f"{troubles}: start `orchestra worker` with the same providers")
     return Bottleneck("misconfigured" if states == {"parked"} else "cooldown", troubles)

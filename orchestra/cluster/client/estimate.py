@@ -12,7 +12,7 @@ from orchestra.analysis.rehearsal import Rehearsal
 from orchestra.answering.pipeline import Pipeline
 from orchestra.answering.subtask.turns import Caller
 from orchestra.cluster.calling.gate import BYTES_PER_TOKEN, cache_digest
-from orchestra.cluster.ledger.spec import NANO, UNPRICED, Pin
+from orchestra.cluster.ledger.spec import NANO, UNPRICED, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.plugins.loading import Plugins, check_loaded
 from orchestra.providers.room import PLAIN_ROOM, room_for
@@ -30,17 +30,17 @@ class Estimate(Caller):
     """Each call is put down to its preferred provider."""
 
     scenario: Scenario
-    pins: tuple[Pin, ...]
+    providers: tuple[ProviderSpec, ...]
     store: Store | None
     use_cache: bool = True
     questions: int = 0
     cached: int = 0
-    calls: Counter[Pin] = field(default_factory=Counter)
-    input_tokens: Counter[Pin] = field(default_factory=Counter)
-    output_tokens: Counter[Pin] = field(default_factory=Counter)  # if every reply fills its room
-    _learned_rooms: dict[Pin, int] = field(default_factory=dict)
+    calls: Counter[ProviderSpec] = field(default_factory=Counter)
+    input_tokens: Counter[ProviderSpec] = field(default_factory=Counter)
+    output_tokens: Counter[ProviderSpec] = field(default_factory=Counter)  # if every reply fills its room
+    _learned_rooms: dict[ProviderSpec, int] = field(default_factory=dict)
     # The prompt's bytes of each call, by the providers that could make it.
-    _demand: dict[frozenset[Pin], list[int]] = field(default_factory=lambda: defaultdict(list))
+    _demand: dict[frozenset[ProviderSpec], list[int]] = field(default_factory=lambda: defaultdict(list))
 
     def rehearse(self, questions: Iterable[Question], plugins: Plugins) -> None:
         check_loaded(self.scenario, plugins.names)
@@ -52,21 +52,23 @@ class Estimate(Caller):
     def window(self, profile_name: str) -> int | None:
         return prompt_window(self._eligible(profile_name))
 
-    def _room(self, pin: Pin, prompt_bytes: int = 0) -> int:
-        if pin not in self._learned_rooms:
-            learned = self.store.redis.hget(key("provider", pin.key), "room") if self.store else None
-            self._learned_rooms[pin] = int(learned or 0)
-        return room_for(pin, prompt_bytes, self._learned_rooms[pin])
+    def _room(self, provider: ProviderSpec, prompt_bytes: int = 0) -> int:
+        if provider not in self._learned_rooms:
+            learned = self.store.redis.hget(key("provider", provider.key), "room") if self.store else None
+            self._learned_rooms[provider] = int(learned or 0)
+        return room_for(provider, prompt_bytes, self._learned_rooms[provider])
 
-    def _eligible(self, profile_name: str) -> list[Pin]:
+    def _eligible(self, profile_name: str) -> list[ProviderSpec]:
         profile = next(profile for profile in self.scenario.profiles if profile.name == profile_name)
-        by_name = {pin.name: pin for pin in self.pins}
+        by_name = {provider.name: provider for provider in self.providers}
         return [by_name[name] for name in route(profile, list(by_name), {}, {})]
 
     def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
         eligible, sent = self._eligible(profile_name), sent_bytes(request)
         if self.store and self.use_cache:
-            for reply in filter(None, self.store.redis.mget(key("cache", cache_digest(pin, sent)) for pin in eligible)):
+            for reply in filter(
+                None, self.store.redis.mget(key("cache", cache_digest(provider, sent)) for provider in eligible)
+            ):
                 self.cached += 1
                 cached = AgentResponse.model_validate_json(reply)
                 # A dry run runs no tool.
@@ -80,12 +82,14 @@ class Estimate(Caller):
     def least_seconds(self) -> float:
         """At the declared rpm and tpm, with work spilling wherever it may. Zero if they set no bound."""
         slowest = 0.0
-        for pins in self._demand:
-            sizes = [size for others, sizes in self._demand.items() if others <= pins for size in sizes]
+        for providers in self._demand:
+            sizes = [size for others, sizes in self._demand.items() if others <= providers for size in sizes]
             mean = sum(sizes) // len(sizes)
             # The gate counts a call's tokens, but no fewer than its room.
-            counted = {pin: max(mean // BYTES_PER_TOKEN, self._room(pin, mean)) for pin in pins}
-            per_minute = sum(min(pin.rpm or math.inf, (pin.tpm or math.inf) / counted[pin]) for pin in pins)
+            counted = {provider: max(mean // BYTES_PER_TOKEN, self._room(provider, mean)) for provider in providers}
+            per_minute = sum(
+                min(provider.rpm or math.inf, (provider.tpm or math.inf) / counted[provider]) for provider in providers
+            )
             slowest = max(slowest, 60 * len(sizes) / per_minute)
         return slowest
 
@@ -96,11 +100,11 @@ class Estimate(Caller):
         if any(role.tools or role.scaffolds for role in self.scenario.roles):
             yield f"  a step with tools counts as one call here, and may take {self.scenario.policy.max_turns}"
         yield f"Tokens: about {self.input_tokens.total():,} in, and at most {sum(longest.values()):,} out"
-        if any(pin.cost(1, 1) == UNPRICED for pin in self.calls):
+        if any(provider.cost(1, 1) == UNPRICED for provider in self.calls):
             yield "Dollars: unknown, as a model has no price"
         else:
-            least = sum(pin.cost(tokens, 0) for pin, tokens in self.input_tokens.items()) / NANO
-            most = least + sum(pin.cost(0, tokens) for pin, tokens in longest.items()) / NANO
+            least = sum(provider.cost(tokens, 0) for provider, tokens in self.input_tokens.items()) / NANO
+            most = least + sum(provider.cost(0, tokens) for provider, tokens in longest.items()) / NANO
             yield f"Dollars: about ${_plain(least)} for the prompts, and ${_plain(most)} with the longest replies"
             if max_cost is not None and max_cost < most:
                 yield f"  the cap of ${max_cost:g} {'will' if max_cost < least else 'may'} leave rows over_budget"
@@ -111,9 +115,9 @@ class Estimate(Caller):
             else "not bound by a declared limit"
         )
         yield f"Least time: {bound}"
-        for pin in self.pins:
-            yield f"{pin.name} ({pin.model}): {self.calls[pin]:,} calls, {_prices(pin)}"
-            if not pin.max_tokens and (room := self._room(pin)) > PLAIN_ROOM:
+        for provider in self.providers:
+            yield f"{provider.name} ({provider.model}): {self.calls[provider]:,} calls, {_prices(provider)}"
+            if not provider.max_tokens and (room := self._room(provider)) > PLAIN_ROOM:
                 yield f"  it thinks, so each reply has room for {room:,} tokens; most will use far fewer"
 
 
@@ -121,10 +125,10 @@ def _plain(dollars: float) -> str:
     return f"{dollars:,.2f}" if dollars >= 1 or not dollars else f"{dollars:.9f}".rstrip("0").ljust(4, "0")
 
 
-def _prices(pin: Pin) -> str:
-    read, written = pin.input_usd_per_mtok, pin.output_usd_per_mtok
+def _prices(provider: ProviderSpec) -> str:
+    read, written = provider.input_usd_per_mtok, provider.output_usd_per_mtok
     if read is None or written is None:
-        return "unpriced" if pin.cost(1, 1) == UNPRICED else "free"
+        return "unpriced" if provider.cost(1, 1) == UNPRICED else "free"
     low, high = PLAUSIBLE_PRICES
     is_odd = any(price and not low <= price <= high for price in (read, written))
     doubt = "; warning: that is far from any usual price. Prices are per million tokens, not per token" * is_odd

@@ -20,8 +20,8 @@ STATUSES_AT_ONCE = 2000
 
 @dataclass(frozen=True)
 class Throughput:
-    step_s: int
-    rows_per_s: list[float]  # one for each step, oldest first
+    bar_s: int
+    rows_per_s: list[float]  # one for each bar, oldest first
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,14 @@ def throughput(store: Store, batch: BatchView, now: float) -> Throughput:
     """A finished batch's whole run, or the last ten minutes of another."""
     start, finished_at = batch.count("submitted_at"), batch.count("finished_at")
     span_ms = finished_at - start + 1 if finished_at else min(now - start, LIVE_SPAN_MS)
-    step_ms = 1000 * max(math.ceil(span_ms / BARS / 1000), 1)
-    # A step that is still filling would look like a slump.
-    steps = math.ceil(span_ms / step_ms) if finished_at else int(now - start) // step_ms
+    bar_ms = 1000 * max(math.ceil(span_ms / BARS / 1000), 1)
+    # A bar that is still filling would look like a slump.
+    bars = math.ceil(span_ms / bar_ms) if finished_at else int(now - start) // bar_ms
     reads = store.redis.pipeline(transaction=False)
-    for step in range(max(steps - BARS, 0), steps):
-        from_us = (start + step * step_ms) * 1000
-        reads.zcount(key("batch", batch.id, "finished"), from_us, f"({from_us + step_ms * 1000}")
-    return Throughput(step_ms // 1000, [count * 1000 / step_ms for count in reads.execute()])
+    for bar in range(max(bars - BARS, 0), bars):
+        from_us = (start + bar * bar_ms) * 1000
+        reads.zcount(key("batch", batch.id, "finished"), from_us, f"({from_us + bar_ms * 1000}")
+    return Throughput(bar_ms // 1000, [count * 1000 / bar_ms for count in reads.execute()])
 
 
 def find_rows(store: Store, batch: BatchView, first: int, count: int, status: str = "") -> list[int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from orchestra.cluster.client.submission import Submission, Terms, pin_providers
+from orchestra.cluster.client.submission import Submission, Terms, choose_providers
 from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.ingest.loading import load_scenario
@@ -29,7 +29,7 @@ class Order:
         brief: Brief,
         plugins: Sequence[str] = (),
     ) -> None:
-        self.providers = load_providers(providers) if isinstance(providers, str | Path) else list(providers or ())
+        self.configs = load_providers(providers) if isinstance(providers, str | Path) else list(providers or ())
         self.scenario = load_scenario(scenario) if isinstance(scenario, str | Path) else scenario
         # A worker that lacks one of them, which might be what redacts, then refuses this batch's steps.
         if extra := [name for name in map(module_name, plugins) if name not in self.scenario.plugins]:
@@ -41,7 +41,7 @@ class Order:
         self._use_cache = use_cache
 
     def submission(self, store: Store | None, warn: Callable[[str], None]) -> Submission:
-        """The order, with its providers pinned. Refuses what they or the workers could not do."""
+        """The order, with its providers chosen. Refuses what they or the workers could not do."""
         for warning in store.warnings() if store else ():
             warn(warning)
         view = ClusterView.read(store) if store else None
@@ -50,12 +50,13 @@ class Order:
             check_loaded(self.scenario, worker.loaded, worker.name)
         if not workers:
             check_loaded(self.scenario, Plugins.with_installed(self._plugins).names)
-        pins = pin_providers(self.scenario, self.providers, view)
-        self.terms.settings(pins)
-        for pin in pins:
-            held = (own for worker in workers for own in worker.pins if own.key == pin.key)
-            if pin.max_tokens and any(own.max_tokens != pin.max_tokens for own in held):
+        providers = choose_providers(self.scenario, self.configs, view)
+        self.terms.settings(providers)
+        for provider in providers:
+            held = (own for worker in workers for own in worker.providers if own.key == provider.key)
+            if provider.max_tokens and any(own.max_tokens != provider.max_tokens for own in held):
                 warn(
-                    f"max_tokens of {pin.name} differs from a worker's, which applies: restart it with these providers"
+                    f"max_tokens of {provider.name} differs from a worker's, which applies: "
+                    "restart it with these providers"
                 )
-        return Submission(self.scenario, self.questions, pins, use_cache=self._use_cache, brief=self._brief)
+        return Submission(self.scenario, self.questions, providers, use_cache=self._use_cache, brief=self._brief)

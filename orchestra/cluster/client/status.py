@@ -8,7 +8,7 @@ from typing import Any
 
 from orchestra.analysis.score import COUNTERS, score
 from orchestra.cluster.client.diagnosis import find_bottleneck
-from orchestra.cluster.ledger.spec import NANO, UNPRICED, Pin
+from orchestra.cluster.ledger.spec import NANO, UNPRICED, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.view import RATE_WINDOW_MS, BatchView, ClusterView
 from orchestra.errors import InputError
@@ -39,7 +39,7 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
     total, done = batch.count("total"), batch.count("done")
     window_ms = min(RATE_WINDOW_MS, max(view.now - batch.number("started_at"), 1000))
     rate = 1000 * batch.count("recent") / window_ms if batch.state == "running" else 0.0
-    is_priced = all(pin.cost(1, 1) != UNPRICED for pin in batch.spec.pins)
+    is_priced = all(provider.cost(1, 1) != UNPRICED for provider in batch.spec.providers)
     bottleneck = find_bottleneck(view, batch)
     grade = score({name: batch.count(f"grade:{name}") for name in COUNTERS})
     return {
@@ -58,7 +58,7 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
         "cost_usd": batch.count("spent") / NANO if is_priced else None,
         "held_usd": batch.count("held") / NANO,
         "max_cost_usd": batch.count("cap") / NANO if "cap" in batch.stored else None,
-        "providers": [pin.name for pin in batch.spec.pins],
+        "providers": [provider.name for provider in batch.spec.providers],
         "bottleneck": asdict(bottleneck) if bottleneck else None,
         "submitted_at": _time(batch.number("submitted_at")),
         "finished_at": _time(batch.number("finished_at")),
@@ -66,28 +66,28 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
     }
 
 
-def provider_status(view: ClusterView, pin: Pin) -> dict[str, Any]:
-    health = view.provider(pin)
+def provider_status(view: ClusterView, provider: ProviderSpec) -> dict[str, Any]:
+    health = view.health(provider)
     window, into_window = divmod(view.now, CALL_WINDOW_MS)
     counted = {
         health.number("window"): health.count("in_window"),
         health.number("window") - 1: health.count("in_last_window"),
     }
     recent_calls = counted.get(window, 0) + counted.get(window - 1, 0) * (1 - into_window / CALL_WINDOW_MS)
-    declared_rpm, paced_rpm = view.limit(pin, "rpm"), health.number("rpm")
+    declared_rpm, paced_rpm = view.limit(provider, "rpm"), health.number("rpm")
     return {
-        "name": pin.name,
-        "model": pin.model,
-        "state": health.state if view.is_served(pin) else "no_worker",
+        "name": provider.name,
+        "model": provider.model,
+        "state": health.state if view.is_served(provider) else "no_worker",
         "reason": health.reason or None,
         "until": _time(health.number("until")),
         "in_flight": health.count("flying"),
         "calls_per_minute": round(recent_calls * 60_000 / CALL_WINDOW_MS),
         "rpm": declared_rpm,
         "learned_rpm": round(paced_rpm, 1) if paced_rpm and paced_rpm != declared_rpm else None,
-        "tpm": view.limit(pin, "tpm") or health.number("tpm") or None,
-        "max_concurrency": view.limit(pin, "max_concurrency"),
-        "max_tokens": room_for(pin, learned=health.count("room")),
+        "tpm": view.limit(provider, "tpm") or health.number("tpm") or None,
+        "max_concurrency": view.limit(provider, "max_concurrency"),
+        "max_tokens": room_for(provider, learned=health.count("room")),
         "calls": health.count("calls"),
         "errors": health.count("errors"),
         "cooldowns": health.count("cooldowns"),
@@ -95,16 +95,21 @@ def provider_status(view: ClusterView, pin: Pin) -> dict[str, Any]:
         "mean_latency_s": round(health.number("latency_ms") / 1000 / health.count("calls"), 3)
         if health.count("calls")
         else None,
-        "cost_usd": None if pin.cost(1, 1) == UNPRICED else health.count("spent") / NANO,
-        "workers": [worker.name for worker in view.serving(view.queue_for(pin))],
+        "cost_usd": None if provider.cost(1, 1) == UNPRICED else health.count("spent") / NANO,
+        "workers": [worker.name for worker in view.serving(view.queue_for(provider))],
     }
 
 
-def known_pins(view: ClusterView) -> list[Pin]:
+def known_providers(view: ClusterView) -> list[ProviderSpec]:
     """The providers that a worker serves or an unfinished batch needs."""
-    pinned = [pin for batch in view.batches.values() if batch.state != "finished" for pin in batch.spec.pins]
-    pins = {pin.key: pin for pin in (*(pin for member in view.members for pin in member.pins), *pinned)}
-    return sorted(pins.values(), key=lambda pin: pin.key)
+    needed = [
+        provider for batch in view.batches.values() if batch.state != "finished" for provider in batch.spec.providers
+    ]
+    providers = {
+        provider.key: provider
+        for provider in (*(provider for member in view.members for provider in member.providers), *needed)
+    }
+    return sorted(providers.values(), key=lambda provider: provider.key)
 
 
 def cluster_status(store: Store) -> dict[str, Any]:
@@ -113,10 +118,10 @@ def cluster_status(store: Store) -> dict[str, Any]:
     batches = sorted(view.batches.values(), key=lambda batch: -batch.number("submitted_at"))
     return {
         "batches": [batch_status(view, batch) for batch in batches],
-        "providers": [provider_status(view, pin) for pin in known_pins(view)],
+        "providers": [provider_status(view, provider) for provider in known_providers(view)],
         "controllers": [{"name": controller.name} for controller in view.controllers],
         "workers": [
-            {"name": worker.name, "slots": worker.slots, "providers": [pin.name for pin in worker.pins]}
+            {"name": worker.name, "slots": worker.slots, "providers": [provider.name for provider in worker.providers]}
             for worker in view.workers
         ],
         "warnings": store.warnings(),

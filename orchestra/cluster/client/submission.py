@@ -17,7 +17,7 @@ from typing import TypeVar
 import redis
 
 from orchestra.cluster.ledger.catalogue import pack_scenario
-from orchestra.cluster.ledger.spec import NANO, UNPRICED, BatchSpec, Pin
+from orchestra.cluster.ledger.spec import NANO, UNPRICED, BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.transitions import pack_grade, pack_row
 from orchestra.cluster.ledger.view import ClusterView
@@ -44,13 +44,15 @@ class Terms:
     priority: int | None = None
     patience_s: float | None = None
 
-    def settings(self, pins: Iterable[Pin]) -> dict[str, str]:
+    def settings(self, providers: Iterable[ProviderSpec]) -> dict[str, str]:
         """As fields of the batch. Refuses a cap that could not be kept."""
         cap = None
         if self.max_cost is not None:
             if not 0 <= self.max_cost <= LARGEST_CAP_USD:
                 raise InputError(f"the cap must be between $0 and ${LARGEST_CAP_USD:,}, not {self.max_cost}")
-            if unpriced := [f"{pin.name} ({pin.model})" for pin in pins if pin.cost(1, 1) == UNPRICED]:
+            if unpriced := [
+                f"{provider.name} ({provider.model})" for provider in providers if provider.cost(1, 1) == UNPRICED
+            ]:
                 raise InputError(
                     f"a cap needs prices, and none is known for {', '.join(unpriced)}: "
                     "set input_usd_per_mtok and output_usd_per_mtok in the providers file"
@@ -71,15 +73,19 @@ def in_chunks(items: Iterable[T]) -> Iterator[list[T]]:
         yield chunk
 
 
-def pin_providers(scenario: Scenario, configs: Sequence[ProviderConfig], view: ClusterView | None) -> tuple[Pin, ...]:
+def choose_providers(
+    scenario: Scenario, configs: Sequence[ProviderConfig], view: ClusterView | None
+) -> tuple[ProviderSpec, ...]:
     """The submitter's providers; else those that workers advertise; else a mock for each that the scenario names."""
     if configs:
-        return tuple(map(Pin.of, configs))
-    advertised = {pin.key: pin for worker in (view.workers if view else ()) for pin in worker.pins}
-    for name, models in Counter(pin.name for pin in advertised.values()).items():
+        return tuple(map(ProviderSpec.of, configs))
+    advertised = {provider.key: provider for worker in (view.workers if view else ()) for provider in worker.providers}
+    for name, models in Counter(provider.name for provider in advertised.values()).items():
         if models > 1:
             raise InputError(f"workers serve different models as {name}: choose one with --providers or --model")
-    return tuple(pin for _, pin in sorted(advertised.items())) or tuple(map(Pin, scenario.provider_names))
+    return tuple(provider for _, provider in sorted(advertised.items())) or tuple(
+        map(ProviderSpec, scenario.provider_names)
+    )
 
 
 class Submission:
@@ -87,7 +93,7 @@ class Submission:
         self,
         scenario: Scenario,
         questions: Questions,
-        pins: tuple[Pin, ...],
+        providers: tuple[ProviderSpec, ...],
         *,
         use_cache: bool,
         brief: Brief | None = None,
@@ -96,7 +102,7 @@ class Submission:
         digest, self._snapshot = pack_scenario(scenario)
         self._questions, self._brief = questions, brief or Brief()
         clock = datetime.now(UTC).isoformat()
-        self.spec = BatchSpec(digest, scenario.name, clock, pins, questions.layout, use_cache)
+        self.spec = BatchSpec(digest, scenario.name, clock, providers, questions.layout, use_cache)
 
     def questions(self) -> Iterator[Question]:
         return (self._brief.give(question, self.spec.layout) for question in self._questions)
@@ -105,7 +111,9 @@ class Submission:
     def fingerprint(self) -> str:
         """The same for a command that is run again."""
         digest = hashlib.sha256(
-            json.dumps([self.spec.scenario, self.spec.use_cache, [pin.key for pin in self.spec.pins]]).encode()
+            json.dumps(
+                [self.spec.scenario, self.spec.use_cache, [provider.key for provider in self.spec.providers]]
+            ).encode()
         )
         for question in self.questions():
             digest.update(question.model_dump_json().encode())
@@ -117,7 +125,7 @@ class Submission:
 
     def submit(self, store: Store, terms: Terms, finished: Iterable[tuple[int, Row]] = (), spent_usd: float = 0) -> str:
         """Load the batch, then start it in one step. `finished` and `spent_usd` carry an earlier run on."""
-        settings = DEFAULT_TERMS.settings(()) | terms.settings(self.spec.pins)
+        settings = DEFAULT_TERMS.settings(()) | terms.settings(self.spec.providers)
         batch = secrets.token_hex(6)
         try:
             self._load(store, batch, finished, spent_usd)
@@ -132,7 +140,7 @@ class Submission:
             "state": "loading",
             "spec": self.spec.to_json(),
             "scenario": self.spec.scenario,
-            "providers": " ".join(pin.key for pin in self.spec.pins),
+            "providers": " ".join(provider.key for provider in self.spec.providers),
             "fingerprint": self.fingerprint,
             "total": len(self._questions),
             "spent": round(spent_usd * NANO),

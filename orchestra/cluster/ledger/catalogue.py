@@ -16,7 +16,7 @@ from redis.exceptions import RedisError
 from redis.lock import Lock
 
 from orchestra.answering.pipeline import Pipeline
-from orchestra.cluster.ledger.spec import BatchSpec, Pin
+from orchestra.cluster.ledger.spec import BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import RETENTION_S, Store, key
 from orchestra.errors import ClusterError
 from orchestra.plugins.loading import Plugins
@@ -63,10 +63,10 @@ class Job:
     pipeline: Pipeline
     profiles: dict[str, CapabilityProfile]
 
-    def route(self, profile: str, cooling: dict[str, float], load: dict[str, float]) -> list[Pin]:
-        """The pinned providers that may serve a profile, best first."""
-        pins = {pin.name: pin for pin in self.spec.pins}
-        return [pins[name] for name in route(self.profiles[profile], list(pins), cooling, load)]
+    def route(self, profile: str, cooling: dict[str, float], load: dict[str, float]) -> list[ProviderSpec]:
+        """The batch's providers that may serve a profile, best first."""
+        providers = {provider.name: provider for provider in self.spec.providers}
+        return [providers[name] for name in route(self.profiles[profile], list(providers), cooling, load)]
 
 
 class Catalogue:

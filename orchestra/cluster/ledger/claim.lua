@@ -4,7 +4,7 @@
 -- Returns the question's fields, or nil.
 --
 -- A question that was on two workers when they died is a suspect, and a worker runs one suspect at a time. If that
--- worker dies too, the question is on trial: its next worker takes no other step, and only that death convicts it.
+-- worker dies too, the question is on trial: its next worker takes no other step, and if that one dies, the row fails.
 local SUSPECT_AFTER_CRASHES = 2
 local question, step = question_at(args.ref), args.step
 local ref = question.ref .. ':' .. step
@@ -24,7 +24,7 @@ local is_suspect = number(fields[4]) >= SUSPECT_AFTER_CRASHES
 local present = redis.call('HGET', key('suspects'), args.holder)
 if present and (is_suspect or redis.call('HEXISTS', question_at(present).key, 'on_trial') == 1) then
   release_step(question, step)
-  park(question, '', now + 500)
+  shelve(question, '', now + 500)
   return nil
 end
 if is_suspect then

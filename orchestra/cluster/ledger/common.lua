@@ -11,18 +11,18 @@
 --   batch:B:questions        hash  index -> question
 --   batch:B:todo             list  indexes not yet admitted
 --   batch:B:open             set   indexes admitted and not finished
---   batch:B:lanes            set   lanes that hold parked questions; a lane lists the providers that would do
---   batch:B:lane:L           zset  parked index -> when it is due
+--   batch:B:lanes            set   lanes that hold shelved questions; a lane lists the providers that would do
+--   batch:B:lane:L           zset  shelved index -> when it is due
 --   batch:B:rows             hash  index -> compressed row
 --   batch:B:statuses         hash  index -> status
 --   batch:B:grades           hash  index of a graded row -> what it adds to the batch's "grade:" totals
 --   batch:B:finished         zset  index -> when it finished, in microseconds
---   question:B:I             hash  epoch, progress, "FIELD:STEP" for each step, and the journal of calls
+--   question:B:I             hash  epoch, progress, "FIELD:STEP" for each step, and the call log ("journalled" counts it)
 --   scenario:H, index:H      string, hash  a scenario by content hash; its search index by format version
 --   leases                   zset  step -> when its lease lapses
 --   holds                    hash  step -> the call that it has in flight
 --   queues                   set   queues that have steps
---   queue:Q                  hash  how far the queue has moved
+--   queue:Q                  hash  the sweep's marks: how recent a step must be to be still in the broker
 --   queue:Q:waiting          zset  step that has not passed the gate -> when it was queued
 --   queue:Q:load             set   steps queued or running
 --   provider:P               hash  health, pace, counters, and the room that its replies need
@@ -71,7 +71,7 @@ local function holds_step(question, step, token)
   return redis.call('HGET', question.key, 'token:' .. step) == token
 end
 
--- The question's field for the room that a call spent on thinking, and must next be given more than.
+-- The question's field for a room that a call used up on thinking. The next attempt gets more.
 local function starved_field(step, turn, provider) return 'starved:' .. step .. ':' .. turn .. ':' .. provider end
 
 local function is_alive(member)
@@ -90,8 +90,8 @@ local function queue_step(question, step)
   redis.call('SADD', key('queue', queue, 'load'), ref)
 end
 
--- Adds a call to the question's journal and the batch's totals. A cost below zero is unknown.
-local function journal(question, step, turn, provider, outcome, cost, tokens_in, tokens_out, latency_ms)
+-- Adds a call to the question's call log and the batch's totals. A cost below zero is unknown.
+local function log_call(question, step, turn, provider, outcome, cost, tokens_in, tokens_out, latency_ms)
   if redis.call('EXISTS', question.key) == 0 then return end
   local order = redis.call('HINCRBY', question.key, 'journalled', 1)
   local entry = {step, turn, provider, outcome, cost, tokens_in, tokens_out, latency_ms}
@@ -123,7 +123,7 @@ local function release_step(question, step)
   local ref = question.ref .. ':' .. step
   local hold = close_hold(question, step)
   if hold then
-    journal(question, step, hold.turn, hold.provider, 'lost', hold.cost, 0, 0, 0)
+    log_call(question, step, hold.turn, hold.provider, 'lost', hold.cost, 0, 0, 0)
     redis.call('HINCRBY', key('provider', hold.provider), 'spent', math.max(hold.cost, 0))
   end
   local fields = redis.call('HMGET', question.key, 'queue:' .. step, 'alone:' .. step)
@@ -140,19 +140,20 @@ local function steps_of(question)
   return words((redis.call('HGET', question.key, 'steps') or '') .. ' ' .. OWN)
 end
 
-local function unpark(question)
+local function unshelve(question)
   local lane = redis.call('HGET', question.key, 'lane')
   if not lane then return end
-  local parked = key('batch', question.batch, 'lane', lane)
-  redis.call('ZREM', parked, question.index)
+  local shelved = key('batch', question.batch, 'lane', lane)
+  redis.call('ZREM', shelved, question.index)
   redis.call('HDEL', question.key, 'lane')
-  if redis.call('EXISTS', parked) == 0 then redis.call('SREM', key('batch', question.batch, 'lanes'), lane) end
+  if redis.call('EXISTS', shelved) == 0 then redis.call('SREM', key('batch', question.batch, 'lanes'), lane) end
 end
 
--- The one way back to a controller, for a wait and for a loss alike. The empty lane takes any provider.
-local function park(question, lane, due)
+-- Leaves a question for a controller to take again, whether it must wait or was lost.
+-- The empty lane takes any provider.
+local function shelve(question, lane, due)
   if redis.call('EXISTS', question.key) == 0 then return end
-  unpark(question)
+  unshelve(question)
   redis.call('HSET', question.key, 'lane', lane)
   redis.call('SADD', key('batch', question.batch, 'lanes'), lane)
   redis.call('ZADD', key('batch', question.batch, 'lane', lane), due, question.index)

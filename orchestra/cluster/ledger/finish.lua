@@ -4,7 +4,7 @@ local question = question_at(args.ref)
 if not holds_step(question, OWN, args.token) then return nil end
 proceed_when_full()
 release_step(question, OWN)
-unpark(question)
+unshelve(question)
 redis.call('DEL', question.key)
 redis.call('SREM', key('batch', question.batch, 'open'), question.index)
 store_row(question.batch, question.index, args.status, args.grade, ARGV[2])

@@ -5,7 +5,7 @@ local question = question_at(args.ref)
 if not holds_step(question, OWN, args.token) then return nil end
 proceed_when_full()
 release_step(question, OWN)
-unpark(question)
+unshelve(question)
 local steps = {}
 for _, chain in ipairs(args.chains) do
   for at, link in ipairs(chain) do

@@ -24,7 +24,7 @@ UNPRICED = -1
 
 
 @dataclass(frozen=True)
-class Pin:
+class ProviderSpec:
     """What the cluster may know of a provider: no endpoint and no key."""
 
     name: str
@@ -42,12 +42,12 @@ class Pin:
     max_output_tokens: int | None = None
 
     @classmethod
-    def of(cls, config: ProviderConfig) -> Pin:
+    def of(cls, config: ProviderConfig) -> ProviderSpec:
         priced = config.priced()
         return cls(**{field.name: getattr(priced, field.name) for field in fields(cls)})
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Pin:
+    def from_dict(cls, stored: dict[str, Any]) -> ProviderSpec:
         return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
 
     @cached_property
@@ -72,17 +72,17 @@ class BatchSpec:
     scenario: str  # the content hash of its snapshot
     title: str
     clock: str  # ISO time from which records' ages count
-    pins: tuple[Pin, ...]
+    providers: tuple[ProviderSpec, ...]  # stored as "pins"
     layout: Layout
     use_cache: bool
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps({"pins" if name == "providers" else name: value for name, value in asdict(self).items()})
 
     @staticmethod
     @lru_cache(maxsize=256)
     def from_json(text: str | bytes) -> BatchSpec:
         stored = json.loads(text)
         layout = Layout(**stored["layout"] | {"columns": tuple(stored["layout"]["columns"])})
-        stored |= {"pins": tuple(map(Pin.from_dict, stored["pins"])), "layout": layout}
-        return BatchSpec(**stored)
+        providers = tuple(map(ProviderSpec.from_dict, stored.pop("pins")))
+        return BatchSpec(**stored | {"providers": providers, "layout": layout})

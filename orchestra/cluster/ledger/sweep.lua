@@ -1,11 +1,11 @@
--- Finds lost work and parks it for resending: steps whose lease lapsed, and steps whose message is gone.
+-- Finds lost work and shelves it for resending: steps whose lease lapsed, and steps whose message is gone.
 -- args: served (the queues that have a live worker), lease_ms. Returns how many steps it found.
 local PUBLISH_LAG = args.lease_ms / 4  -- from being queued in the ledger to being in the broker
 local CLAIM_LAG = args.lease_ms / 2.5  -- from leaving the broker to being claimed, or named in a heartbeat
 local AT_ONCE = 1000
 proceed_when_full()
 
--- After a gap Redis may have been down, with nobody able to renew a lease. Give the living time to.
+-- After a gap Redis may have been down, with nobody able to renew a lease. Give live processes time to renew theirs.
 local sweep = hash(key('sweep'))
 redis.call('HSET', key('sweep'), 'at', now)
 if sweep.at and now - number(sweep.at) > CLAIM_LAG then
@@ -25,7 +25,7 @@ local function recover(ref)
     if fields[2] then redis.call('HSET', question.key, fields[5] == holder and 'convicted' or 'on_trial', 1) end
   end
   release_step(question, step)
-  park(question, '', now)
+  shelve(question, '', now)
   found = found + 1
 end
 
@@ -36,7 +36,7 @@ for _, queue in ipairs(args.served) do served[queue] = true end
 for _, queue in ipairs(redis.call('SMEMBERS', key('queues'))) do
   local marks, waiting = hash(key('queue', queue)), key('queue', queue, 'waiting')
   if now - number(marks.marked_at) >= CLAIM_LAG then
-    -- What had left the broker at the last mark, and is still neither claimed nor in a worker's hand, is lost.
+    -- Steps queued before `passed` had left the broker by the last look. If no worker has one by now, it is lost.
     for _, ref in ipairs(redis.call('ZRANGEBYSCORE', waiting, '-inf', number(marks.passed))) do
       if not redis.call('ZSCORE', key('leases'), ref) then recover(ref) end
     end

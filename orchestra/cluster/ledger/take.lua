@@ -1,4 +1,4 @@
--- A controller takes questions of one batch under a lease: parked ones that are due, and new ones.
+-- A controller takes questions of one batch under a lease: shelved ones that are due, and new ones.
 -- args: batch, state (as the controller saw it), lanes, count, new ("first", "last" or "none"), token, holder, lease_ms
 -- Returns [index, question's fields] for each. Its epoch is new, so every message sent for it so far will stop.
 local batch = key('batch', args.batch)
@@ -25,7 +25,7 @@ local function take_new()
   end
 end
 
-local function take_parked(lane)
+local function take_shelved(lane)
   local horizon = args.state == 'running' and now or now + RETENTION
   local due = redis.call('ZRANGEBYSCORE', batch .. ':lane:' .. lane, '-inf', horizon, 'LIMIT', 0, args.count - #taken)
   for _, index in ipairs(due) do
@@ -34,9 +34,9 @@ local function take_parked(lane)
     for _, step in ipairs(steps) do busy = busy or redis.call('HEXISTS', question.key, 'token:' .. step) == 1 end
     if busy then
       -- Another of its chains is still running, and would be orphaned by a new epoch.
-      park(question, lane, now + 250)
+      shelve(question, lane, now + 250)
     else
-      unpark(question)
+      unshelve(question)
       for _, step in ipairs(steps) do release_step(question, step) end
       take(question)
     end
@@ -45,7 +45,7 @@ end
 
 if args.new == 'first' then take_new() end
 for _, lane in ipairs(args.lanes) do
-  if #taken < args.count then take_parked(lane) end
+  if #taken < args.count then take_shelved(lane) end
 end
 if args.new == 'last' then take_new() end
 redis.call('HSET', batch, 'admitted_at', clock[1] * 1000000 + clock[2])

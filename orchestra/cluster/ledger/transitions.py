@@ -2,7 +2,7 @@
 
 todo --take--> held by a controller --send--> steps queued --claim--> running --complete--> callback queued
 callback --claim--> held by a worker --send--> (another round), or --finish--> row
-any holder --park--> parked --take--> held by a controller;  the sweep parks whatever was lost
+any holder --shelve--> shelved --take--> held by a controller;  the sweep shelves whatever was lost
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from typing import Literal
 from orchestra.analysis.score import counts_of
 from orchestra.answering.progress import Progress, Step
 from orchestra.answering.rows import make_row
-from orchestra.cluster.ledger.spec import NANO, SYNTHESIS_QUEUE, UNPRICED, BatchSpec, Pin
+from orchestra.cluster.ledger.spec import NANO, SYNTHESIS_QUEUE, UNPRICED, BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.view import BatchView, Member
 from orchestra.providers.prices import estimate_energy
@@ -98,24 +98,24 @@ class Lease:
     def turns_done(self, step: str) -> int:
         return sum(name.startswith(f"reply:{step}:") for name in self.fields)
 
-    def failure(self, step: str, turn: int, pin: Pin) -> bytes | None:
+    def failure(self, step: str, turn: int, provider: ProviderSpec) -> bytes | None:
         """The reply after which this call is not put to that provider again."""
-        return self.fields.get(f"tried:{step}:{turn}:{pin.key}")
+        return self.fields.get(f"tried:{step}:{turn}:{provider.key}")
 
     def events(self) -> list[ThrottleEvent]:
         stored = sorted(text for name, text in self.fields.items() if name.startswith("event:"))
         return [ThrottleEvent.model_validate_json(text) for text in stored]
 
     def calls(self, spec: BatchSpec) -> list[CallRecord]:
-        """The journal, after the paid calls of the row which this one replaces, whose replies are now discarded."""
+        """The call log. On a retry it starts with the earlier row's paid calls, marked as discarded."""
         earlier = unpack_row(self.fields["earlier"]).run.calls if "earlier" in self.fields else []
         calls = [call for call in earlier if call.outcome != "cached"]
         for call in calls:
             call.outcome = "lost" if call.outcome == "lost" else "discarded"
         attempts = Counter((call.round, call.step, call.turn) for call in calls)
-        pins = {pin.key: pin for pin in spec.pins}
+        providers = {provider.key: provider for provider in spec.providers}
         for order in range(1, self.count("journalled") + 1):
-            step, turn, provider, outcome, cost, read, written, latency_ms = json.loads(self.fields[f"call:{order}"])
+            step, turn, key, outcome, cost, read, written, latency_ms = json.loads(self.fields[f"call:{order}"])
             round_number, _, step_id = step.partition(".")
             place = (int(round_number), step_id, int(turn))
             calls.append(
@@ -124,8 +124,8 @@ class Lease:
                     step=step_id,
                     turn=turn,
                     attempt=attempts[place],
-                    provider=pins[provider].name,
-                    model=pins[provider].model,
+                    provider=providers[key].name,
+                    model=providers[key].model,
                     outcome=outcome,
                     input_tokens=read,
                     output_tokens=written,
@@ -133,7 +133,7 @@ class Lease:
                     cost_usd=None if cost == UNPRICED else cost / NANO,
                 )
             )
-            estimate_energy(calls[-1], pins[provider].power_watts, pins[provider].joules_per_token)
+            estimate_energy(calls[-1], providers[key].power_watts, providers[key].joules_per_token)
             attempts[place] += 1
         return calls
 
@@ -162,7 +162,7 @@ class Ledger:
             "heartbeat",
             name=self.holder,
             member=member.to_json(),
-            providers=[pin.key for pin in member.pins],
+            providers=[provider.key for provider in member.providers],
             lease_ms=self.lease_ms,
             first=first,
             held=[(lease.ref, lease.step, lease.token) for lease in list(self._held.values())],
@@ -207,7 +207,7 @@ class Ledger:
     def holds_trial(self) -> bool:
         return any(lease.count("on_trial") for lease in list(self._held.values()))
 
-    def await_solitude(self, lease: Lease) -> None:
+    def wait_until_alone(self, lease: Lease) -> None:
         """Let this worker's other steps end, so that if it dies now, it is this question's doing."""
         while not all(held.count("on_trial") for held in list(self._held.values())):
             time.sleep(0.05)
@@ -219,15 +219,17 @@ class Ledger:
         left: int | None = self.store.run("complete", saved, ref=lease.ref, step=lease.step, token=lease.token)
         return left
 
-    def park(self, lease: Lease, wanted: Sequence[Pin], delay_s: float = 0, progress: Progress | None = None) -> None:
-        """Leave the question until one of the wanted providers has room."""
+    def shelve(
+        self, lease: Lease, wanted: Sequence[ProviderSpec], delay_s: float = 0, progress: Progress | None = None
+    ) -> None:
+        """Leave the question until one of the wanted providers has capacity."""
         self.store.run(
-            "park",
+            "shelve",
             *([progress.model_dump_json()] if progress else []),
             ref=lease.ref,
             step=lease.step,
             token=lease.token,
-            lane=" ".join(sorted(pin.key for pin in wanted)),
+            lane=" ".join(sorted(provider.key for provider in wanted)),
             delay_ms=round(delay_s * 1000),
         )
 

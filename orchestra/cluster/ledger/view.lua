@@ -17,8 +17,8 @@ local function add_batch(id)
   batch.recent = redis.call('ZCOUNT', name .. ':finished', (now - args.rate_window_ms) * 1000, '+inf')
   batch.lanes = {}
   for _, lane in ipairs(redis.call('SMEMBERS', name .. ':lanes')) do
-    local parked = name .. ':lane:' .. lane
-    table.insert(batch.lanes, {lane, redis.call('ZCOUNT', parked, '-inf', now), redis.call('ZCARD', parked)})
+    local shelved = name .. ':lane:' .. lane
+    table.insert(batch.lanes, {lane, redis.call('ZCOUNT', shelved, '-inf', now), redis.call('ZCARD', shelved)})
   end
   if batch.state ~= 'finished' then
     for _, provider in ipairs(words(batch.providers)) do add_provider(provider) end

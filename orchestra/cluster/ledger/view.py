@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from orchestra.cluster.ledger.spec import ANY_MOCK_QUEUE, MOCK, BatchSpec, Pin
+from orchestra.cluster.ledger.spec import ANY_MOCK_QUEUE, MOCK, BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import Store
 
 RATE_WINDOW_MS = 10_000
@@ -21,23 +21,22 @@ class Member:
     name: str
     kind: str
     slots: int = 0
-    pins: tuple[Pin, ...] = ()
+    providers: tuple[ProviderSpec, ...] = ()
     queues: tuple[str, ...] = ()
     draining: bool = False
     loaded: tuple[str, ...] = ()  # the tools, scaffolds and plugins that a worker has
 
     def to_json(self) -> str:
-        providers = [vars(pin) | {"key": pin.key} for pin in self.pins]
-        stored = {name: value for name, value in vars(self).items() if name != "pins"}
-        return json.dumps(stored | {"providers": providers})
+        providers = [vars(provider) | {"key": provider.key} for provider in self.providers]
+        return json.dumps(vars(self) | {"providers": providers})
 
     @staticmethod
     @lru_cache(maxsize=1024)
     def from_json(text: str) -> Member:
         stored = json.loads(text)
-        pins = tuple(map(Pin.from_dict, stored["providers"]))
+        providers = tuple(map(ProviderSpec.from_dict, stored["providers"]))
         queues, loaded = tuple(stored["queues"]), tuple(stored["loaded"])
-        return Member(stored["name"], stored["kind"], stored["slots"], pins, queues, stored["draining"], loaded)
+        return Member(stored["name"], stored["kind"], stored["slots"], providers, queues, stored["draining"], loaded)
 
 
 class Fields:
@@ -66,7 +65,7 @@ class ProviderView(Fields):
 
 @dataclass(frozen=True)
 class Lane:
-    """Parked questions that wait for any one of the same providers."""
+    """Shelved questions that wait for any one of the same providers."""
 
     name: str
     due: int
@@ -81,8 +80,8 @@ class BatchView(Fields):
         self.spec = BatchSpec.from_json(stored["spec"])
         self.lanes = [Lane(name, int(due), int(size)) for name, due, size in stored["lanes"]]
 
-    def pins_of(self, lane: Lane) -> list[Pin]:
-        return [pin for pin in self.spec.pins if not lane.name or pin.key in lane.name.split()]
+    def providers_of(self, lane: Lane) -> list[ProviderSpec]:
+        return [provider for provider in self.spec.providers if not lane.name or provider.key in lane.name.split()]
 
 
 @dataclass(frozen=True)
@@ -119,8 +118,8 @@ class ClusterView:
     def controllers(self) -> list[Member]:
         return [member for member in self.members if member.kind == "controller"]
 
-    def provider(self, pin: Pin) -> ProviderView:
-        return self.providers.get(pin.key) or ProviderView({})
+    def health(self, provider: ProviderSpec) -> ProviderView:
+        return self.providers.get(provider.key) or ProviderView({})
 
     def queue(self, name: str) -> QueueView:
         return self.queues.get(name, QueueView())
@@ -128,36 +127,39 @@ class ClusterView:
     def serving(self, queue: str) -> list[Member]:
         return [worker for worker in self.workers if queue in worker.queues]
 
-    def queue_for(self, pin: Pin) -> str:
-        return ANY_MOCK_QUEUE if pin.model == MOCK and not self.serving(pin.queue) else pin.queue
+    def queue_for(self, provider: ProviderSpec) -> str:
+        return ANY_MOCK_QUEUE if provider.model == MOCK and not self.serving(provider.queue) else provider.queue
 
-    def is_served(self, pin: Pin) -> bool:
-        return bool(self.serving(self.queue_for(pin)))
+    def is_served(self, provider: ProviderSpec) -> bool:
+        return bool(self.serving(self.queue_for(provider)))
 
-    def is_up(self, pin: Pin) -> bool:
-        return self.is_served(pin) and self.provider(pin).state == "healthy"
+    def is_up(self, provider: ProviderSpec) -> bool:
+        return self.is_served(provider) and self.health(provider).state == "healthy"
 
-    def limit(self, pin: Pin, name: str) -> float | None:
+    def limit(self, provider: ProviderSpec, name: str) -> float | None:
         """The strictest that the batch or a worker declares."""
-        declared = [pin, *(held for worker in self.workers for held in worker.pins if held.key == pin.key)]
+        declared = [
+            provider,
+            *(held for worker in self.workers for held in worker.providers if held.key == provider.key),
+        ]
         return min(filter(None, (getattr(each, name) for each in declared)), default=None)
 
-    def down_for(self, batch: BatchView, pins: Iterable[Pin]) -> float:
+    def down_for(self, batch: BatchView, providers: Iterable[ProviderSpec]) -> float:
         """How long the batch has had none of these providers."""
         since = batch.number("started_at")
-        for pin in pins:
-            if self.is_up(pin):
+        for provider in providers:
+            if self.is_up(provider):
                 return 0.0
-            health = self.provider(pin)
-            since = max(since, health.number("down_since" if self.is_served(pin) else "served_at"))
+            health = self.health(provider)
+            since = max(since, health.number("down_since" if self.is_served(provider) else "served_at"))
         return self.now - since
 
-    def troubles(self, pins: Iterable[Pin]) -> str:
+    def troubles(self, providers: Iterable[ProviderSpec]) -> str:
         """What is wrong with those of the providers that are not up."""
 
-        def trouble(pin: Pin) -> str:
-            if not self.is_served(pin):
-                return f"no live worker serves {pin.name} ({pin.model})"
-            return f"{pin.name} is {self.provider(pin).state} ({self.provider(pin).reason})"
+        def trouble(provider: ProviderSpec) -> str:
+            if not self.is_served(provider):
+                return f"no live worker serves {provider.name} ({provider.model})"
+            return f"{provider.name} is {self.health(provider).state} ({self.health(provider).reason})"
 
-        return "; ".join(trouble(pin) for pin in pins if not self.is_up(pin))
+        return "; ".join(trouble(provider) for provider in providers if not self.is_up(provider))

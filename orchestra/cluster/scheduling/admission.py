@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from orchestra.cluster.ledger.spec import Pin
+from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.view import ClusterView
 
 DEPTH = 1.5  # steps queued or running, for each live slot
-PACE_AHEAD_MS = 500  # a paced provider is sent the steps whose turns come this soon
+PACE_AHEAD_MS = 500  # a paced provider is sent the steps whose start times come this soon
 MOST_SPARE = 8  # steps kept waiting behind a provider's max_concurrency
 
 
-def room_at_workers(view: ClusterView, pin: Pin) -> int:
-    workers = view.serving(view.queue_for(pin))
+def capacity_at_workers(view: ClusterView, provider: ProviderSpec) -> int:
+    workers = view.serving(view.queue_for(provider))
     others = {queue for worker in view.workers if worker not in workers for queue in worker.queues}
     own = {queue for worker in workers for queue in worker.queues}
     # Queues that only these workers serve compete for the same slots.
@@ -22,40 +22,49 @@ def room_at_workers(view: ClusterView, pin: Pin) -> int:
     return math.ceil(DEPTH * sum(worker.slots for worker in workers)) - load
 
 
-def room_at_provider(view: ClusterView, pin: Pin) -> float:
-    health, waiting = view.provider(pin), view.queue(view.queue_for(pin)).waiting
+def capacity_at_provider(view: ClusterView, provider: ProviderSpec) -> float:
+    health, waiting = view.health(provider), view.queue(view.queue_for(provider)).waiting
     if health.state != "healthy":
         probe_is_due = health.number("until") <= view.now and "probe" not in health.stored
         return 1 - waiting if probe_is_due else 0
-    room = math.inf
-    if concurrency := view.limit(pin, "max_concurrency"):
-        room = concurrency + min(math.ceil(concurrency / 2), MOST_SPARE) - health.count("flying") - waiting
+    capacity = math.inf
+    if concurrency := view.limit(provider, "max_concurrency"):
+        capacity = concurrency + min(math.ceil(concurrency / 2), MOST_SPARE) - health.count("flying") - waiting
     if gap := health.number("gap"):
-        next_turn = max(view.now, health.number("next_request"), health.number("next_tokens"))
-        room = min(room, (view.now + PACE_AHEAD_MS - next_turn) // gap + 1 - waiting)
-    return room
+        next_start = max(view.now, health.number("next_request"), health.number("next_tokens"))
+        capacity = min(capacity, (view.now + PACE_AHEAD_MS - next_start) // gap + 1 - waiting)
+    return capacity
 
 
-class Rooms:
-    """The room that each of a batch's providers had in a view, less what has been sent since."""
+class Capacity:
+    """The capacity that each of a batch's providers had in a view, less what has been sent since."""
 
-    def __init__(self, view: ClusterView, pins: Iterable[Pin]) -> None:
+    def __init__(self, view: ClusterView, providers: Iterable[ProviderSpec]) -> None:
         self.view = view
-        self._at_workers = {pin: max(room_at_workers(view, pin), 0) for pin in pins}
+        self._at_workers = {provider: max(capacity_at_workers(view, provider), 0) for provider in providers}
         self._at_first = {
-            pin: int(max(min(room, room_at_provider(view, pin)), 0)) for pin, room in self._at_workers.items()
+            provider: int(max(min(capacity, capacity_at_provider(view, provider)), 0))
+            for provider, capacity in self._at_workers.items()
         }
         self._left = dict(self._at_first)
 
-    def total(self, pins: Iterable[Pin]) -> int:
-        """Providers on the same workers share their slots, so their rooms do not simply add up."""
-        pins = list(pins)
-        return min(sum(self._at_first[pin] for pin in pins), max(self._at_workers[pin] for pin in pins))
+    def total(self, providers: Iterable[ProviderSpec]) -> int:
+        """Providers on the same workers share their slots, so their capacities do not simply add up."""
+        providers = list(providers)
+        return min(
+            sum(self._at_first[provider] for provider in providers),
+            max(self._at_workers[provider] for provider in providers),
+        )
 
-    def choose(self, ranked: list[Pin]) -> Pin:
-        """The best provider with room; else the best that a worker serves."""
+    def choose(self, ranked: list[ProviderSpec]) -> ProviderSpec:
+        """The best provider with capacity; else the best that a worker serves."""
         chosen = min(
-            ranked, key=lambda pin: (self._left[pin] <= 0, not self._at_first[pin], not self.view.is_served(pin))
+            ranked,
+            key=lambda provider: (
+                self._left[provider] <= 0,
+                not self._at_first[provider],
+                not self.view.is_served(provider),
+            ),
         )
         self._left[chosen] -= 1
         return chosen

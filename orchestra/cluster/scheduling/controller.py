@@ -14,7 +14,7 @@ from orchestra.cluster.ledger.catalogue import Catalogue
 from orchestra.cluster.ledger.store import FULL, Store
 from orchestra.cluster.ledger.transitions import Lease, Ledger
 from orchestra.cluster.ledger.view import BatchView, ClusterView, Member
-from orchestra.cluster.scheduling.admission import Rooms
+from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.scheduling.dispatch import Dispatcher
 from orchestra.cluster.scheduling.membership import Heartbeat, member_name
 from orchestra.cluster.transport.canvas import Round, make_app
@@ -47,7 +47,7 @@ def _repeat(work: Callable[[], float], stop: threading.Event) -> None:
 
 
 def _busy_pause(view: ClusterView) -> float:
-    """While every worker has steps in stock, fewer and larger admissions save CPU here and in Redis."""
+    """While every worker has plenty of steps queued, fewer and larger admissions save CPU here and in Redis."""
     stocks = (sum(view.queue(name).waiting for name in worker.queues) for worker in view.workers)
     return STOCKED_TICK_S if min(stocks, default=0) >= 2 * CHUNK else BUSY_TICK_S
 
@@ -79,7 +79,7 @@ class Controller:
     def tick(self) -> float:
         """Do the most urgent work. Returns the seconds to wait before looking again."""
         view = ClusterView.read(self._store)
-        # Batches of equal priority take turns.
+        # Among batches of equal priority, the one that has waited longest goes first.
         batches = sorted(
             view.batches.values(), key=lambda batch: (-batch.number("priority"), batch.number("admitted_at"))
         )
@@ -93,26 +93,26 @@ class Controller:
         return _busy_pause(view) if is_working else IDLE_TICK_S
 
     def _admit(self, view: ClusterView, batch: BatchView) -> int:
-        rooms = Rooms(view, batch.spec.pins)
-        lanes = [lane.name for lane in batch.lanes if lane.due and rooms.total(batch.pins_of(lane))]
-        count = min(rooms.total(batch.spec.pins), CHUNK)
+        capacity = Capacity(view, batch.spec.providers)
+        lanes = [lane.name for lane in batch.lanes if lane.due and capacity.total(batch.providers_of(lane))]
+        count = min(capacity.total(batch.spec.providers), CHUNK)
         if not count or not (lanes or batch.count("todo")):
             return 0
-        # Parked questions go first. But if probes were always parked questions, a few that fail wherever they go
-        # could keep a healthy provider cooling for ever.
-        self._prefer_new = not self._prefer_new and not any(map(view.is_up, batch.spec.pins))
+        # Shelved questions go first. While no provider is up, every other probe is a new question instead:
+        # otherwise a few questions that always fail could keep a healthy provider cooling for ever.
+        self._prefer_new = not self._prefer_new and not any(map(view.is_up, batch.spec.providers))
         leases = self._ledger.take(batch, lanes, "first" if self._prefer_new else "last", count)
         with self._ledger.renewing(*leases):
             rounds, due = list[Round](), time.monotonic() + LONGEST_GATHERING_S
             for lease in leases:
                 with about(batch.id, lease.question.id):
-                    rounds += self._start(lease, batch, rooms)
+                    rounds += self._start(lease, batch, capacity)
                 if lease is leases[-1] or time.monotonic() > due:
                     self._dispatcher.send(rounds)
                     rounds, due = [], time.monotonic() + LONGEST_GATHERING_S
         return len(leases)
 
-    def _start(self, lease: Lease, batch: BatchView, rooms: Rooms) -> list[Round]:
+    def _start(self, lease: Lease, batch: BatchView, capacity: Capacity) -> list[Round]:
         if lease.count("convicted"):
             self._abandon(lease, batch, "failed", "this question kept killing its worker")
             return []
@@ -120,7 +120,7 @@ class Controller:
             job = self._catalogue.job(batch.id)
             planned = lease.progress or job.pipeline.plan(lease.question)
             if not isinstance(planned, RunResult):
-                return self._dispatcher.route(lease, job, planned, rooms, needs_room=True)
+                return self._dispatcher.route(lease, job, planned, capacity, needs_capacity=True)
             self._ledger.finish(lease, batch.spec, planned)
         except REDIS_ERRORS:
             raise
@@ -136,11 +136,11 @@ class Controller:
             status, reason, lanes, everything = "cancelled", "the batch was cancelled", batch.lanes, True
         elif batch.state == "running":
             patience = batch.number("patience_s")
-            lanes = [lane for lane in batch.lanes if view.down_for(batch, batch.pins_of(lane)) > patience * 1000]
-            everything = view.down_for(batch, batch.spec.pins) > patience * 1000
+            lanes = [lane for lane in batch.lanes if view.down_for(batch, batch.providers_of(lane)) > patience * 1000]
+            everything = view.down_for(batch, batch.spec.providers) > patience * 1000
             if not (lanes or everything):
                 return 0
-            status, reason = "failed", f"no provider for {patience:g} s: {view.troubles(batch.spec.pins)}"
+            status, reason = "failed", f"no provider for {patience:g} s: {view.troubles(batch.spec.providers)}"
         else:
             return 0
         leases = self._ledger.take(

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from orchestra.answering.progress import Progress, Step
 from orchestra.cluster.ledger.catalogue import Job
-from orchestra.cluster.ledger.spec import Pin
+from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
-from orchestra.cluster.scheduling.admission import Rooms
+from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.transport.canvas import Round, publish
 from orchestra.cluster.transport.celery_fixes import App
 
@@ -18,20 +18,22 @@ class Dispatcher:
         self._app = app
         self._ledger = ledger
 
-    def route(self, lease: Lease, job: Job, progress: Progress, rooms: Rooms, *, needs_room: bool) -> list[Round]:
-        """The round to send; or none, with the question parked, if no provider can take its first step."""
+    def route(
+        self, lease: Lease, job: Job, progress: Progress, capacity: Capacity, *, needs_capacity: bool
+    ) -> list[Round]:
+        """The round to send; or none, with the question shelved, if no provider can take its first step."""
         done = lease.outcomes(progress)
         pending = ([step for step in steps if step.subtask.id not in done] for steps in progress.chains())
         chains = [steps for steps in pending if steps]
         if chains:
-            wanted = self._candidates(lease, job, progress, chains[0][0], rooms)
-            if not (rooms.total(wanted) if needs_room else any(map(rooms.view.is_served, wanted))):
-                self._ledger.park(lease, wanted, progress=progress)
+            wanted = self._candidates(lease, job, progress, chains[0][0], capacity)
+            if not (capacity.total(wanted) if needs_capacity else any(map(capacity.view.is_served, wanted))):
+                self._ledger.shelve(lease, wanted, progress=progress)
                 return []
 
-        def routed(step: Step) -> tuple[Step, Pin, str]:
-            pin = rooms.choose(self._candidates(lease, job, progress, step, rooms))
-            return step, pin, rooms.view.queue_for(pin)
+        def routed(step: Step) -> tuple[Step, ProviderSpec, str]:
+            provider = capacity.choose(self._candidates(lease, job, progress, step, capacity))
+            return step, provider, capacity.view.queue_for(provider)
 
         return [Round(lease, progress, [list(map(routed, steps)) for steps in chains])]
 
@@ -46,9 +48,9 @@ class Dispatcher:
                     publish(self._app, each, epoch)
 
     @staticmethod
-    def _candidates(lease: Lease, job: Job, progress: Progress, step: Step, rooms: Rooms) -> list[Pin]:
-        view, name = rooms.view, step_name(progress, step)
-        cooling = {pin.name: 1.0 for pin in job.spec.pins if not view.is_up(pin)}
-        load = {pin.name: view.provider(pin).number("flying") for pin in job.spec.pins}
+    def _candidates(lease: Lease, job: Job, progress: Progress, step: Step, capacity: Capacity) -> list[ProviderSpec]:
+        view, name = capacity.view, step_name(progress, step)
+        cooling = {provider.name: 1.0 for provider in job.spec.providers if not view.is_up(provider)}
+        load = {provider.name: view.health(provider).number("flying") for provider in job.spec.providers}
         ranked = job.route(step.profile, cooling, load)
-        return [pin for pin in ranked if not lease.failure(name, lease.turns_done(name), pin)] or ranked
+        return [provider for provider in ranked if not lease.failure(name, lease.turns_done(name), provider)] or ranked

@@ -12,7 +12,7 @@ from celery import chain, chord, uuid
 from celery.canvas import Signature
 
 from orchestra.answering.progress import Progress, Step
-from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE, Pin
+from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE, ProviderSpec
 from orchestra.cluster.ledger.transitions import OWN_STEP, Lease, step_name
 from orchestra.cluster.transport.celery_fixes import RECONNECTING, App, ChordBackend, SynthesisFirst
 
@@ -65,7 +65,7 @@ class Round:
 
     lease: Lease
     progress: Progress
-    chains: list[list[tuple[Step, Pin, str]]]
+    chains: list[list[tuple[Step, ProviderSpec, str]]]
 
     def links(self) -> list[list[tuple[str, str]]]:
         return [[(step_name(self.progress, step), queue) for step, _, queue in steps] for steps in self.chains]
@@ -83,8 +83,8 @@ def publish(app: App, round_: Round, epoch: int) -> None:
         options |= {"declare": []}  # a queue in Redis is only a list
         return Signature(name, (lease.ref, step, epoch), options=options, immutable=True, app=app)
 
-    def answer(step: Step, pin: Pin, queue: str) -> Signature:
-        detail = f"{step.subtask.id} as {step.subtask.role} on {pin.name}"
+    def answer(step: Step, provider: ProviderSpec, queue: str) -> Signature:
+        detail = f"{step.subtask.id} as {step.subtask.role} on {provider.name}"
         return task(ANSWER_TASK, step_name(progress, step), queue, detail)
 
     header = [chain(*starmap(answer, steps)) if steps[1:] else answer(*steps[0]) for steps in round_.chains]

@@ -83,14 +83,14 @@ class ChordBackend(BaseBackend):  # type: ignore[misc]
 
 
 class SynthesisFirst(round_robin_cycle):  # type: ignore[misc]
-    """Provider queues take turns, and callbacks go before them all: each one ends a row and calls no model."""
+    """Provider queues rotate, and callbacks go before them all: each one ends a row and calls no model."""
 
     def consume(self, n: int) -> list[str]:
         return sorted(super().consume(n), key=lambda queue: queue != SYNTHESIS_QUEUE)
 
 
 class BulkFetching(bootsteps.StartStopStep):  # type: ignore[misc]
-    """kombu fetches one message for each turn of the event loop, so a busy worker cannot refill its slots."""
+    """kombu fetches one message for each pass of the event loop, so a busy worker cannot refill its slots."""
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
 

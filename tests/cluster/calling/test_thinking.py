@@ -6,7 +6,7 @@ import pytest
 
 from orchestra import ClusterError
 from orchestra.cluster.client.estimate import Estimate
-from orchestra.cluster.ledger.spec import Pin
+from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.plugins.loading import Plugins
 from orchestra.providers.config import ProviderConfig
 from orchestra.schemas.questions import Question
@@ -51,10 +51,10 @@ def test_many_slots_waste_few_calls_on_an_unknown_model_and_the_cluster_remember
 
     assert answered(fleet.submit([name], questions(4, start=64)))
     assert [call.room for call in fleet.calls(name)[len(first) :]] == [health["max_tokens"]] * 4
-    pin = Pin.of(ProviderConfig(**fleet.entries[name]))
-    estimate = Estimate(depots(), (pin,), fleet.cluster.store)
+    provider = ProviderSpec.of(ProviderConfig(**fleet.entries[name]))
+    estimate = Estimate(depots(), (provider,), fleet.cluster.store)
     estimate.rehearse([Question(id="1", question=questions(1, start=99)[0])], Plugins())
-    assert estimate.output_tokens[pin] == health["max_tokens"]
+    assert estimate.output_tokens[provider] == health["max_tokens"]
 
 
 def test_an_ordinary_model_fills_every_slot_before_its_first_reply_and_keeps_its_small_room(fleet):

@@ -36,8 +36,8 @@ class Bench:
 
     def take(self, count):
         for lane in self.redis.smembers(key("batch", self.batch.id, "lanes")):
-            parked = key("batch", self.batch.id, "lane", lane.decode())
-            self.redis.zunionstore(parked, {parked: 0})
+            shelved = key("batch", self.batch.id, "lane", lane.decode())
+            self.redis.zunionstore(shelved, {shelved: 0})
         return self.ledger.take(self.state, [""], "last", count)
 
     def send(self, lease, chains=CHAINS):
@@ -61,7 +61,7 @@ class Transitions(RuleBasedStateMachine):
     def __init__(self, cluster):
         super().__init__()
         self.bench = Bench(cluster, 2)
-        self.ledger, self.pin = self.bench.ledger, self.bench.state.spec.pins[0]
+        self.ledger, self.provider = self.bench.ledger, self.bench.state.spec.providers[0]
         self.leases, self.messages, self.gates = [], [], []
         self.holders = {}  # (ref, step) -> the one lease that the ledger should honour
         self.completed, self.rows, self.calls = set(), {}, 0
@@ -131,7 +131,7 @@ class Transitions(RuleBasedStateMachine):
         lease = self.pick(at)
         if lease.step != OWN_STEP and not self.bench.redis.hexists(key("holds"), f"{lease.ref}:{lease.step}"):
             gate = Gate(self.bench.store, lease, REQUEST, ())
-            goes = gate.ask([self.pin], 0, None).kind == "go"
+            goes = gate.ask([self.provider], 0, None).kind == "go"
             assert goes == (self.holders.get((lease.ref, lease.step)) is lease)
             self.calls += goes
             self.gates += [gate] * goes
@@ -139,13 +139,13 @@ class Transitions(RuleBasedStateMachine):
     @precondition(lambda self: self.gates)
     @rule(at=picks)
     def settle(self, at):
-        self.gates[at % len(self.gates)].settle_reply(self.pin, REPLY.model_copy(deep=True), 8)
+        self.gates[at % len(self.gates)].settle_reply(self.provider, REPLY.model_copy(deep=True), 8)
 
     @rule(at=picks)
-    def park(self, at):
+    def shelve(self, at):
         lease = self.pick(at)
         self.give_up(lease)
-        self.ledger.park(lease, [])
+        self.ledger.shelve(lease, [])
 
     @rule(at=picks)
     def lapse(self, at):

@@ -190,7 +190,7 @@ def test_a_lost_message_and_a_step_that_its_chord_never_counted_are_recovered(cl
     for lease in ledger.take(state, [], "last", 2):
         progress = job.pipeline.plan(lease.question)
         step = step_name(progress, progress.steps[0])
-        (epoch,) = ledger.send([(lease, progress, [[(step, job.spec.pins[0].queue)]])])
+        (epoch,) = ledger.send([(lease, progress, [[(step, job.spec.providers[0].queue)]])])
     # The second is saved by a worker that is cut off before it sends the callback.
     providers = HeldProviders([ProviderConfig(**sim.config("a"))])
     lease = ledger.claim(lease.ref, step, epoch)

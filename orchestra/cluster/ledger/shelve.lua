@@ -5,5 +5,5 @@ if not holds_step(question, args.step, args.token) then return nil end
 proceed_when_full()
 release_step(question, args.step)
 if ARGV[2] then redis.call('HSET', question.key, 'progress', ARGV[2]) end
-park(question, args.lane, now + args.delay_ms)
+shelve(question, args.lane, now + args.delay_ms)
 return 1
