@@ -210,6 +210,6 @@ def test_a_question_is_convicted_only_by_the_death_of_a_worker_that_ran_nothing_
     assert not any(marked("convicted"))
 
     worker, (lease,) = on_a_doomed_worker(4, 3)
-    worker.await_solitude(lease)
+    worker.wait_until_alone(lease)
     bench.lapse(lease)
     assert marked("convicted") == [True, False, False]
