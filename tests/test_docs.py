@@ -4,6 +4,7 @@
 Docker, make or a terminal of its own, so its `orchestra` commands are only parsed.
 """
 
+import ast
 import re
 import shlex
 import subprocess
@@ -16,7 +17,8 @@ from openpyxl import load_workbook
 from orchestra.cli import build_parser
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+CODE_GUIDES = [ROOT / "CONTRIBUTING.md", ROOT / "docs/architecture.md"]
 
 
 def blocks(page, language):
@@ -92,6 +94,43 @@ def test_its_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / target for target in re.findall(r"\]\(([^)#]+)", PAGES[0].read_text("utf-8"))}
+    assert [page.name for page in PAGES[1:] if page not in linked] == []
+
+
+def located(path):
+    return next((base / path for base in (ROOT / "orchestra", ROOT) if (base / path).exists()), None)
+
+
+def defined_in(path):
+    """A file's top-level names, and its methods as `Class.method`."""
+    source = path.read_text("utf-8")
+    if path.suffix == ".lua":
+        return set(re.findall(r"^local function (\w+)", source, re.MULTILINE))
+    names = set(re.findall(r"^(\w+)(?::.*)? = ", source, re.MULTILINE))
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            names |= {node.name, *(f"{node.name}.{each.name}" for each in node.body if hasattr(each, "name"))}
+    return names
+
+
+@pytest.mark.parametrize("page", [PAGES[0], *CODE_GUIDES], ids=lambda page: page.name)
+def test_the_paths_that_it_names_exist(page):
+    paths = re.findall(r"`([\w./]+(?:/|\.py|\.lua|\.md))`", page.read_text("utf-8"))
+    assert paths
+    assert [path for path in paths if not located(path)] == []
+
+
+@pytest.mark.parametrize("page", CODE_GUIDES, ids=lambda page: page.name)
+def test_the_functions_that_it_names_are_in_their_files(page):
+    """These pages write a function as `name` (`file`), and several as `one`, `two` and `three` (`file`)."""
+    places = re.findall(r"((?:`[\w.]+`(?:,|\s+and|\s+or)?\s+)+)\(`([\w./]+)`\)", page.read_text("utf-8"))
+    named = [(name, path) for names, path in places for name in re.findall(r"`(.+?)`", names)]
+    assert named
+    assert [(name, path) for name, path in named if name not in defined_in(located(path))] == []
 
 
 def test_each_guarantee_names_a_test():
