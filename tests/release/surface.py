@@ -1,54 +1,69 @@
-"""Lists what programs may rely on: python -m tests.release.surface > tests/release/surface.txt"""
+"""Today's public names and commands, and the rule by which they may differ from a release's."""
 
+import enum
 import inspect
+from typing import get_type_hints
+
+from pydantic import BaseModel
 
 import orchestra
 from orchestra.cli import build_parser
-from orchestra.cluster.client.batch import Batch
+
+POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
-def _call(name, function):
-    """Its parameters' names, order and kinds, with `=` where one is optional."""
-    signature = inspect.signature(function)
-    parameters = [
-        each.replace(annotation=each.empty, default=each.empty if each.default is each.empty else ...)
-        for each in signature.parameters.values()
-        if each.name != "self"
-    ]
-    return f"{name}{inspect.Signature(parameters)}".replace("=Ellipsis", "=")
+def find(name):
+    """`Batch` is not exported, but `Client` returns one."""
+    first, _, member = name.partition(".")
+    assert first == "Batch" or first in orchestra.__all__
+    owner = get_type_hints(orchestra.Client.batch)["return"] if first == "Batch" else getattr(orchestra, first)
+    return getattr(owner, member) if member else owner
 
 
-def _members(name, cls):
-    ours = [base for base in cls.__mro__ if base.__module__.startswith("orchestra.")]
-    for member in sorted({member for base in ours for member in vars(base) if not member.startswith("_")}):
-        value = inspect.getattr_static(cls, member)
-        if inspect.isfunction(value) or isinstance(value, classmethod | staticmethod):
-            yield _call(f"{name}.{member}", getattr(cls, member))
-        elif isinstance(value, property):
-            yield f"{name}.{member}"
+def parameters_of(function):
+    return {name: each for name, each in inspect.signature(function).parameters.items() if name != "self"}
 
 
-def python_names():
-    for name in sorted(orchestra.__all__):
-        value = getattr(orchestra, name)
-        is_plain_error = inspect.isclass(value) and issubclass(value, Exception) and "__init__" not in vars(value)
-        yield _call(name, value) if callable(value) and not is_plain_error else name
-        if inspect.isclass(value):
-            yield from _members(name, value)
-    yield from _members("Batch", Batch)  # not exported, but `Client` returns one
+def parse_parameters(listed):
+    """From a line's `(a, b=, *, c=)`, where `=` marks an optional one."""
+    return parameters_of(eval(f"lambda {listed[1:-1].replace('=', '=...')}: None"))
 
 
-def commands():
+def breaks(old, new):
+    """The parameters on which a call that `old` took could fail with `new`, or mean something else."""
+    found = [name for name, each in new.items() if name not in old and _is_required(each)]
+    for place, (name, was) in enumerate(old.items()):
+        now = new.get(name)
+        if (
+            now is None
+            or now.kind not in (was.kind, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+            or (was.kind in POSITIONAL and list(new).index(name) != place)
+            or (_is_required(now) and not _is_required(was))
+        ):
+            found.append(name)
+    return found
+
+
+def _is_required(parameter):
+    return parameter.default is parameter.empty and parameter.kind not in VARIADIC
+
+
+def arguments_of(command):
+    """A command's arguments by flag, or by name in capitals for a positional one."""
     (choice,) = (action for action in build_parser()._actions if action.dest == "command")
-    for name, parser in sorted(choice.choices.items()):
-        positionals = [action.dest.upper() for action in parser._actions if not action.option_strings]
-        flags = sorted(flag for action in parser._actions for flag in action.option_strings)
-        yield " ".join(["orchestra", name, *positionals, *flags])
+    actions = choice.choices[command]._actions
+    return {name: action for action in actions for name in action.option_strings or [action.dest.upper()]}
 
 
-def surface():
-    return [*python_names(), *commands()]
-
-
-if __name__ == "__main__":
-    print(*surface(), sep="\n")
+def defaults_of(name):
+    """Those that are plain values, of a Python name or of `orchestra COMMAND`."""
+    if name.startswith("orchestra "):
+        given = {flag: action.default for flag, action in arguments_of(name.split()[1]).items() if flag[:2] == "--"}
+        del given["--help"]
+    elif inspect.isclass(value := find(name)) and issubclass(value, BaseModel):
+        given = {field: about.get_default(call_default_factory=True) for field, about in value.model_fields.items()}
+    else:
+        given = {parameter: each.default for parameter, each in parameters_of(value).items()}
+    plain = str | int | float | None
+    return {key: each for key, each in given.items() if isinstance(each, plain) and not isinstance(each, enum.Enum)}
