@@ -36,10 +36,10 @@ def compose_config(tmp_path):
             text=True,
         )
 
-    for compose in (["docker", "compose"], ["docker-compose"]):
-        if shutil.which(compose[0]) and subprocess.run([*compose, "version"], capture_output=True).returncode == 0:
-            return run
-    return pytest.skip("Docker Compose is not installed")
+    compose = ["docker", "compose"]
+    if not shutil.which("docker") or subprocess.run([*compose, "version"], capture_output=True).returncode:
+        compose = [need("docker-compose")]
+    return run
 
 
 def services_of(config):
