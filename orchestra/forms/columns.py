@@ -15,6 +15,7 @@ from orchestra.forms.headers import Header
 from orchestra.forms.layout import AnswerColumn, Doubt
 from orchestra.forms.wording import Role
 from orchestra.schemas.fields import MAX_FIELDS
+from orchestra.text.lines import one_line
 
 MAX_CONTEXT_COLUMNS = 6
 MAX_MARK_WIDTH = 16
@@ -101,8 +102,8 @@ def _measured(grid: Grid, header: Header, number: int, rows: list[int]) -> Colum
     heading = header.heading(number)
     return Column(
         number,
-        wording.shortened(wording.one_line(heading.text), MAX_HEADING_LENGTH),
-        wording.shortened(wording.one_line(heading.group), MAX_HEADING_LENGTH),
+        wording.shortened(one_line(heading.text), MAX_HEADING_LENGTH),
+        wording.shortened(one_line(heading.group), MAX_HEADING_LENGTH),
         heading.role,
         full=share(lambda row, column: grid.area(row, column).left == column and grid.shown(row, column)),
         formulas=share(grid.is_formula),

@@ -8,8 +8,9 @@ from itertools import groupby
 
 from openpyxl.utils import get_column_letter as letter
 
-from orchestra.forms.layout import FormLayout, FormQuestion, Slot, spans_text
-from orchestra.forms.wording import one_line, shortened
+from orchestra.forms.layout import AnswerCell, FormLayout, FormQuestion, spans_text
+from orchestra.forms.wording import shortened
+from orchestra.text.lines import one_line
 
 MAX_GROUPS = 25  # on one sheet
 WIDTH = 100
@@ -18,7 +19,7 @@ WIDTH = 100
 def describe(layout: FormLayout, overwrite: bool) -> Iterator[str]:
     """The doubts are left to the caller, who says them on every run."""
     for sheet, questions in groupby(layout.questions, key=lambda question: question.sheet):
-        groups: defaultdict[tuple[Slot, ...], list[FormQuestion]] = defaultdict(list)
+        groups: defaultdict[tuple[AnswerCell, ...], list[FormQuestion]] = defaultdict(list)
         for question in questions:
             groups[question.open_cells(overwrite)].append(question)
         answered = groups.pop((), [])
@@ -39,7 +40,7 @@ def describe(layout: FormLayout, overwrite: bool) -> Iterator[str]:
             yield f"{skip.sheet}: skipped{skip.what and ' '}{shortened(skip.what, WIDTH)}: {skip.reason}"
 
 
-def _group(cells: tuple[Slot, ...], questions: list[FormQuestion]) -> Iterator[str]:
+def _group(cells: tuple[AnswerCell, ...], questions: list[FormQuestion]) -> Iterator[str]:
     first = questions[0]
     yield f"  {_count(len(questions))} in column {letter(first.column)}, {_rows(questions)}"
     yield f"    such as {first.id}: {shortened(one_line(first.text), WIDTH)}"

@@ -13,14 +13,16 @@ from pydantic import ValidationError
 
 from orchestra.errors import InputError
 from orchestra.forms.grid import Grid
-from orchestra.forms.layout import Slot, still_open
+from orchestra.forms.layout import AnswerCell, still_open
 from orchestra.forms.questions import PLACEMENT_KEY, Placement
-from orchestra.forms.wording import EMPTY_BOX, one_line, shortened
+from orchestra.forms.wording import EMPTY_BOX, shortened
 from orchestra.schemas.fields import FieldValue
 from orchestra.schemas.results import Row
+from orchestra.sheets.cell_text import MAX_CELL, fitted
 from orchestra.sheets.xlsx.ranges import reference
 from orchestra.sheets.xlsx.reading import Validation, open_workbook
-from orchestra.sheets.xlsx.writing import CUT, MAX_TEXT, Value, write_cells
+from orchestra.sheets.xlsx.writing import Value, write_cells
+from orchestra.text.lines import one_line
 
 HAS_ANSWER = ("answered", "partial")
 MARK = "x"
@@ -28,8 +30,6 @@ MARK = "x"
 
 @dataclass
 class Filled:
-    cells_written: int = 0
-    cells_left_empty: int = 0
     questions_written: int = 0
     questions_left_empty: int = 0  # they have no answer, or none that their cells take
     questions_kept: int = 0  # somebody has answered them in the workbook since they were asked
@@ -43,9 +43,9 @@ class _Answer(NamedTuple):
     question: str
     row: int
     column: int
-    slots: tuple[Slot, ...]
+    cells: tuple[AnswerCell, ...]
     overwrite: bool
-    values: Mapping[str, FieldValue]  # by the slot's name
+    values: Mapping[str, FieldValue]  # by the cell's name
 
 
 class _Misfit(ValueError):
@@ -55,31 +55,31 @@ class _Misfit(ValueError):
 def fill_workbook(source: Path, out: BinaryIO, rows: Iterable[Row]) -> Filled:
     """Raises InputError, before anything is written, unless `source` still has each question at its place."""
     by_sheet: defaultdict[str, list[_Answer]] = defaultdict(list)
-    shared: dict[tuple[Slot, ...], tuple[Slot, ...]] = {}
+    shared: dict[tuple[AnswerCell, ...], tuple[AnswerCell, ...]] = {}
     for row in rows:
         place = _placement(row)
-        slots = shared.setdefault(place.slots, place.slots)
-        values = {slot.name: row.answer if slot.type == "prose" else row.fields.get(slot.name) for slot in slots}
+        cells = shared.setdefault(place.answer_cells, place.answer_cells)
+        values = {cell.name: row.answer if cell.type == "prose" else row.fields.get(cell.name) for cell in cells}
         answer = _Answer(
             row.id,
             row.question,
             place.row,
             place.column,
-            slots,
+            cells,
             place.overwrite,
             values if row.status in HAS_ANSWER else {},
         )
         by_sheet[place.sheet].append(answer)
     filled = Filled()
-    cells: dict[str, dict[tuple[int, int], Value]] = {}
+    changes: dict[str, dict[tuple[int, int], Value]] = {}
     with open_workbook(source) as book:
         for name, answers in by_sheet.items():
-            grid, cells[name] = Grid(book, book.sheet(name)), {}
+            grid, changes[name] = Grid(book, book.sheet(name)), {}
             for answer in answers:
                 _check_place(source, grid, answer)
-                cells[name] |= _cells(grid, answer, filled)
+                changes[name] |= _changes(grid, answer, filled)
             del grid
-    write_cells(source, out, cells)
+    write_cells(source, out, changes)
     return filled
 
 
@@ -99,68 +99,67 @@ def _check_place(source: Path, grid: Grid, answer: _Answer) -> None:
     if one_line(grid.text(answer.row, answer.column)) != one_line(answer.question):
         question = shortened(one_line(answer.question), 80)
         raise InputError(f"{stranger}: {grid.place(answer.row, answer.column)} should hold {question!r}")
-    for slot in answer.slots:
-        if obstacle := grid.obstacle(answer.row, slot.column):
-            raise InputError(f"{stranger}: {grid.place(answer.row, slot.column)} is {obstacle}")
+    for cell in answer.cells:
+        if obstacle := grid.obstacle(answer.row, cell.column):
+            raise InputError(f"{stranger}: {grid.place(answer.row, cell.column)} is {obstacle}")
 
 
-def _cells(grid: Grid, answer: _Answer, filled: Filled) -> dict[tuple[int, int], Value]:
+def _changes(grid: Grid, answer: _Answer, filled: Filled) -> dict[tuple[int, int], Value]:
     row = answer.row
-    taken = frozenset(slot.column for slot in answer.slots if grid.text(row, slot.column))
-    slots = answer.slots if answer.overwrite else still_open(answer.slots, taken)
-    cells: dict[tuple[int, int], Value] = {}
+    taken = frozenset(cell.column for cell in answer.cells if grid.text(row, cell.column))
+    cells = answer.cells if answer.overwrite else still_open(answer.cells, taken)
+    changes: dict[tuple[int, int], Value] = {}
     flags: list[str] = []
-    for slot in slots:
-        value = answer.values.get(slot.name)
+    for cell in cells:
+        value = answer.values.get(cell.name)
         if value is None or not str(value).strip():
             continue
-        if slot.type == "mark":
-            if value == slot.choices[0]:
-                cells[row, slot.column] = next((o for o in grid.options(row, slot.column) if o not in EMPTY_BOX), MARK)
-            elif slot.column in taken and any(s.name == slot.name and value == s.choices[0] for s in slots):
-                cells[row, slot.column] = None
+        if cell.type == "mark":
+            if value == cell.choices[0]:
+                ticks = (option for option in grid.options(row, cell.column) if option not in EMPTY_BOX)
+                changes[row, cell.column] = next(ticks, MARK)
+            elif cell.column in taken and any(each.name == cell.name and value == each.choices[0] for each in cells):
+                changes[row, cell.column] = None
             continue
         try:
-            cells[row, slot.column] = _value(grid, row, slot, value, flags)
+            changes[row, cell.column] = _value(grid, row, cell, value, flags)
         except _Misfit:
-            flags.append(f"not written: {reference(row, slot.column)} does not take {shortened(str(value), 60)!r}")
-    written = {slot.name for slot in slots if cells.get((row, slot.column)) is not None}
-    if written and (old := [s.column for s in slots if s.column in taken and s.name not in written]):
+            flags.append(f"not written: {reference(row, cell.column)} does not take {shortened(str(value), 60)!r}")
+    written = {cell.name for cell in cells if changes.get((row, cell.column)) is not None}
+    if written and (old := [each.column for each in cells if each.column in taken and each.name not in written]):
         flags.append(f"kept: {reference(row, old[0])} still holds its earlier text, beside the new answer")
-    filled.cells_written += len(written)
-    filled.cells_left_empty += len({s.name for s in slots} - written - {s.name for s in slots if s.column in taken})
     filled.questions_written += bool(written)
-    filled.questions_left_empty += bool(slots) and not written
-    filled.questions_kept += not slots
+    filled.questions_left_empty += bool(cells) and not written
+    filled.questions_kept += not cells
     if flags:
         filled.flags[answer.id] = flags
-    return cells
+    return changes
 
 
-def _value(grid: Grid, row: int, slot: Slot, value: FieldValue, flags: list[str]) -> Value:
-    rule = grid.rule(row, slot.column)
+def _value(grid: Grid, row: int, cell: AnswerCell, value: FieldValue, flags: list[str]) -> Value:
+    rule = grid.rule(row, cell.column)
     if isinstance(value, list):
         raise _Misfit
     if rule and rule.type == "list":
-        options = rule.options_at(row, slot.column)
-        if options is None and slot.type == "choice":  # the layout gave them
+        options = rule.options_at(row, cell.column)
+        if options is None and cell.type == "choice":  # the layout gave them
             return value
         for option in options or ():
             if option.text == str(value):
                 return option.text if option.number is None else option.number
         raise _Misfit
-    if slot.type == "date":
+    if cell.type == "date":
         try:
             return _within(rule, date.fromisoformat(str(value)))
         except ValueError:
             raise _Misfit from None
     if not isinstance(value, str):
         return value
-    limit = MAX_TEXT
+    limit = MAX_CELL
     if rule and rule.type == "textLength" and isinstance(rule.maximum, int | float):
         limit = max(0, min(limit, int(rule.maximum) - (rule.operator == "lessThan")))
-    if (text := _fitted(value, limit)) != value:
-        flags.append(f"cut: {reference(row, slot.column)} holds at most {limit:,} characters")
+    if (text := fitted(value, limit)) != value:
+        flags.append(f"cut: {reference(row, cell.column)} holds at most {limit:,} characters")
     return text
 
 
@@ -169,12 +168,3 @@ def _within(rule: Validation | None, day: date) -> date:
     if (isinstance(low, date) and day < low) or (isinstance(high, date) and day > high):
         raise _Misfit
     return day
-
-
-def _fitted(text: str, limit: int) -> str:
-    """A spreadsheet counts UTF-16 units."""
-    units = text.encode("utf-16-le", "surrogatepass")
-    if len(units) <= 2 * limit:
-        return text
-    ending = CUT if limit > 4 * len(CUT) else ""
-    return units[: 2 * (limit - len(ending))].decode("utf-16-le", "ignore") + ending

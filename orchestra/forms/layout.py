@@ -73,7 +73,7 @@ class Table(Strict):
         return [{"column": answer} if isinstance(answer, str) else answer for answer in answers]
 
 
-class Slot(NamedTuple):
+class AnswerCell(NamedTuple):
     """What an answer cell takes. The cells of a column mostly share one."""
 
     column: int
@@ -92,10 +92,10 @@ class FormQuestion(NamedTuple):
     id: str
     text: str
     context: dict[str, str]
-    cells: tuple[Slot, ...]  # the main one first
+    cells: tuple[AnswerCell, ...]  # the main one first
     taken: frozenset[int]  # the columns of those that already hold text
 
-    def open_cells(self, overwrite: bool) -> tuple[Slot, ...]:
+    def open_cells(self, overwrite: bool) -> tuple[AnswerCell, ...]:
         return self.cells if overwrite else still_open(self.cells, self.taken)
 
 
@@ -121,7 +121,7 @@ class FormLayout:
     doubts: list[Doubt] = field(default_factory=list)
 
 
-def still_open(cells: tuple[Slot, ...], taken: frozenset[int]) -> tuple[Slot, ...]:
+def still_open(cells: tuple[AnswerCell, ...], taken: frozenset[int]) -> tuple[AnswerCell, ...]:
     """Nothing, once a person has given the main answer: a comment written beside it might contradict it."""
     closed = {cell.name for cell in cells if cell.column in taken}
     return () if cells[0].name in closed else tuple(cell for cell in cells if cell.name not in closed)

@@ -12,6 +12,7 @@ from orchestra.forms.grid import Grid
 from orchestra.forms.headers import Header
 from orchestra.forms.wording import Role
 from orchestra.sheets.questions import SPREADSHEET_ERRORS
+from orchestra.text.lines import one_line
 
 Kind = Literal["question", "section", "note", "unclear", "error"]
 MAX_TITLE_LENGTH = 120
@@ -110,7 +111,7 @@ class RowRules:
     def _title(self, row: int) -> str:
         cells = self._grid.rows[row].values()
         texts = (cell.text for cell in cells if cell.column <= self._question and wording.has_words(cell.text))
-        return wording.one_line(self._grid.text(row, self._question) or max(texts, key=len, default=""))
+        return one_line(self._grid.text(row, self._question) or max(texts, key=len, default=""))
 
     def _kind(self, row: int) -> Kind:
         grid, id = self._grid, self._id_of(row)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from orchestra.forms.layout import CellType, FormLayout, Slot
+from orchestra.forms.layout import AnswerCell, CellType, FormLayout
 from orchestra.schemas.fields import FieldSpec
 from orchestra.schemas.questions import Question
 from orchestra.sheets.xlsx.ranges import reference
@@ -28,8 +28,8 @@ class Placement(BaseModel):
     overwrite: bool = False
 
     @property
-    def slots(self) -> tuple[Slot, ...]:
-        return tuple(Slot(column, kind, name, (label,)) for column, kind, name, label in self.cells)
+    def answer_cells(self) -> tuple[AnswerCell, ...]:
+        return tuple(AnswerCell(column, kind, name, (label,)) for column, kind, name, label in self.cells)
 
 
 def form_questions(layout: FormLayout, overwrite: bool) -> Iterator[Question]:
@@ -60,7 +60,7 @@ def form_questions(layout: FormLayout, overwrite: bool) -> Iterator[Question]:
 
 
 @lru_cache(maxsize=256)
-def _fields(cells: tuple[Slot, ...]) -> tuple[FieldSpec, ...]:
+def _fields(cells: tuple[AnswerCell, ...]) -> tuple[FieldSpec, ...]:
     fields: dict[str, FieldSpec] = {}
     for cell in cells:
         if cell.type in ("choice", "mark"):

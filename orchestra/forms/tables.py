@@ -17,13 +17,13 @@ from orchestra.forms import wording
 from orchestra.forms.grid import Grid
 from orchestra.forms.layout import (
     MAX_CHOICE_LENGTH,
+    AnswerCell,
     AnswerColumn,
     CellType,
     Doubt,
     FormLayout,
     FormQuestion,
     Skip,
-    Slot,
     Table,
     spans_of,
     spans_text,
@@ -32,6 +32,7 @@ from orchestra.schemas.fields import MAX_CHOICES
 from orchestra.sheets.questions import MAX_CONTENT_MB, MAX_ROWS, SPREADSHEET_ERRORS, question_problem
 from orchestra.sheets.xlsx.reading import Validation, Workbook
 from orchestra.sheets.xlsx.writing import Value, rehearse
+from orchestra.text.lines import one_line
 
 MAX_CONTEXT_LENGTH = 2_000
 MAX_PROBLEMS = 20
@@ -135,18 +136,18 @@ class LayoutBuilder:
                     f"{grid.place(row, answer.number)} cannot take an answer: it is {obstacle or 'given twice'}"
                 )
             written.add((row, answer.number))
-        slots = []
+        usable = []
         for answer, name in zip(answers, _names(answers), strict=True):
-            slot = _slot(grid, row, answer, name)
-            if slot.type == "choice" and not slot.choices:
+            target = _answer_cell(grid, row, answer, name)
+            if target.type == "choice" and not target.choices:
                 unknown[answer.column].append(row)
             else:
-                slots.append((answer, slot))
-        if not slots:
+                usable.append((answer, target))
+        if not usable:
             return None
-        cells = _shared(_with_prose(slots))
-        taken = _shared_set(frozenset(slot.column for slot in cells if grid.text(row, slot.column)))
-        id = wording.one_line(grid.text(row, number_of(table.id)))[:100] if table.id else ""
+        cells = _shared(_with_prose(usable))
+        taken = _shared_set(frozenset(cell.column for cell in cells if grid.text(row, cell.column)))
+        id = one_line(grid.text(row, number_of(table.id)))[:100] if table.id else ""
         return FormQuestion(
             grid.name, row, column, id or grid.place(row, column), text, _context(grid, table, row), cells, taken
         )
@@ -155,8 +156,8 @@ class LayoutBuilder:
 def _samples(questions: list[FormQuestion]) -> dict[str, dict[tuple[int, int], Value]]:
     samples: defaultdict[str, dict[tuple[int, int], Value]] = defaultdict(dict)
     for question in questions:
-        for slot in question.cells:
-            samples[question.sheet][question.row, slot.column] = date.max if slot.type == "date" else None
+        for cell in question.cells:
+            samples[question.sheet][question.row, cell.column] = date.max if cell.type == "date" else None
     return samples
 
 
@@ -183,10 +184,10 @@ def _names(answers: Sequence[AnswerColumn]) -> Iterator[str]:
         yield name
 
 
-def _slot(grid: Grid, row: int, answer: AnswerColumn, name: str) -> Slot:
+def _answer_cell(grid: Grid, row: int, answer: AnswerColumn, name: str) -> AnswerCell:
     column = answer.number
     if answer.type == "mark":
-        return Slot(column, "mark", name, (answer.heading or answer.column,))
+        return AnswerCell(column, "mark", name, (answer.heading or answer.column,))
     rule = grid.rule(row, column)
     if grid.has_list(row, column) or answer.choices or answer.type == "choice":
         options = grid.options(row, column)
@@ -196,15 +197,15 @@ def _slot(grid: Grid, row: int, answer: AnswerColumn, name: str) -> Slot:
             raise InputError(f"{grid.place(row, column)} has no drop-down, so the layout must give its `choices`")
         choices = tuple(dict.fromkeys(answer.choices or filterfalse(wording.PROMPT.fullmatch, options)))
         fits = len(choices) <= MAX_CHOICES and all(len(choice) <= MAX_CHOICE_LENGTH for choice in choices)
-        return Slot(column, "choice", name, choices if fits else ())
+        return AnswerCell(column, "choice", name, choices if fits else ())
     style = grid.style(row, column)
     kind = answer.type or VALIDATED.get(rule.type if rule else "")
     if not kind and wording.role_of(answer.heading) is not wording.Role.COMMENT:
         kind = "date" if style.is_date else "number" if NUMBER_FORMAT.search(style.number_format) else None
     if kind in ("number", "integer"):
         hint = "A fraction: 0.5 stands for 50%." if "%" in style.number_format else ""
-        return Slot(column, kind, name, (), *_bounds(rule), hint)
-    return Slot(column, kind or "text", name)
+        return AnswerCell(column, kind, name, (), *_bounds(rule), hint)
+    return AnswerCell(column, kind or "text", name)
 
 
 def _bounds(rule: Validation | None) -> tuple[float | None, float | None]:
@@ -217,19 +218,19 @@ def _bounds(rule: Validation | None) -> tuple[float | None, float | None]:
     return None if low is None else low + step, None if high is None else high - step
 
 
-def _with_prose(slots: list[tuple[AnswerColumn, Slot]]) -> tuple[Slot, ...]:
+def _with_prose(usable: list[tuple[AnswerColumn, AnswerCell]]) -> tuple[AnswerCell, ...]:
     """One cell takes the prose: the one that the layout names, or else the first that takes any text."""
-    named = (slot for _, slot in slots if slot.type == "prose")
-    free = (slot for answer, slot in slots if slot.type == "text" and not answer.type and answer.prose)
+    named = (cell for _, cell in usable if cell.type == "prose")
+    free = (cell for answer, cell in usable if cell.type == "text" and not answer.type and answer.prose)
     prose = next(named, None) or next(free, None)
     return tuple(
-        slot._replace(type="prose" if slot is prose else "text") if slot.type in ("prose", "text") else slot
-        for _, slot in slots
+        cell._replace(type="prose" if cell is prose else "text") if cell.type in ("prose", "text") else cell
+        for _, cell in usable
     )
 
 
 @lru_cache(maxsize=256)
-def _shared(cells: tuple[Slot, ...]) -> tuple[Slot, ...]:
+def _shared(cells: tuple[AnswerCell, ...]) -> tuple[AnswerCell, ...]:
     """Equal cells are kept once, however many rows have them."""
     return cells
 

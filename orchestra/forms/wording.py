@@ -6,6 +6,8 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
+from orchestra.text.lines import one_line
+
 MAX_HEADING_WORDS = 8
 READ_LENGTH = 400  # of any text, so that a long one costs no more than a short one
 
@@ -147,10 +149,6 @@ def choices_in(heading: str) -> list[str]:
         if len(options) > 1 and all(MARK.fullmatch(option) for option in options):
             return options
     return []
-
-
-def one_line(text: str) -> str:
-    return " ".join(text.split())
 
 
 def shortened(text: str, length: int) -> str:

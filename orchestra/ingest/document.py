@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from orchestra.errors import InputError
+from orchestra.text import lines
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -60,7 +61,7 @@ def text_of(path: Path, options: Options) -> str:
 
 
 def one_line(text: str) -> str:
-    return " ".join(_CONTROL.sub("", text).split())
+    return lines.one_line(_CONTROL.sub("", text))
 
 
 def labelled(cells: Iterable[tuple[str, str]]) -> str:

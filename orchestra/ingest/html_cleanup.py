@@ -7,6 +7,7 @@ from collections import deque
 from bs4 import BeautifulSoup, Tag
 
 from orchestra.errors import InputError
+from orchestra.text.lines import one_line
 
 MAX_REPEATED_CELLS = 100_000
 _MAX_REPEATED_CHARS = 200
@@ -56,7 +57,7 @@ def _by_column(row: Tag, from_above: dict[int, Tag]) -> dict[int, Tag]:
 
 def _repeat(page: BeautifulSoup, cell: Tag) -> Tag:
     spans = {"rowspan": str(_span(cell, "rowspan") - 1), "colspan": str(_span(cell, "colspan"))}
-    text = " ".join(cell.get_text().split())
+    text = one_line(cell.get_text())
     if len(text) > _MAX_REPEATED_CHARS:
         text = text[:_MAX_REPEATED_CHARS].rsplit(" ", 1)[0] + " …"
     return page.new_tag("td", attrs=spans, string=text)

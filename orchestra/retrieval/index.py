@@ -56,16 +56,16 @@ class Index:
         return NameTable(self.names)
 
     @cached_property
-    def _slots(self) -> dict[str, int]:
-        return {term: slot for slot, term in enumerate(self.vocabulary)}
+    def _term_ids(self) -> dict[str, int]:
+        return {term: term_id for term_id, term in enumerate(self.vocabulary)}
 
     def __contains__(self, term: str) -> bool:
-        return term in self._slots
+        return term in self._term_ids
 
     def span(self, term: str) -> slice:
         """Where a term's postings and impacts lie; empty for a term that no record holds."""
-        slot = self._slots.get(term)
-        return slice(0, 0) if slot is None else slice(self.offsets.item(slot), self.offsets.item(slot + 1))
+        term_id = self._term_ids.get(term)
+        return slice(0, 0) if term_id is None else slice(self.offsets.item(term_id), self.offsets.item(term_id + 1))
 
     def rarity(self, term: str) -> float:
         """Inverse document frequency. A term that no record holds counts as one that a single record does."""
@@ -107,7 +107,7 @@ def build_index(source: Source, embedder: str | None = None) -> Index:
             for name in names_of(record, bare=bare[position]):
                 names[name].append(position)
 
-    vocabulary, slots, postings, impacts = _bm25(records, parents, ends)
+    vocabulary, term_ids, postings, impacts = _bm25(records, parents, ends)
     if embedder and records:
         points = neural.embed_records(embedder, [passage(source, record.id) for record in records])
         geometry.place(points, _ints(parents), _ints(levels))
@@ -117,14 +117,14 @@ def build_index(source: Source, embedder: str | None = None) -> Index:
     else:
         axes, signs = geometry.term_axes(vocabulary)
         points = np.zeros((len(records), geometry.DIMENSIONS), dtype=np.float32)
-        np.add.at(points, (postings, axes[slots]), impacts * signs.astype(np.float32)[slots])
+        np.add.at(points, (postings, axes[term_ids]), impacts * signs.astype(np.float32)[term_ids])
         geometry.place(points, _ints(parents), _ints(levels))
-    by_term = np.argsort(slots, kind="stable")
+    by_term = np.argsort(term_ids, kind="stable")
     return Index(
         ids=[record.id for record in records],
         vocabulary=vocabulary,
         names=dict(names),
-        offsets=np.concatenate([[0], np.cumsum(np.bincount(slots, minlength=len(vocabulary)))]),
+        offsets=np.concatenate([[0], np.cumsum(np.bincount(term_ids, minlength=len(vocabulary)))]),
         postings=postings[by_term],
         impacts=impacts[by_term],
         ends=_ints(ends),
@@ -157,9 +157,9 @@ def _bm25(
     records: Sequence[MemoryRecord], parents: Sequence[int], ends: Sequence[int]
 ) -> tuple[list[str], Ints, Ints, NDArray[np.float32]]:
     """The vocabulary, and the term, record and score of every posting. Headings' words count for the records below."""
-    slot_of: dict[str, int] = defaultdict(lambda: len(slot_of))
+    id_of: dict[str, int] = defaultdict(lambda: len(id_of))
     titles: dict[int, list[str]] = {}
-    slots, own_counts, heading_counts = array("i"), array("f"), array("f")
+    term_ids, own_counts, heading_counts = array("i"), array("f"), array("f")
     lengths, sizes = [], []
     for position, record in enumerate(records):
         if position + 1 < ends[position] and ends[position] - position < len(records):
@@ -175,7 +175,7 @@ def _bm25(
         if record.text.partition("\n")[2].startswith("\n"):  # a section that opens with its own title
             inherited |= dict.fromkeys(_title_terms(record), _HEADING_WEIGHTS[0])
         held = inherited | counts
-        slots.extend(map(slot_of.__getitem__, held))
+        term_ids.extend(map(id_of.__getitem__, held))
         own_counts.extend([counts.get(term, 0) for term in held])
         heading_counts.extend([*inherited.values(), *[0.0] * (len(held) - len(inherited))])
         lengths.append(counts.total())
@@ -186,9 +186,9 @@ def _bm25(
     average = max(sum(leaves), 1) / max(len(leaves), 1)
     norms = (1 - _B + _B * np.array(lengths) / average).astype(np.float32)
     frequency = np.asarray(own_counts) / norms[postings] + np.asarray(heading_counts)
-    rarity = _idf(np.bincount(slots), len(records)).astype(np.float32)
-    impacts = rarity[slots] * frequency * (_K1 + 1) / (frequency + _K1)
-    return list(slot_of), np.asarray(slots), postings, impacts
+    rarity = _idf(np.bincount(term_ids), len(records)).astype(np.float32)
+    impacts = rarity[term_ids] * frequency * (_K1 + 1) / (frequency + _K1)
+    return list(id_of), np.asarray(term_ids), postings, impacts
 
 
 def _title_terms(record: MemoryRecord) -> list[str]:

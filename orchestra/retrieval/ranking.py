@@ -212,7 +212,7 @@ class Ranker:
             np.maximum(scores[section], np.minimum(raised, ceiling) * eligible[section], out=scores[section])
 
     def _follow(self, scores: Scores, eligible: NDArray[np.bool_], seen: set[str]) -> None:
-        """Lift what the top hits refer to by name: the second half of a two-step question is often there."""
+        """Lift what the top hits refer to by name: the second half of a two-hop question is often there."""
         for position, score in [(at, scores.item(at)) for at in _best(scores, _FOLLOWED_HITS)]:
             for mention in self._references(self._source.get(self.index.ids[position]).text):
                 own = any(start <= position < self.index.ends[start] for start in mention.positions[:_MAX_NAMESAKES])

@@ -11,6 +11,7 @@ from poincare_memory import DecayPolicy, Memory, MemoryRecord
 
 from orchestra.retrieval.names import title
 from orchestra.schemas.scenario import DATE_KEY, KnowledgeItem, Scenario, memory_fields
+from orchestra.text.lines import one_line
 
 KEPT_RECORDS = 2048  # the size of each cache of what was worked out for a record
 _MAX_HEADING_LEVELS = 8
@@ -95,7 +96,7 @@ def heading(source: Source, record: MemoryRecord) -> str:
     for _ in range(_MAX_HEADING_LEVELS):
         if above is None or (parent := source.get(above)).parent_id is None:
             break
-        longer = " > ".join(filter(None, [" ".join(title(parent).split()), path]))
+        longer = " > ".join(filter(None, [one_line(title(parent)), path]))
         if len(longer) > _MAX_HEADING_CHARS:
             break
         path, above = longer, parent.parent_id

@@ -18,15 +18,14 @@ from typing import Any, BinaryIO
 from orchestra.schemas.calls import Quote
 from orchestra.schemas.fields import FieldValue
 from orchestra.schemas.results import Row
+from orchestra.sheets.cell_text import MAX_CELL, fitted
 from orchestra.sheets.headers import plain_name
 from orchestra.sheets.layout import Layout
 
 Cell = str | bool | int | float | date | None
 
 ADDED = ("answer", "status", "sources", "review", "cost_usd", "correct")
-MAX_CELL = 32_767  # Excel's limit, in UTF-16 units
 FIRST_DAY = date(1900, 3, 1)  # spreadsheets have no earlier dates, or disagree on them
-CUT = " … [cut]"
 
 _LINE_BREAK = re.compile(r"\r\n?|[\v\f]")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -166,10 +165,7 @@ def _cell(value: Any) -> Cell:
 
 def _fit(text: str) -> str:
     text = _UNPRINTABLE.sub("\ufffd", _LINE_BREAK.sub("\n", text))
-    room = MAX_CELL - 1  # CSV may add an apostrophe
-    if len(text) > room // 2 and len(units := text.encode("utf-16-le")) > 2 * room:
-        return units[: 2 * (room - len(CUT))].decode("utf-16-le", "ignore") + CUT
-    return text
+    return fitted(text, MAX_CELL - 1)  # CSV may add an apostrophe
 
 
 def _inert(cell: Cell) -> Cell:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from orchestra.text.caching import cache_by_text
 
 
-def _counted(words: str, start: int, step: int = 1) -> dict[str, int]:
-    return {word: start + at * step for at, word in enumerate(words.split())}
+def _counted(words: str, start: int, stride: int = 1) -> dict[str, int]:
+    return {word: start + at * stride for at, word in enumerate(words.split())}
 
 
 _WORDS = (

@@ -35,14 +35,14 @@ def test_a_drop_down_gets_its_option_and_the_comment_the_prose(path):
     first, second = ask(path, CHOICES.format("", ""))
     filled, cells = fill(path, answered(first, Answer="Yes"), answered(second, Answer="2"))
     assert cells == [["Yes", "In words."], [2, "In words."]]
-    assert (filled.questions_written, filled.cells_written, filled.flags) == (2, 4, {})
+    assert (filled.questions_written, filled.flags) == (2, {})
 
 
 def test_a_value_that_is_no_option_is_flagged_and_not_written(path):
     first, _ = ask(path, CHOICES.format("", ""))
     filled, cells = fill(path, answered(first, Answer="Mostly"))
     assert cells[0] == [None, "In words."]
-    assert filled.cells_left_empty == 1 and "B2" in filled.flags[first.id][0]
+    assert "B2" in filled.flags[first.id][0]
 
 
 @pytest.mark.parametrize("status", ["not_found", "failed", "over_budget", "cancelled"])
@@ -50,7 +50,7 @@ def test_a_question_with_no_answer_stays_empty(path, status):
     first, _ = ask(path, CHOICES.format("", ""))
     filled, cells = fill(path, answered(first, "The records do not say.", status, Answer="No"))
     assert cells[0] == [None, None]
-    assert (filled.questions_written, filled.questions_left_empty, filled.cells_left_empty) == (0, 1, 2)
+    assert (filled.questions_written, filled.questions_left_empty) == (0, 1)
 
 
 def test_a_person_s_answer_gets_no_comment_but_their_comment_gets_an_answer(path):

@@ -32,17 +32,17 @@ def test_styles_and_the_frame_of_a_sheet(tmp_path):
         sheet.protect()
         sheet.set_column("B:B", 40, style({"locked": False}))
         sheet.set_column("C:XFD", None, None, {"hidden": True})
-        sheet.set_row(1, None, style({"italic": True}), {"hidden": True})
+        sheet.set_row(1, None, style({"bold": True}), {"hidden": True})
         sheet.merge_range("A1:B1", "Title", style({"bold": True, "bg_color": "navy", "text_wrap": True}))
         sheet.write_number("A2", 45352, style({"bg_color": "white", "num_format": "d mmm yy"}))
     with open_workbook(tmp_path / "a.xlsx") as book:
         sheet, hidden = book.sheets
         first, second = sheet.rows()
-        assert [cell.style for cell in first.cells] == [Style(bold=True, filled=True, wraps=True)] * 2
+        assert [cell.style for cell in first.cells] == [Style(bold=True, filled=True)] * 2
         assert (second.cells[0].text, second.cells[0].style.filled, second.hidden) == ("2024-03-01", False, True)
         assert (sheet.merges, sheet.protected, hidden.visible) == ([Range(1, 1, 1, 2)], True, False)
         assert (round(sheet.column_width(2)), min(sheet.hidden_columns)) == (41, 3)
-        assert (sheet.style_at(2, 2), sheet.style_at(3, 2)) == (Style(italic=True), Style(locked=False))
+        assert (second.style, book.styles[sheet.column_style_index(2)]) == (Style(bold=True), Style(locked=False))
 
 
 SOURCES = {

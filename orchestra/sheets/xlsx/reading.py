@@ -165,14 +165,6 @@ class Sheet:
     def column_style_index(self, column: int) -> int:
         return self._details.columns.get(column, _Column()).style
 
-    def style_at(self, row: int, column: int) -> Style:
-        """The style of a cell that the file lacks: its row's, or else its column's."""
-        return self._row_styles.get(row) or self._style(self.column_style_index(column))
-
-    @cached_property
-    def _row_styles(self) -> dict[int, Style]:
-        return {row.number: row.style for row in self.rows() if row.style}
-
     @cached_property
     def _details(self) -> _Details:
         details = _Details()

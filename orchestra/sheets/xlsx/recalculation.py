@@ -16,7 +16,7 @@ from orchestra.sheets.xlsx.ranges import EXCEL_COLUMNS, EXCEL_ROWS, Range, colum
 from orchestra.sheets.xlsx.reading import Sheet, Workbook
 from orchestra.sheets.xlsx.splicing import Edit, markup, tags
 
-MAX_PASSES = 20  # each follows a chain of formulas down a sheet to its end, but upwards by one step
+MAX_PASSES = 20  # each follows a chain of formulas down a sheet to its end, but upwards by one formula
 MAX_FORMULA_LENGTH = 8_192  # Excel's own limit
 BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
 OPERAND = re.compile(r""""[^"]*"|(?:'((?:[^']|'')++)'!|([\w.]++)!)?([\w.$:]++)(\(|\[(?!#Headers))?""")

@@ -23,10 +23,8 @@ PERCENT = re.compile(r"([0#.,]+) ?%")
 
 class Style(NamedTuple):
     bold: bool = False
-    italic: bool = False
     filled: bool = False  # with a colour other than white
     locked: bool = True  # which counts only on a protected sheet
-    wraps: bool = False
     number_format: str = "General"
     is_date: bool = False
 
@@ -46,17 +44,15 @@ def read_styles(elements: Iterable[Element]) -> dict[int, Style]:
     for entry in table("numFmts").values():
         formats[entry.get("numFmtId", "")] = entry.get("formatCode", "")[:MAX_FORMAT_LENGTH]
     dates = {code for code in formats.values() if is_date_format(code)}
-    bold, italic = ({id for id, font in table("fonts").items() if _has(font, tag)} for tag in "bi")
+    bold = {id for id, font in table("fonts").items() if any(is_on(flag.get("val", "1")) for flag in font.iter("b"))}
     filled = {id for id, fill in table("fills").items() if _is_coloured(fill)}
     styles = {}
     for index, entry in enumerate(tables.get("cellXfs", ())):
         font, code = entry.get("fontId", "0"), formats.get(entry.get("numFmtId", "0")) or "General"
         styles[index] = Style(
             bold=font in bold,
-            italic=font in italic,
             filled=entry.get("fillId") in filled,
             locked=all(is_on(protection.get("locked", "1")) for protection in entry.iter("protection")),
-            wraps=any(is_on(alignment.get("wrapText")) for alignment in entry.iter("alignment")),
             number_format=code,
             is_date=code in dates,
         )
@@ -87,10 +83,6 @@ def _digits(value: float, format: str) -> str:
         if float(padded) == value:
             return padded
     return str(value) if isinstance(value, int) else f"{value:.15g}"
-
-
-def _has(font: Element, tag: str) -> bool:
-    return any(is_on(flag.get("val", "1")) for flag in font.iter(tag))
 
 
 def _is_coloured(fill: Element) -> bool:

@@ -14,6 +14,7 @@ from xml.sax.saxutils import escape
 from openpyxl.utils.datetime import to_excel
 
 from orchestra.errors import InputError
+from orchestra.sheets.cell_text import fitted
 from orchestra.sheets.xlsx.package import is_on, reading
 from orchestra.sheets.xlsx.ranges import (
     EXCEL_COLUMNS,
@@ -32,8 +33,6 @@ from orchestra.sheets.xlsx.styles import PLAIN
 Value = str | bool | int | float | date | None
 Cells = Mapping[tuple[int, int], Value]
 
-MAX_TEXT = 32_767  # Excel's limit, in UTF-16 units; it calls a file with a longer cell damaged
-CUT = " … [cut]"
 MAX_NUMBER = 1e15  # a spreadsheet keeps 15 digits, so longer numbers, and NaN, go in as text
 SHORT_DATE, DATE_AND_TIME = "14", "22"  # built-in formats, which follow the reader's locale
 LINE_BREAK = re.compile(r"\r\n?")
@@ -68,14 +67,6 @@ def rehearse(book: Workbook, values: Mapping[str, Cells]) -> None:
     """Raises what `write_cells` would, and writes nothing."""
     with reading(book.name):
         deque(_edits(book, {book.sheet(name): cells for name, cells in values.items()}), maxlen=0)
-
-
-def fitted(text: str) -> str:
-    """As much of `text` as a cell holds."""
-    units = text.encode("utf-16-le", "surrogatepass")
-    if len(units) <= 2 * MAX_TEXT:
-        return text
-    return units[: 2 * (MAX_TEXT - len(CUT))].decode("utf-16-le", "ignore") + CUT
 
 
 def _edits(book: Workbook, sheets: Mapping[Sheet, Cells]) -> Iterator[tuple[str, list[Edit]]]:
