@@ -12,8 +12,7 @@ from openpyxl import Workbook
 
 from orchestra import Orchestrator, load_scenario
 from orchestra.answering.rows import make_row
-from orchestra.cluster.client.submission import Submission, Terms
-from orchestra.cluster.ledger.spec import ProviderSpec
+from orchestra.cluster.client.submission import Submission
 from orchestra.sheets.questions import QuestionFile
 from tests.support.cluster import Cluster
 
@@ -36,9 +35,9 @@ def finished_batch(cluster, scenario):
     runs = [Orchestrator(scenario).run(task.question) for task in scenario.tasks]
     questions = QuestionFile(cluster.folder / "questions.csv")
     rows = ((index, make_row(question, runs[(index + 1) % len(runs)])) for index, question in enumerate(questions))
-    return Submission(scenario, questions, (ProviderSpec("mock"),), use_cache=False).submit(
-        cluster.store, Terms(), rows
-    )
+    submission = Submission(scenario, questions, use_cache=False)
+    submission.prepare(cluster.store, print)
+    return submission.submit(cluster.store, rows)
 
 
 def report(cluster, name, *args):

@@ -21,7 +21,13 @@ from orchestra.cluster.ledger.view import Member
 from orchestra.cluster.scheduling.dispatch import Dispatcher
 from orchestra.cluster.scheduling.membership import Heartbeat, member_name
 from orchestra.cluster.transport.canvas import ANSWER_TASK, SYNTHESISE_TASK
-from orchestra.cluster.transport.celery_fixes import App, BufferedEvents, BulkFetching, PromptReconnection
+from orchestra.cluster.transport.celery_fixes import (
+    App,
+    BufferedEvents,
+    BulkFetching,
+    PromptReconnection,
+    send_callback,
+)
 from orchestra.local.journal import JournalledStore
 from orchestra.local.launch import JOURNAL_VARIABLE, ProcessSettings
 from orchestra.logs import announcements
@@ -48,11 +54,14 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
 
     @app.task(name=ANSWER_TASK)  # type: ignore[untyped-decorator]
     def answer(ref: str, step: str, epoch: int) -> str:
-        return tasks.answer(ref, step, epoch)
+        report = tasks.answer(ref, step, epoch)
+        if report.ends_round:
+            send_callback(app, answer.request)
+        return report.text
 
     @app.task(name=SYNTHESISE_TASK)  # type: ignore[untyped-decorator]
     def synthesise(ref: str, step: str, epoch: int) -> str:
-        return tasks.synthesise(ref, step, epoch)
+        return tasks.synthesise(ref, step, epoch).text
 
     def describe() -> Member:
         offered = 0 if ledger.holds_trial else slots

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from celery.worker import state
 from gevent.lock import Semaphore
@@ -17,11 +18,17 @@ from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.scheduling.dispatch import Dispatcher
-from orchestra.cluster.transport.celery_fixes import REDIS_ERRORS, EndsRound
+from orchestra.cluster.transport.celery_fixes import REDIS_ERRORS
 from orchestra.logs import about
 from orchestra.schemas.results import RunResult
 
 log = logging.getLogger("orchestra.worker")
+
+
+@dataclass(frozen=True)
+class Report:
+    text: str  # the task's result, which only Flower reads
+    ends_round: bool = False
 
 
 def is_draining() -> bool:
@@ -29,7 +36,7 @@ def is_draining() -> bool:
 
 
 class Tasks:
-    """What each returns is only for Flower to show. At most `slots` steps talk to providers at once."""
+    """At most `slots` steps talk to providers at once."""
 
     def __init__(
         self, ledger: Ledger, catalogue: Catalogue, providers: HeldProviders, dispatcher: Dispatcher, slots: int
@@ -40,17 +47,17 @@ class Tasks:
         self._providers = providers
         self._dispatcher = dispatcher
 
-    def answer(self, ref: str, step: str, epoch: int) -> str:
+    def answer(self, ref: str, step: str, epoch: int) -> Report:
         return self._claimed(self._answer, ref, step, epoch)
 
-    def synthesise(self, ref: str, step: str, epoch: int) -> str:
+    def synthesise(self, ref: str, step: str, epoch: int) -> Report:
         return self._claimed(self._synthesise, ref, step, epoch)
 
-    def _claimed(self, work: Callable[[Lease, Job, Progress], str], ref: str, step: str, epoch: int) -> str:
+    def _claimed(self, work: Callable[[Lease, Job, Progress], Report], ref: str, step: str, epoch: int) -> Report:
         try:
             lease = self._ledger.claim(ref, step, epoch)
             if lease is None or lease.progress is None:
-                return "skipped"
+                return Report("skipped")
             with self._ledger.renewing(lease), about(lease.batch, lease.question.id):
                 if lease.count("on_trial"):
                     self._ledger.wait_until_alone(lease)
@@ -59,9 +66,9 @@ class Tasks:
             log.warning(
                 "left %s:%s to be recovered: %s", ref, step, error, exc_info=not isinstance(error, REDIS_ERRORS)
             )
-            return "left to be recovered"
+            return Report("left to be recovered")
 
-    def _answer(self, lease: Lease, job: Job, progress: Progress) -> str:
+    def _answer(self, lease: Lease, job: Job, progress: Progress) -> Report:
         step = next(step for step in progress.steps if step_name(progress, step) == lease.step)
         caller = GatedCaller(self._ledger.store, self._providers, job, lease)
         try:
@@ -71,7 +78,7 @@ class Tasks:
                 outcome = job.pipeline.answer(progress, step, lease.outcomes(progress), caller)
         except MustWait as wait:
             self._ledger.shelve(lease, wait.wanted, wait.delay_s)
-            return "parked"  # the word that Flower shows for a shelved question
+            return Report("parked")  # the word that Flower shows for a shelved question
         except REDIS_ERRORS:
             raise
         except Exception as error:
@@ -79,11 +86,11 @@ class Tasks:
             outcome = unasked(step.subtask, f"internal error: {type(error).__name__}")
         if (left := self._ledger.complete(lease, outcome)) is None:
             # Perhaps only Redis's reply was lost. A callback that is not due does nothing.
-            return EndsRound("superseded")
-        report = outcome.content if outcome.refused else f"answered by {outcome.provider or 'no model'}"
-        return report if left else EndsRound(report)
+            return Report("superseded", ends_round=True)
+        text = outcome.content if outcome.refused else f"answered by {outcome.provider or 'no model'}"
+        return Report(text, ends_round=not left)
 
-    def _synthesise(self, lease: Lease, job: Job, progress: Progress) -> str:
+    def _synthesise(self, lease: Lease, job: Job, progress: Progress) -> Report:
         try:
             result = job.pipeline.synthesise(progress, lease.outcomes(progress))
         except REDIS_ERRORS:
@@ -93,7 +100,7 @@ class Tasks:
             result = unanswered(progress.question, "failed", f"synthesis failed: {type(error).__name__}")
         if isinstance(result, RunResult):
             row = self._ledger.finish(lease, job.spec, result)
-            return row.status if row else "superseded"
+            return Report(row.status if row else "superseded")
         capacity = Capacity(ClusterView.read(self._ledger.store), job.spec.providers)
         self._dispatcher.send(self._dispatcher.route(lease, job, result, capacity, needs_capacity=False))
-        return f"started round {result.round}"
+        return Report(f"started round {result.round}")

@@ -10,26 +10,41 @@ import os
 import sys
 from collections.abc import Sequence
 
+from orchestra import __version__
 from orchestra.cli import batches, context, control, episodes, fill, health, ingest, local, services, status
 from orchestra.errors import OrchestraError
 from orchestra.logs import JSON_VARIABLE, configure_logging
 
 INTERRUPTED = 130
+GROUPS = {
+    "answer questions": ("batch", "fill", "submit", "results", "episodes"),
+    "steer a batch": ("status", "pause", "resume", "cancel", "retry", "delete"),
+    "run a cluster": ("up", "controller", "worker", "flower", "health"),
+    "make and check scenarios": ("ingest", "list", "validate", "export", "inspect"),
+    "try a scenario in one process": ("run", "eval", "context"),
+}
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="orchestra", description="Answer a file of questions from a knowledge base, with sources."
+        prog="orchestra",
+        description="Answer a file of questions from a knowledge base, with sources.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    verbose_help = "log each stage to stderr (-vv for details)"
+    parser.add_argument("--version", action="version", version=f"orchestra {__version__}")
+    verbose_help = "log each phase to stderr (-vv for details)"
     parser.add_argument("-v", "--verbose", action="count", default=0, help=verbose_help)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", help="one of those below")
     for module in (fill, ingest, batches, status, control, services, health, local, context, episodes):
         module.register(commands)
     for command in commands.choices.values():
         command.add_argument("-v", "--verbose", action="count", default=argparse.SUPPRESS, help=verbose_help)
     for command in (parser, *commands.choices.values()):
         command.add_argument("--log-json", action="store_true", default=argparse.SUPPRESS, help="log JSON lines")
+    parser.epilog = "\n\n".join(
+        "\n".join([f"{title}:", *(f"  {name:<12}{commands.choices[name].description}" for name in names)])
+        for title, names in GROUPS.items()
+    )
     return parser
 
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from orchestra.cli.options import positive
 from orchestra.errors import ClusterError
@@ -21,18 +21,18 @@ if TYPE_CHECKING:
     from orchestra.providers.config import ProviderConfig
     from orchestra.schemas.scenario import Scenario
 
-    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
-
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 NO_CLUSTER = "no cluster is named: pass --redis URL or set ORCHESTRA_REDIS_URL, or run `orchestra up` in this folder"
 SCENARIO_HELP = "a folder of documents, a document, a .json or .yaml scenario, a bundled name, or none"
 DEFAULT_CONCURRENCY = 64
 
 
 def add_command(
-    commands: Commands, name: str, run: Callable[[argparse.Namespace], int], help: str
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], int], help: str, *, redis: bool = True
 ) -> argparse.ArgumentParser:
-    parser = commands.add_parser(name, help=help, description=help)
-    parser.add_argument("--redis", metavar="URL", help="the cluster's Redis (default: $ORCHESTRA_REDIS_URL)")
+    parser = commands.add_parser(name, description=help)
+    if redis:
+        parser.add_argument("--redis", metavar="URL", help="the cluster's Redis (default: $ORCHESTRA_REDIS_URL)")
     parser.set_defaults(run=run)
     return parser
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from orchestra.cli.access import (
     SCENARIO_HELP,
+    Commands,
     add_command,
     add_stack_options,
     input_paths,
@@ -33,8 +34,6 @@ from orchestra.cli.options import (
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestra.cli.access import Commands
-    from orchestra.cluster.client.order import Order
     from orchestra.cluster.client.submission import Submission
     from orchestra.cluster.ledger.store import Store
     from orchestra.sheets.questions import Questions
@@ -79,38 +78,37 @@ def add_batch_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def order_from(args: argparse.Namespace, questions: Questions | None = None) -> Order:
+def submission_from(args: argparse.Namespace, questions: Questions | None = None) -> Submission:
     """By default, the questions are those of the file that the command names."""
-    from orchestra.cluster.client.order import Order
-    from orchestra.cluster.client.submission import Terms
+    from orchestra.cluster.client.submission import Submission
     from orchestra.sheets.questions import QuestionFile
 
-    terms, providers, brief = Terms(args.max_cost, args.priority, args.patience), providers_from(args), brief_from(args)
+    configs, brief = providers_from(args), brief_from(args)
     questions = questions or QuestionFile(args.questions, choices_from(args))
     for note in questions.notes:
         say(printable(f"note: {note}"))
-    return Order(scenario_from(args), questions, providers, terms, not args.no_cache, brief, args.plugin)
+    settings = (args.max_cost, args.priority, args.patience)
+    return Submission(scenario_from(args), questions, configs, brief, args.plugin, not args.no_cache, *settings)
 
 
-def _submission(order: Order, store: Store | None) -> Submission:
+def _prepare(submission: Submission, store: Store | None) -> None:
     from orchestra.cluster.ledger.spec import MOCK
 
-    submission = order.submission(store, warn=lambda warning: say(f"warning: {warning}"))
-    if not order.configs and all(provider.model == MOCK for provider in submission.spec.providers):
+    submission.prepare(store, warn=lambda warning: say(f"warning: {warning}"))
+    if not submission.configs and all(provider.model == MOCK for provider in submission.spec.providers):
         say(MOCK_NOTICE)
-    return submission
 
 
-def dry_run(args: argparse.Namespace, order: Order) -> int:
+def dry_run(args: argparse.Namespace, submission: Submission) -> int:
     from orchestra.cluster.client.estimate import Estimate
     from orchestra.local.private_cluster import has_stored_batches, running_url
     from orchestra.plugins.loading import Plugins
 
     has_cluster = named_url(args) or running_url() or has_stored_batches()
     with open_cluster(args) if has_cluster else nullcontext((None, None)) as (store, _):
-        submission = _submission(order, store)
-        estimate = Estimate(order.scenario, submission.spec.providers, store, not args.no_cache)
-        estimate.rehearse(submission.questions(), Plugins.with_installed(args.plugin))
+        _prepare(submission, store)
+        estimate = Estimate(submission.scenario, submission.spec.providers, store, not args.no_cache)
+        estimate.rehearse(submission.briefed_questions(), Plugins.with_installed(args.plugin))
     print(*estimate.lines(args.max_cost), sep="\n")
     return 0
 
@@ -119,12 +117,13 @@ def submit_batch(args: argparse.Namespace) -> int:
     from orchestra.cluster.client.batch import Batch
     from orchestra.cluster.ledger.store import Store, plain_errors
 
-    order = order_from(args)
+    submission = submission_from(args)
     if args.dry_run:
-        return dry_run(args, order)
+        return dry_run(args, submission)
     with plain_errors():
         store = Store(live_url(args))
-        batch = Batch(store, _submission(order, store).submit(store, order.terms))
+        _prepare(submission, store)
+        batch = Batch(store, submission.submit(store))
         print(batch.id)
         if (bottleneck := batch.status()["bottleneck"]) and bottleneck["name"] in ("no_controller", "no_worker"):
             say(f"waiting: {bottleneck['detail']}")
@@ -136,29 +135,29 @@ def run_batch(args: argparse.Namespace) -> int:
         raise InputError("name the result file with -o")
     delivery = Delivery(args.out)
     delivery.check(input_paths(args))
-    order = order_from(args)
-    return dry_run(args, order) if args.dry_run else see_through(args, order, delivery)
+    submission = submission_from(args)
+    return dry_run(args, submission) if args.dry_run else see_through(args, submission, delivery)
 
 
-def see_through(args: argparse.Namespace, order: Order, delivery: Delivery) -> int:
-    """Start the order's batch, or go on with it, and deliver its rows. Returns the exit status."""
+def see_through(args: argparse.Namespace, submission: Submission, delivery: Delivery) -> int:
+    """Start the batch, or go on with it, and deliver its rows. Returns the exit status."""
     from orchestra.cli.attending import attend, start_services
     from orchestra.cluster.client.batch import control
     from orchestra.cluster.ledger.view import ClusterView
     from orchestra.local.journal import Journal
 
     with open_cluster(args, for_new_batch=True) as (store, stack):
-        submission = _submission(order, store)
+        _prepare(submission, store)
         if stack:
-            start_services(stack, args, order.configs)
+            start_services(stack, args, submission.configs)
         journal = Journal(submission.fingerprint) if stack and not stack.is_durable else None
         if batch_id := submission.find_unfinished(ClusterView.read(store)):
             say(f"Continuing batch {batch_id}.")
-            control(store, batch_id, "resume", order.terms.settings(submission.spec.providers))
+            control(store, batch_id, "resume", submission.settings)
         elif journal:
-            batch_id = submission.submit(store, order.terms, journal.finished(), journal.spent_usd)
+            batch_id = submission.submit(store, journal.finished(), journal.spent_usd)
         else:
-            batch_id = submission.submit(store, order.terms)
+            batch_id = submission.submit(store)
         status = attend(store, batch_id, stack)
         exit_status = delivery.write(store, status)
         if journal and exit_status == 0:

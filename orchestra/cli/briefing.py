@@ -6,7 +6,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from orchestra.errors import InputError
+
 if TYPE_CHECKING:
+    from orchestra.schemas.questions import Question
     from orchestra.sheets.brief import Brief
 
 
@@ -38,3 +41,13 @@ def brief_from(args: argparse.Namespace) -> Brief:
 
     from_file = declared_fields(args.fields) if args.fields else []
     return Brief(declared_fields([*from_file, *args.field]), args.instruction, args.context_column)
+
+
+def question_from(args: argparse.Namespace) -> Question:
+    """The one question on the command line."""
+    from orchestra.schemas.questions import lone_question
+    from orchestra.sheets.questions import question_problem
+
+    if problem := question_problem(args.question):
+        raise InputError(problem)
+    return brief_from(args).give(lone_question(args.question))

@@ -5,14 +5,13 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from orchestra.cli.access import SCENARIO_HELP, add_command, open_cluster, say, scenario_from
-from orchestra.cli.briefing import add_field_options, brief_from
+from orchestra.cli.access import SCENARIO_HELP, Commands, add_command, open_cluster, printable, say, scenario_from
+from orchestra.cli.briefing import add_field_options, question_from
 from orchestra.cli.options import add_provider_options, count, providers_from
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
     from orchestra.analysis.explorer import ContextExplorer
-    from orchestra.cli.access import Commands
 
 
 def register(commands: Commands) -> None:
@@ -30,7 +29,6 @@ def register(commands: Commands) -> None:
 
 
 def show_context(args: argparse.Namespace) -> int:
-    from orchestra.cli.access import printable
     from orchestra.context.selectors import parse_selector
     from orchestra.context.views import as_json
 
@@ -54,12 +52,8 @@ def show_context(args: argparse.Namespace) -> int:
 def _of_question(args: argparse.Namespace) -> ContextExplorer:
     from orchestra.analysis.explorer import ContextExplorer
     from orchestra.providers.routing import prompt_window, route
-    from orchestra.schemas.questions import lone_question
-    from orchestra.sheets.questions import question_problem
 
-    if problem := question_problem(args.question):
-        raise InputError(problem)
-    question, scenario = brief_from(args).give(lone_question(args.question)), scenario_from(args)
+    question, scenario = question_from(args), scenario_from(args)
     configs = {config.name: config.priced() for config in providers_from(args)}
     windows = {
         profile.name: prompt_window(configs[name] for name in route(profile, list(configs), {}, {}))

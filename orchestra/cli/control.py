@@ -7,13 +7,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestra.cli.access import add_command, add_stack_options, input_paths, open_cluster, say
+from orchestra.cli.access import (
+    Commands,
+    add_command,
+    add_stack_options,
+    input_paths,
+    open_cluster,
+    process_settings,
+    say,
+)
 from orchestra.cli.delivery import Delivery
 from orchestra.cli.options import add_provider_options, dollars, providers_from
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestra.cli.access import Commands
     from orchestra.cluster.client.batch import Batch
     from orchestra.cluster.ledger.spec import ProviderSpec
     from orchestra.providers.config import ProviderConfig
@@ -54,7 +61,6 @@ def cancel_batch(args: argparse.Namespace) -> int:
         batch = Batch(store, args.batch)
         batch.cancel()
         if stack:
-            from orchestra.cli.access import process_settings
             from orchestra.cli.attending import attend
 
             # A controller writes the cancelled rows. With no worker, no other batch spends meanwhile.

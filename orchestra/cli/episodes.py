@@ -1,18 +1,14 @@
-"""The `episodes` command: a batch's calls, step by step, for fine-tuning or rewards."""
+"""The `episodes` command: a batch's calls, for fine-tuning or rewards."""
 
 from __future__ import annotations
 
 import argparse
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from orchestra.cli.access import add_command, input_paths, open_cluster, say
+from orchestra.cli.access import Commands, add_command, input_paths, open_cluster, say
 from orchestra.cli.options import add_plugin_option
 from orchestra.errors import InputError
-
-if TYPE_CHECKING:
-    from orchestra.cli.access import Commands
 
 
 def register(commands: Commands) -> None:

@@ -7,14 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestra.cli.access import SCENARIO_HELP, add_command, add_stack_options, input_paths, printable, say
-from orchestra.cli.batches import add_batch_options, dry_run, order_from, see_through
+from orchestra.cli.access import SCENARIO_HELP, Commands, add_command, add_stack_options, input_paths, printable, say
+from orchestra.cli.batches import add_batch_options, dry_run, see_through, submission_from
 from orchestra.cli.briefing import add_instruction_option
 from orchestra.cli.delivery import Delivery
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestra.cli.access import Commands
     from orchestra.forms.layout import FormLayout
     from orchestra.sheets.questions import Questions
 
@@ -56,8 +55,8 @@ def fill(args: argparse.Namespace) -> int:
     questions = _questions(layout, args)
     del layout  # it holds every question, and the batch may take hours
     args.instruction = f"{INSTRUCTION}\n{args.instruction}"
-    order = order_from(args, questions)
-    return dry_run(args, order) if args.dry_run else see_through(args, order, delivery)
+    submission = submission_from(args, questions)
+    return dry_run(args, submission) if args.dry_run else see_through(args, submission, delivery)
 
 
 def _layout(args: argparse.Namespace) -> FormLayout:

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import argparse
 import socket
-from typing import TYPE_CHECKING
 
-from orchestra.cli.access import add_command, live_url, say
+from orchestra.cli.access import Commands, add_command, live_url, say
 from orchestra.errors import ClusterError
-
-if TYPE_CHECKING:
-    from orchestra.cli.access import Commands
 
 
 def register(commands: Commands) -> None:

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from pathlib import Path
 
+from orchestra.cli.access import Commands, add_command, say
 from orchestra.errors import InputError
 
 
-def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    help = "make a scenario from files and folders of documents"
-    parser = commands.add_parser("ingest", help=help, description=help)
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "ingest", ingest, "make a scenario from files and folders of documents", redis=False)
     parser.add_argument(
         "paths", metavar="PATH", nargs="+", type=Path, help="Markdown, text, HTML, CSV, JSONL, PDF, DOCX"
     )
     parser.add_argument("-o", "--out", metavar="SCENARIO", type=Path, required=True, help="a .yaml or .json file")
     parser.add_argument("--encoding", type=_encoding, help="of the text files, such as cp1252 (default: UTF-8)")
     parser.add_argument("--date-order", choices=("dmy", "mdy"), help="how to read a date such as 01/02/2024")
-    parser.set_defaults(run=ingest)
 
 
 def ingest(args: argparse.Namespace) -> int:
@@ -43,7 +41,7 @@ def ingest(args: argparse.Namespace) -> int:
 
     def skip(path: Path, reason: str) -> None:
         skipped.add(path)
-        print(f"skipped {path}: {reason}", file=sys.stderr)
+        say(f"skipped {path}: {reason}")
 
     try:
         with replacing(out) as stream:  # opened first, so that a bad path is refused before the work

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestra.cli.access import SCENARIO_HELP, scenario_from
-from orchestra.cli.briefing import add_field_options, brief_from
+from orchestra.cli.access import SCENARIO_HELP, Commands, add_command, printable, say, scenario_from
+from orchestra.cli.briefing import add_field_options, question_from
 from orchestra.cli.options import (
     MOCK_NOTICE,
     add_provider_options,
@@ -29,14 +29,13 @@ if TYPE_CHECKING:
     from orchestra.schemas.scenario import Scenario
 
 
-def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+def register(commands: Commands) -> None:
     def add(name: str, run: Callable[[argparse.Namespace], int], help: str) -> argparse.ArgumentParser:
-        parser = commands.add_parser(name, help=help, description=help)
+        parser = add_command(commands, name, run, help, redis=False)
         parser.add_argument("scenario", metavar="SCENARIO", help=SCENARIO_HELP)
-        parser.set_defaults(run=run)
         return parser
 
-    commands.add_parser("list", help="list the bundled scenarios").set_defaults(run=list_scenarios)
+    add_command(commands, "list", list_scenarios, "list the bundled scenarios", redis=False)
 
     run = add("run", run_question, "answer one question, and show each step")
     run.add_argument("question", metavar="QUESTION")
@@ -70,14 +69,9 @@ def list_scenarios(args: argparse.Namespace) -> int:
 
 
 def run_question(args: argparse.Namespace) -> int:
-    from orchestra.cli.access import printable
     from orchestra.cli.streaming import ReplyPrinter
-    from orchestra.schemas.questions import lone_question
-    from orchestra.sheets.questions import question_problem
 
-    if problem := question_problem(args.question):
-        raise InputError(problem)
-    question = brief_from(args).give(lone_question(args.question))
+    question = question_from(args)
     printer = ReplyPrinter(sys.stderr if args.json else sys.stdout)
     result = _orchestrator(scenario_from(args), args, printer.hooks if args.stream else []).run(question)
     printer.end_reply()
@@ -93,7 +87,7 @@ def evaluate_tasks(args: argparse.Namespace) -> int:
         raise InputError(f"{args.scenario} has no tasks to evaluate: name a question file")
     questions = QuestionFile(args.questions, choices_from(args)) if args.questions else None
     for note in questions.notes if questions else ():
-        print(f"note: {note}", file=sys.stderr)
+        say(f"note: {note}")
     report = _orchestrator(scenario, args).evaluate(questions)
     print(report.to_json() if args.json else report.summary())
     return 0
@@ -112,7 +106,7 @@ def inspect_memory(args: argparse.Namespace) -> int:
     title = html.escape(scenario.title or scenario.name).replace("_", "&#95;")
     page = scenario.build_memory().inspect(title=title)
     out.write_text(page.replace("<!--", "\\u003c!--"), encoding="utf-8")
-    print(f"wrote {out}", file=sys.stderr)
+    say(f"wrote {out}")
     return 0
 
 
@@ -129,7 +123,7 @@ def export_scenario(args: argparse.Namespace) -> int:
     if args.out.exists() and Path(args.scenario).exists() and args.out.samefile(args.scenario):
         raise InputError(f"{args.out} is the scenario itself; choose another name")
     scenario.to_file(args.out, by_suffix or args.format or "yaml")
-    print(f"wrote {args.out}", file=sys.stderr)
+    say(f"wrote {args.out}")
     return 0
 
 
@@ -141,10 +135,10 @@ def validate_scenario(args: argparse.Namespace) -> int:
     except (FileNotFoundError, KeyError):
         raise  # there was nothing to validate
     except InputError as problems:
-        print(problems, file=sys.stderr)
+        say(str(problems))
         return 1
     for need in lacking(scenario, Plugins().names):
-        print(f"note: {need} is not built in, so it needs --plugin", file=sys.stderr)
+        say(f"note: {need} is not built in, so it needs --plugin")
     print(f"{scenario.name} is valid: {_contents(scenario)}")
     return 0
 
@@ -162,7 +156,7 @@ def _orchestrator(scenario: Scenario, args: argparse.Namespace, hooks: Sequence[
 
     configs = providers_from(args)
     if not configs:
-        print(MOCK_NOTICE, file=sys.stderr)
+        say(MOCK_NOTICE)
         configs = [ProviderConfig(name=name, model="mock") for name in scenario.provider_names]
     providers: list[Provider] = [build_provider(config) for config in configs]
     if args.degrade_after is not None or args.fail_after is not None:

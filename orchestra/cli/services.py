@@ -10,6 +10,7 @@ import time
 from typing import TYPE_CHECKING, NoReturn
 
 from orchestra.cli.access import (
+    Commands,
     add_command,
     add_concurrency_option,
     add_stack_options,
@@ -23,7 +24,6 @@ from orchestra.errors import InputError
 from orchestra.logs import announcements
 
 if TYPE_CHECKING:
-    from orchestra.cli.access import Commands
     from orchestra.local.launch import ProcessSettings
 
 FLOWER_PORT = 5555
@@ -46,8 +46,7 @@ def register(commands: Commands) -> None:
     )
 
     help = "run Redis, a controller, workers and Flower on this machine, until Ctrl-C"
-    up = commands.add_parser("up", help=help, description=help)
-    up.set_defaults(run=run_everything)
+    up = add_command(commands, "up", run_everything, help, redis=False)
     add_stack_options(up)
     for parser in (worker, up):
         add_provider_options(parser)

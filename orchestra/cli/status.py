@@ -8,13 +8,10 @@ import sys
 import time
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from orchestra.analysis.score import yields
-from orchestra.cli.access import add_command, open_cluster
-
-if TYPE_CHECKING:
-    from orchestra.cli.access import Commands
+from orchestra.cli.access import Commands, add_command, open_cluster
 
 WATCH_EVERY_S = 1
 CLEAR_SCREEN = "\x1b[H\x1b[J"

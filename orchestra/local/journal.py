@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from orchestra.cluster.calling.gate import Verdict
 from orchestra.cluster.client.status import GOOD_STATUSES
 from orchestra.cluster.ledger.spec import NANO
 from orchestra.cluster.ledger.store import Store, key
@@ -68,7 +69,7 @@ class JournalledStore(Store):
             journal, spend = self._read(batch)
             journal.add(spend.model_copy(update={"index": int(index), "row": unpack_row(payloads[0])}))
         result = super().run(script, *payloads, **args)
-        if script == "settle" or (script == "gate" and result[0] == b"go"):
+        if script == "settle" or (script == "gate" and Verdict.parse(result).kind == "go"):
             journal, spend = self._read(args["ref"].partition(":")[0])
             journal.add(spend)
         return result

@@ -46,9 +46,7 @@ class HeldProviders:
         self.specs = tuple(map(ProviderSpec.of, configs))
         self.in_flight: Counter[str] = Counter()
         self.detector = ThrottleDetector()
-        self._clients = {
-            provider.key: build_provider(config) for provider, config in zip(self.specs, configs, strict=True)
-        }
+        self._clients = {each.key: build_provider(config) for each, config in zip(self.specs, configs, strict=True)}
 
     def merged_spec(self, submitted: ProviderSpec) -> ProviderSpec | None:
         """The batch's prices, this worker's max_tokens, and the stricter limits. None if it is not held."""
@@ -91,9 +89,9 @@ class GatedCaller(Caller):
             return _reply_to(request, saved)
         eligible = self._job.route(profile_name, {}, dict(self._providers.in_flight))
         failures = {
-            provider.key: _reply_to(request, text)
-            for provider in eligible
-            if (text := lease.failure(lease.step, request.turn, provider))
+            each.key: _reply_to(request, text)
+            for each in eligible
+            if (text := lease.failure(lease.step, request.turn, each))
         }
         gate = Gate(self._store, lease, request, eligible if self._job.spec.use_cache else ())
         retry_later: set[str] = set()  # providers whose attempt failed just now, but not for good
@@ -120,7 +118,7 @@ class GatedCaller(Caller):
         if saved := lease.fields.get(f"tools:{lease.step}:{turn}"):
             return Turn.model_validate_json(saved)
         done = run_tools()
-        self._store.run("save", done.model_dump_json(), ref=lease.ref, step=lease.step, token=lease.token, turn=turn)
+        self._store.run("save", done.model_dump_json(), **lease.proof, turn=turn)
         return done
 
     def _worth_trying(self, eligible: list[ProviderSpec], failures: dict[str, AgentResponse]) -> list[ProviderSpec]:
@@ -129,18 +127,16 @@ class GatedCaller(Caller):
             return untried
         # One provider has already given this turn up, so it is not worth waiting for a parked or unserved one.
         view = ClusterView.read(self._store)
-        return [
-            provider for provider in untried if view.is_served(provider) and view.health(provider).state != "parked"
-        ]
+        return [each for each in untried if view.is_served(each) and view.health(each).state != "parked"]
 
     def _pass_gate(
         self, gate: Gate, request: CompletionRequest, wanted: list[ProviderSpec], retry_later: set[str]
     ) -> tuple[ProviderSpec, int] | AgentResponse:
         """The provider to call now and the reply's room, or the outcome if no call is to be made."""
         held = {
-            provider.key: spec
-            for provider in wanted
-            if provider.key not in retry_later and (spec := self._providers.merged_spec(provider))
+            each.key: spec
+            for each in wanted
+            if each.key not in retry_later and (spec := self._providers.merged_spec(each))
         }
         setbacks = self._lease.count(f"setbacks:{self._lease.step}") // len(wanted)
         must_wait = MustWait(wanted, min(0.5 * 2 ** min(setbacks, 8), LONGEST_BACKOFF_S) if retry_later else 0)
@@ -152,7 +148,7 @@ class GatedCaller(Caller):
                 return held[verdict.value.decode()], verdict.amount
             if verdict.kind == "cached":
                 return _reply_to(request, verdict.value)
-            if verdict.kind == "over_budget" and not retry_later:
+            if verdict.kind == "over_cap" and not retry_later:
                 refusal = failed_response(request, wanted[0].name, "the batch's cap does not cover this call")
                 marks(refusal).over_budget = True
                 return refusal

@@ -6,7 +6,7 @@
 --       rooms (plain, thinking and growth, from providers/room.py),
 --       booked (the provider on which this call has already waited for its start time, if any)
 -- Returns {"go", provider, room}, {"cached", reply}, {"booked", provider, ms}, {"busy"} (ask again soon), {"closed"}
--- (no candidate will open soon), {"over_budget"}, or {"stale"} (the lease was lost).
+-- (no candidate will open soon), {"over_cap"}, or {"stale"} (the lease was lost).
 local SPILL_AFTER = 250  -- a preferred provider is full when its next start time is further off than this
 local SCOUTS, HEAD_START = 4, 1000  -- an unknown model's first calls, and how long others wait to learn if it thinks
 local FIRST_THINKERS, MORE_PER_FIT = 8, 4  -- a thinking model's calls in flight, and how each whole reply adds to them
@@ -111,7 +111,7 @@ end
 
 local HEALTH = {'state', 'until', 'probe', 'next_request', 'next_tokens', 'learned_rpm', 'learned_at', 'stated_rpm',
   'stated_tpm', 'room', 'fits', 'fit_tokens', 'longest', 'scouted_at'}
-local verdict, soonest = 'over_budget', nil
+local verdict, soonest = 'over_cap', nil
 for _, candidate in ipairs(args.candidates) do
   local provider, health = key('provider', candidate.provider), {}
   local stored = redis.call('HMGET', provider, unpack(HEALTH))
@@ -119,7 +119,7 @@ for _, candidate in ipairs(args.candidates) do
   local wait = candidate.most_room and choose_room(candidate, health)
   candidate.cost, candidate.tokens = cost_with(candidate, candidate.room), candidate.prompt_tokens + candidate.room
   if not left or candidate.cost <= left then
-    if verdict == 'over_budget' then verdict = 'closed' end
+    if verdict == 'over_cap' then verdict = 'closed' end
     if not health.state or (number(health['until']) <= now and not health.probe) then
       local start = math.max(now, number(health.next_request), number(health.next_tokens))
       if wait or (left and candidate.cost > free)

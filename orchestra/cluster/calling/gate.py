@@ -7,7 +7,7 @@ import secrets
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from orchestra.cluster.ledger.spec import MOCK, UNPRICED, ProviderSpec
 from orchestra.cluster.ledger.store import Store
@@ -42,9 +42,13 @@ def cache_digest(provider: ProviderSpec, sent: bytes) -> str:
 class Verdict:
     """One of the answers listed in gate.lua."""
 
-    kind: str
+    kind: Literal["go", "cached", "booked", "busy", "closed", "over_cap", "stale"]
     value: bytes = b""
     amount: int = 0  # tokens of room to go with, or milliseconds until a booked start time
+
+    @classmethod
+    def parse(cls, reply: list[Any]) -> Verdict:
+        return cls(reply[0].decode(), *reply[1:])
 
 
 @dataclass(frozen=True)
@@ -67,19 +71,15 @@ class Gate:
         self._sent = sent_bytes(request)
         # No tokeniser makes more than one token of a byte.
         self._most_tokens = len(self._sent) + TEMPLATE_TOKENS + TOOL_TEMPLATE_TOKENS * bool(request.tools)
-        self._digests = {
-            provider.key: cache_digest(provider, self._sent) for provider in cached_under if provider.model != MOCK
-        }
+        self._digests = {each.key: cache_digest(each, self._sent) for each in cached_under if each.model != MOCK}
         self._call = ""
         self._room = 0
 
     def ask(self, candidates: Sequence[ProviderSpec], longest_wait_s: float, booked: str | None) -> Verdict:
         self._call = secrets.token_hex(6)
-        kind, *rest = self._store.run(
+        reply = self._store.run(
             "gate",
-            ref=self._lease.ref,
-            step=self._lease.step,
-            token=self._lease.token,
+            **self._lease.proof,
             turn=self._turn,
             call=self._call,
             longest_wait_ms=round(longest_wait_s * 1000),
@@ -88,7 +88,7 @@ class Gate:
             booked=booked,
             rooms={"plain": PLAIN_ROOM, "thinking": THINKING_ROOM, "growth": GROWTH},
         )
-        verdict = Verdict(kind.decode(), *rest)
+        verdict = Verdict.parse(reply)
         if verdict.kind == "go":
             self._room = verdict.amount
         return verdict

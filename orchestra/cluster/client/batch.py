@@ -124,12 +124,12 @@ class Batch:
 
         `max_cost` is the batch's new cap, which includes what it has spent.
         """
-        from orchestra.cluster.client.submission import Terms, in_chunks
+        from orchestra.cluster.client.submission import batch_settings, in_chunks
 
         _, batch = read_batch(self._store, self.id)
         if batch.state == "cancelling":
             raise ClusterError(f"batch {self.id} is still being cancelled; retry it when that has ended")
-        settings = Terms(max_cost).settings(batch.spec.providers)
+        settings = batch_settings(batch.spec.providers, max_cost)
         statuses = self._store.redis.hscan_iter(key("batch", self.id, "statuses"), count=1000)
         indexes = sorted({int(index) for index, status in statuses if status.decode() not in GOOD_STATUSES})
         for chunk in list(in_chunks(map(str, indexes))) or [[]]:
@@ -152,9 +152,7 @@ def _why_stuck(status: dict[str, Any]) -> str:
 
 def control(store: Store, batch_id: str, action: str, settings: dict[str, str] | None = None, **args: Any) -> None:
     with plain_errors():
-        if not batch_id.isalnum() or not store.run(
-            "control", batch=batch_id, action=action, settings=settings or {}, **args
-        ):
+        if not batch_id.isalnum() or not store.run("control", batch=batch_id, action=action, settings=settings, **args):
             raise unknown_batch(store, batch_id)
 
 

@@ -60,22 +60,25 @@ class Client:
         `providers` is a providers file; without one, the batch uses those that the workers advertise.
         `column`, `sheet` and `encoding` settle what is ambiguous in the question file.
         """
-        from orchestra.cluster.client.order import Order
-        from orchestra.cluster.client.submission import Terms
+        from orchestra.cluster.client.submission import Submission
+        from orchestra.ingest.loading import load_scenario
+        from orchestra.providers.config import load_providers
         from orchestra.schemas.declarations import declared_fields
         from orchestra.sheets.brief import Brief
         from orchestra.sheets.formats import Choices
         from orchestra.sheets.questions import as_questions
 
-        terms = Terms(max_cost, priority, patience_s)
         columns = [context_columns] if isinstance(context_columns, str) else context_columns
         brief = Brief(declared_fields(fields), instruction, columns)
         checked = as_questions(questions, Choices(column, sheet, encoding))
         for note in checked.notes:
             log.warning("%s", note)
-        order = Order(scenario, checked, providers, terms, cache, brief)
+        configs = load_providers(providers) if isinstance(providers, str | Path) else list(providers or ())
+        scenario = load_scenario(scenario) if isinstance(scenario, str | Path) else scenario
+        submission = Submission(scenario, checked, configs, brief, (), cache, max_cost, priority, patience_s)
         with plain_errors():
-            return Batch(self._store, order.submission(self._store, warn=log.warning).submit(self._store, terms))
+            submission.prepare(self._store, log.warning)
+            return Batch(self._store, submission.submit(self._store))
 
     def batch(self, batch_id: str) -> Batch:
         """An earlier batch. Raises InputError if there is none with this id."""

@@ -1,5 +1,5 @@
 -- Changes a batch as a whole.
--- args: batch, action, and settings (fields of the batch to set with it). The actions:
+-- args: batch, action, and perhaps settings (fields of the batch to set with it). The actions:
 --   "load"     questions from index `first` on, in ARGV[2] onwards; todo (those to answer), keep_ms (unless it starts)
 --   "start"    after its questions are loaded. ARGV[2]: the scenario
 --   "restore"  rows from a journal, before the start: rows ([[index, status, grade], ...]), with the rows in ARGV[2] onwards
@@ -121,6 +121,6 @@ function actions.delete()
   end
 end
 
-for field, value in pairs(args.settings) do redis.call('HSET', batch, field, value) end
+for field, value in pairs(args.settings or {}) do redis.call('HSET', batch, field, value) end
 actions[args.action]()
 return state

@@ -56,9 +56,7 @@ def _slowest_part(view: ClusterView, providers: list[ProviderSpec], *, has_more:
     if all(limits.values()):
         reached = "; ".join(f"{provider.name} is at its limit of {limit}" for provider, limit in limits.items())
         return Bottleneck("provider_limit", f"{reached}: more workers will not help")
-    workers = {
-        worker for provider in providers if not limits[provider] for worker in view.serving(view.queue_for(provider))
-    }
+    workers = {worker for each in providers if not limits[each] for worker in view.serving(view.queue_for(each))}
     slots = sum(worker.slots for worker in workers)
     if sum(view.queue(queue).load for queue in {queue for worker in workers for queue in worker.queues}) >= slots:
         return Bottleneck("worker_slots", f"all {slots} worker slots are taken: add a worker, or raise --concurrency")

@@ -12,7 +12,7 @@ from orchestra.analysis.rehearsal import Rehearsal
 from orchestra.answering.pipeline import Pipeline
 from orchestra.answering.subtask.turns import Caller
 from orchestra.cluster.calling.gate import BYTES_PER_TOKEN, cache_digest
-from orchestra.cluster.ledger.spec import NANO, UNPRICED, ProviderSpec
+from orchestra.cluster.ledger.spec import NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.plugins.loading import Plugins, check_loaded
 from orchestra.providers.room import PLAIN_ROOM, room_for
@@ -67,7 +67,7 @@ class Estimate(Caller):
         eligible, sent = self._eligible(profile_name), sent_bytes(request)
         if self.store and self.use_cache:
             for reply in filter(
-                None, self.store.redis.mget(key("cache", cache_digest(provider, sent)) for provider in eligible)
+                None, self.store.redis.mget(key("cache", cache_digest(each, sent)) for each in eligible)
             ):
                 self.cached += 1
                 cached = AgentResponse.model_validate_json(reply)
@@ -87,9 +87,7 @@ class Estimate(Caller):
             mean = sum(sizes) // len(sizes)
             # The gate counts a call's tokens, but no fewer than its room.
             counted = {provider: max(mean // BYTES_PER_TOKEN, self._room(provider, mean)) for provider in providers}
-            per_minute = sum(
-                min(provider.rpm or math.inf, (provider.tpm or math.inf) / counted[provider]) for provider in providers
-            )
+            per_minute = sum(min(each.rpm or math.inf, (each.tpm or math.inf) / counted[each]) for each in providers)
             slowest = max(slowest, 60 * len(sizes) / per_minute)
         return slowest
 
@@ -100,7 +98,7 @@ class Estimate(Caller):
         if any(role.tools or role.scaffolds for role in self.scenario.roles):
             yield f"  a step with tools counts as one call here, and may take {self.scenario.policy.max_turns}"
         yield f"Tokens: about {self.input_tokens.total():,} in, and at most {sum(longest.values()):,} out"
-        if any(provider.cost(1, 1) == UNPRICED for provider in self.calls):
+        if not all(provider.is_priced for provider in self.calls):
             yield "Dollars: unknown, as a model has no price"
         else:
             least = sum(provider.cost(tokens, 0) for provider, tokens in self.input_tokens.items()) / NANO
@@ -128,7 +126,7 @@ def _plain(dollars: float) -> str:
 def _prices(provider: ProviderSpec) -> str:
     read, written = provider.input_usd_per_mtok, provider.output_usd_per_mtok
     if read is None or written is None:
-        return "unpriced" if provider.cost(1, 1) == UNPRICED else "free"
+        return "free" if provider.is_priced else "unpriced"
     low, high = PLAUSIBLE_PRICES
     is_odd = any(price and not low <= price <= high for price in (read, written))
     doubt = "; warning: that is far from any usual price. Prices are per million tokens, not per token" * is_odd

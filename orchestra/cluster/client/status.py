@@ -8,7 +8,7 @@ from typing import Any
 
 from orchestra.analysis.score import COUNTERS, score
 from orchestra.cluster.client.diagnosis import find_bottleneck
-from orchestra.cluster.ledger.spec import NANO, UNPRICED, ProviderSpec
+from orchestra.cluster.ledger.spec import NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.view import RATE_WINDOW_MS, BatchView, ClusterView
 from orchestra.errors import InputError
@@ -39,7 +39,7 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
     total, done = batch.count("total"), batch.count("done")
     window_ms = min(RATE_WINDOW_MS, max(view.now - batch.number("started_at"), 1000))
     rate = 1000 * batch.count("recent") / window_ms if batch.state == "running" else 0.0
-    is_priced = all(provider.cost(1, 1) != UNPRICED for provider in batch.spec.providers)
+    is_priced = all(provider.is_priced for provider in batch.spec.providers)
     bottleneck = find_bottleneck(view, batch)
     grade = score({name: batch.count(f"grade:{name}") for name in COUNTERS})
     return {
@@ -95,21 +95,17 @@ def provider_status(view: ClusterView, provider: ProviderSpec) -> dict[str, Any]
         "mean_latency_s": round(health.number("latency_ms") / 1000 / health.count("calls"), 3)
         if health.count("calls")
         else None,
-        "cost_usd": None if provider.cost(1, 1) == UNPRICED else health.count("spent") / NANO,
+        "cost_usd": health.count("spent") / NANO if provider.is_priced else None,
         "workers": [worker.name for worker in view.serving(view.queue_for(provider))],
     }
 
 
 def known_providers(view: ClusterView) -> list[ProviderSpec]:
     """The providers that a worker serves or an unfinished batch needs."""
-    needed = [
-        provider for batch in view.batches.values() if batch.state != "finished" for provider in batch.spec.providers
-    ]
-    providers = {
-        provider.key: provider
-        for provider in (*(provider for member in view.members for provider in member.providers), *needed)
-    }
-    return sorted(providers.values(), key=lambda provider: provider.key)
+    served = [member.providers for member in view.members]
+    needed = [batch.spec.providers for batch in view.batches.values() if batch.state != "finished"]
+    by_key = {provider.key: provider for providers in (*served, *needed) for provider in providers}
+    return [by_key[name] for name in sorted(by_key)]
 
 
 def cluster_status(store: Store) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Puts a batch into the ledger."""
+"""What is asked for, and how it becomes a batch in the ledger."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import json
 import math
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
@@ -17,11 +17,12 @@ from typing import TypeVar
 import redis
 
 from orchestra.cluster.ledger.catalogue import pack_scenario
-from orchestra.cluster.ledger.spec import NANO, UNPRICED, BatchSpec, ProviderSpec
+from orchestra.cluster.ledger.spec import NANO, BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.transitions import pack_grade, pack_row
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.errors import InputError
+from orchestra.plugins.loading import Plugins, check_loaded, module_name
 from orchestra.providers.config import ProviderConfig
 from orchestra.retrieval.neural import check_available
 from orchestra.schemas.questions import Question
@@ -33,38 +34,31 @@ from orchestra.sheets.questions import Questions
 CHUNK = 500
 LOADING_S = 3600  # what a submitter that died had loaded is gone after this
 LARGEST_CAP_USD = 1_000_000
+DEFAULT_SETTINGS = {"priority": "0", "patience_s": "3600"}
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Terms:
-    """What may change about a batch when it is run again. None leaves a term as it is."""
-
-    max_cost: float | None = None
-    priority: int | None = None
-    patience_s: float | None = None
-
-    def settings(self, providers: Iterable[ProviderSpec]) -> dict[str, str]:
-        """As fields of the batch. Refuses a cap that could not be kept."""
-        cap = None
-        if self.max_cost is not None:
-            if not 0 <= self.max_cost <= LARGEST_CAP_USD:
-                raise InputError(f"the cap must be between $0 and ${LARGEST_CAP_USD:,}, not {self.max_cost}")
-            if unpriced := [
-                f"{provider.name} ({provider.model})" for provider in providers if provider.cost(1, 1) == UNPRICED
-            ]:
-                raise InputError(
-                    f"a cap needs prices, and none is known for {', '.join(unpriced)}: "
-                    "set input_usd_per_mtok and output_usd_per_mtok in the providers file"
-                )
-            cap = round(self.max_cost * NANO)
-        if self.patience_s is not None and not 0 < self.patience_s < math.inf:
-            raise InputError(f"patience must be a positive number of seconds, not {self.patience_s}")
-        terms = {"cap": cap, "priority": self.priority, "patience_s": self.patience_s}
-        return {name: str(value) for name, value in terms.items() if value is not None}
-
-
-DEFAULT_TERMS = Terms(priority=0, patience_s=3600)
+def batch_settings(
+    providers: Iterable[ProviderSpec],
+    max_cost: float | None,
+    priority: int | None = None,
+    patience_s: float | None = None,
+) -> dict[str, str]:
+    """The fields of a batch that may change when it is run again, less any None. Refuses a cap that cannot be kept."""
+    cap = None
+    if max_cost is not None:
+        if not 0 <= max_cost <= LARGEST_CAP_USD:
+            raise InputError(f"the cap must be between $0 and ${LARGEST_CAP_USD:,}, not {max_cost}")
+        if unpriced := [f"{each.name} ({each.model})" for each in providers if not each.is_priced]:
+            raise InputError(
+                f"a cap needs prices, and none is known for {', '.join(unpriced)}: "
+                "set input_usd_per_mtok and output_usd_per_mtok in the providers file"
+            )
+        cap = round(max_cost * NANO)
+    if patience_s is not None and not 0 < patience_s < math.inf:
+        raise InputError(f"patience must be a positive number of seconds, not {patience_s}")
+    settings = {"cap": cap, "priority": priority, "patience_s": patience_s}
+    return {name: str(value) for name, value in settings.items() if value is not None}
 
 
 def in_chunks(items: Iterable[T]) -> Iterator[list[T]]:
@@ -73,49 +67,67 @@ def in_chunks(items: Iterable[T]) -> Iterator[list[T]]:
         yield chunk
 
 
-def choose_providers(
-    scenario: Scenario, configs: Sequence[ProviderConfig], view: ClusterView | None
-) -> tuple[ProviderSpec, ...]:
-    """The submitter's providers; else those that workers advertise; else a mock for each that the scenario names."""
-    if configs:
-        return tuple(map(ProviderSpec.of, configs))
-    advertised = {provider.key: provider for worker in (view.workers if view else ()) for provider in worker.providers}
-    for name, models in Counter(provider.name for provider in advertised.values()).items():
-        if models > 1:
-            raise InputError(f"workers serve different models as {name}: choose one with --providers or --model")
-    return tuple(provider for _, provider in sorted(advertised.items())) or tuple(
-        map(ProviderSpec, scenario.provider_names)
-    )
-
-
+@dataclass
 class Submission:
-    def __init__(
-        self,
-        scenario: Scenario,
-        questions: Questions,
-        providers: tuple[ProviderSpec, ...],
-        *,
-        use_cache: bool,
-        brief: Brief | None = None,
-    ) -> None:
-        check_available(scenario.policy)
-        digest, self._snapshot = pack_scenario(scenario)
-        self._questions, self._brief = questions, brief or Brief()
-        clock = datetime.now(UTC).isoformat()
-        self.spec = BatchSpec(digest, scenario.name, clock, providers, questions.layout, use_cache)
+    """What `Client.submit` or a command asks for. Making one needs no cluster. Then `prepare` it, and `submit` it."""
 
-    def questions(self) -> Iterator[Question]:
-        return (self._brief.give(question, self.spec.layout) for question in self._questions)
+    scenario: Scenario
+    questions: Questions
+    configs: list[ProviderConfig] = field(default_factory=list)
+    brief: Brief = field(default_factory=Brief)
+    plugins: Sequence[str] = ()
+    use_cache: bool = True
+    max_cost: float | None = None
+    priority: int | None = None
+    patience_s: float | None = None
+
+    def __post_init__(self) -> None:
+        # A worker that lacks one of them, which might be what redacts, then refuses this batch's steps.
+        if extra := [name for name in map(module_name, self.plugins) if name not in self.scenario.plugins]:
+            self.scenario = self.scenario.model_copy(update={"plugins": [*self.scenario.plugins, *extra]})
+        self.brief = self.brief.for_columns(self.questions.layout)
+
+    def prepare(self, store: Store | None, warn: Callable[[str], None]) -> None:
+        """Choose the providers, and set `spec` and `settings`. Refuses what they or the workers could not do."""
+        for warning in store.warnings() if store else ():
+            warn(warning)
+        workers = ClusterView.read(store).workers if store else []
+        for worker in workers:
+            check_loaded(self.scenario, worker.loaded, worker.name)
+        if not workers:
+            check_loaded(self.scenario, Plugins.with_installed(self.plugins).names)
+        advertised = [provider for worker in workers for provider in worker.providers]
+        providers = self._choose_providers(advertised)
+        self.settings = batch_settings(providers, self.max_cost, self.priority, self.patience_s)
+        for each in providers:
+            if each.max_tokens and any(own.key == each.key and own.max_tokens != each.max_tokens for own in advertised):
+                warn(
+                    f"max_tokens of {each.name} differs from a worker's, which applies: restart it with these providers"
+                )
+        check_available(self.scenario.policy)
+        digest, self._snapshot = pack_scenario(self.scenario)
+        clock = datetime.now(UTC).isoformat()
+        self.spec = BatchSpec(digest, self.scenario.name, clock, providers, self.questions.layout, self.use_cache)
+
+    def _choose_providers(self, advertised: list[ProviderSpec]) -> tuple[ProviderSpec, ...]:
+        """The submitter's; else those that workers advertise; else a mock for each that the scenario names."""
+        if self.configs:
+            return tuple(map(ProviderSpec.of, self.configs))
+        by_key = {provider.key: provider for provider in advertised}
+        for name, models in Counter(provider.name for provider in by_key.values()).items():
+            if models > 1:
+                raise InputError(f"workers serve different models as {name}: choose one with --providers or --model")
+        return tuple(by_key[name] for name in sorted(by_key)) or tuple(map(ProviderSpec, self.scenario.provider_names))
+
+    def briefed_questions(self) -> Iterator[Question]:
+        return (self.brief.give(question, self.questions.layout) for question in self.questions)
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for a command that is run again."""
-        digest = hashlib.sha256(
-            json.dumps(
-                [self.spec.scenario, self.spec.use_cache, [provider.key for provider in self.spec.providers]]
-            ).encode()
-        )
-        for question in self.questions():
+        """The same for a command that is run again. Journals are named by it, so it must never change."""
+        keys = [provider.key for provider in self.spec.providers]
+        digest = hashlib.sha256(json.dumps([self.spec.scenario, self.spec.use_cache, keys]).encode())
+        for question in self.briefed_questions():
             digest.update(question.model_dump_json().encode())
         return digest.hexdigest()[:32]
 
@@ -123,15 +135,14 @@ class Submission:
         resumable = (batch for batch in view.batches.values() if batch.state in ("running", "paused"))
         return next((batch.id for batch in resumable if batch.stored.get("fingerprint") == self.fingerprint), None)
 
-    def submit(self, store: Store, terms: Terms, finished: Iterable[tuple[int, Row]] = (), spent_usd: float = 0) -> str:
-        """Load the batch, then start it in one step. `finished` and `spent_usd` carry an earlier run on."""
-        settings = DEFAULT_TERMS.settings(()) | terms.settings(self.spec.providers)
+    def submit(self, store: Store, finished: Iterable[tuple[int, Row]] = (), spent_usd: float = 0) -> str:
+        """Load the batch, then start it atomically. `finished` and `spent_usd` carry an earlier run on."""
         batch = secrets.token_hex(6)
         try:
             self._load(store, batch, finished, spent_usd)
-            store.run("control", self._snapshot, batch=batch, action="start", settings=settings)
+            store.run("control", self._snapshot, batch=batch, action="start", settings=DEFAULT_SETTINGS | self.settings)
         except (redis.ResponseError, InputError):
-            store.run("control", batch=batch, action="delete", settings={})
+            store.run("control", batch=batch, action="delete")
             raise
         return batch
 
@@ -140,40 +151,23 @@ class Submission:
             "state": "loading",
             "spec": self.spec.to_json(),
             "scenario": self.spec.scenario,
-            "providers": " ".join(provider.key for provider in self.spec.providers),
+            "providers": " ".join(each.key for each in self.spec.providers),
             "fingerprint": self.fingerprint,
-            "total": len(self._questions),
+            "total": len(self.questions),
             "spent": round(spent_usd * NANO),
         }
-        store.redis.pipeline().hset(key("batch", batch), mapping=header).expire(
-            key("batch", batch), LOADING_S
-        ).execute()
+        name = key("batch", batch)
+        store.redis.pipeline().hset(name, mapping=header).expire(name, LOADING_S).execute()
         restored: set[int] = set()
         for rows in in_chunks(finished):
             statuses = [(str(index), row.status, pack_grade(row)) for index, row in rows]
-            store.run(
-                "control",
-                *(pack_row(row) for _, row in rows),
-                batch=batch,
-                action="restore",
-                rows=statuses,
-                settings={},
-            )
+            store.run("control", *(pack_row(row) for _, row in rows), batch=batch, action="restore", rows=statuses)
             restored.update(index for index, _ in rows)
         loaded = 0
-        for chunk in in_chunks(enumerate(self.questions())):
+        for chunk in in_chunks(enumerate(self.briefed_questions())):
             texts = (question.model_dump_json(exclude_defaults=True) for _, question in chunk)
             todo = [str(index) for index, _ in chunk if index not in restored]
-            store.run(
-                "control",
-                *texts,
-                batch=batch,
-                action="load",
-                first=loaded,
-                todo=todo,
-                keep_ms=LOADING_S * 1000,
-                settings={},
-            )
+            store.run("control", *texts, batch=batch, action="load", first=loaded, todo=todo, keep_ms=LOADING_S * 1000)
             loaded += len(chunk)
-        if loaded != len(self._questions):
+        if loaded != len(self.questions):
             raise InputError("the questions changed while they were being submitted")

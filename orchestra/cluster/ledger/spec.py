@@ -60,6 +60,10 @@ class ProviderSpec:
     def queue(self) -> str:
         return f"orchestra.{self.key}"
 
+    @property
+    def is_priced(self) -> bool:
+        return self.cost(1, 1) != UNPRICED
+
     def cost(self, input_tokens: int, output_tokens: int) -> int:
         """In billionths of a dollar, or UNPRICED."""
         prices = (self.input_usd_per_mtok, self.output_usd_per_mtok)

@@ -71,6 +71,11 @@ class Lease:
     def batch(self) -> str:
         return self.ref.partition(":")[0]
 
+    @property
+    def proof(self) -> dict[str, str]:
+        """The arguments by which a script checks that the lease is still held."""
+        return {"ref": self.ref, "step": self.step, "token": self.token}
+
     @cached_property
     def question(self) -> Question:
         return Question.model_validate_json(self.fields["question"])
@@ -189,9 +194,8 @@ class Ledger:
 
     def send(self, rounds: Sequence[tuple[Lease, Progress, Chains]]) -> list[int | None]:
         """Record each round. Returns the epoch for its messages, or None where the lease was lost."""
-        shared = {"callback_queue": SYNTHESIS_QUEUE}
         calls = (
-            ([progress.model_dump_json()], shared | {"ref": lease.ref, "token": lease.token, "chains": chains})
+            ([progress.model_dump_json()], lease.proof | {"chains": chains, "callback_queue": SYNTHESIS_QUEUE})
             for lease, progress, chains in rounds
         )
         return self.store.run_each("send", calls)
@@ -211,32 +215,23 @@ class Ledger:
         """Let this worker's other steps end, so that if it dies now, it is this question's doing."""
         while not all(held.count("on_trial") for held in list(self._held.values())):
             time.sleep(0.05)
-        self.store.run("claim", ref=lease.ref, step=lease.step, token=lease.token, holder=self.holder, emptied=True)
+        self.store.run("claim", **lease.proof, holder=self.holder, emptied=True)
 
     def complete(self, lease: Lease, outcome: AgentResponse) -> int | None:
         """Returns how many steps of the round are left, or None if the lease was lost."""
         saved = outcome.model_dump_json()
-        left: int | None = self.store.run("complete", saved, ref=lease.ref, step=lease.step, token=lease.token)
+        left: int | None = self.store.run("complete", saved, **lease.proof)
         return left
 
     def shelve(
         self, lease: Lease, wanted: Sequence[ProviderSpec], delay_s: float = 0, progress: Progress | None = None
     ) -> None:
         """Leave the question until one of the wanted providers has capacity."""
-        self.store.run(
-            "shelve",
-            *([progress.model_dump_json()] if progress else []),
-            ref=lease.ref,
-            step=lease.step,
-            token=lease.token,
-            lane=" ".join(sorted(provider.key for provider in wanted)),
-            delay_ms=round(delay_s * 1000),
-        )
+        saved, lane = [progress.model_dump_json()] if progress else [], " ".join(sorted(each.key for each in wanted))
+        self.store.run("shelve", *saved, **lease.proof, lane=lane, delay_ms=round(delay_s * 1000))
 
     def finish(self, lease: Lease, spec: BatchSpec, run: RunResult) -> Row | None:
         run.calls, run.throttle_events, run.elapsed_s = lease.calls(spec), lease.events(), lease.elapsed_s()
         row = make_row(lease.question, run)
-        stored = self.store.run(
-            "finish", pack_row(row), ref=lease.ref, token=lease.token, status=row.status, grade=pack_grade(row)
-        )
+        stored = self.store.run("finish", pack_row(row), **lease.proof, status=row.status, grade=pack_grade(row))
         return row if stored else None

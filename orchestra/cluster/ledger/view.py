@@ -6,12 +6,14 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from orchestra.cluster.ledger.spec import ANY_MOCK_QUEUE, MOCK, BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import Store
 
 RATE_WINDOW_MS = 10_000
+BatchState = Literal["loading", "running", "paused", "cancelling", "finished"]
+ProviderState = Literal["healthy", "cooling", "parked"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Member:
     """A live worker or controller."""
 
     name: str
-    kind: str
+    kind: Literal["worker", "controller"]
     slots: int = 0
     providers: tuple[ProviderSpec, ...] = ()
     queues: tuple[str, ...] = ()
@@ -53,14 +55,10 @@ class Fields:
 
 
 class ProviderView(Fields):
-    @property
-    def state(self) -> str:
-        """`healthy`, `cooling` or `parked`. It stays so after `until`, until a probe succeeds."""
-        return str(self.stored.get("state", "healthy"))
-
-    @property
-    def reason(self) -> str:
-        return str(self.stored.get("reason", ""))
+    def __init__(self, stored: dict[str, Any]) -> None:
+        super().__init__(stored)
+        self.state: ProviderState = self.stored.get("state", "healthy")  # outlasts `until`, till a probe succeeds
+        self.reason: str = self.stored.get("reason", "")
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class BatchView(Fields):
     def __init__(self, batch_id: str, stored: dict[str, Any]) -> None:
         super().__init__(stored)
         self.id = batch_id
-        self.state: str = stored["state"]
+        self.state: BatchState = stored["state"]
         self.spec = BatchSpec.from_json(stored["spec"])
         self.lanes = [Lane(name, int(due), int(size)) for name, due, size in stored["lanes"]]
 

@@ -43,28 +43,20 @@ class Capacity:
         self.view = view
         self._at_workers = {provider: max(capacity_at_workers(view, provider), 0) for provider in providers}
         self._at_first = {
-            provider: int(max(min(capacity, capacity_at_provider(view, provider)), 0))
-            for provider, capacity in self._at_workers.items()
+            each: int(max(min(capacity, capacity_at_provider(view, each)), 0))
+            for each, capacity in self._at_workers.items()
         }
         self._left = dict(self._at_first)
 
     def total(self, providers: Iterable[ProviderSpec]) -> int:
         """Providers on the same workers share their slots, so their capacities do not simply add up."""
         providers = list(providers)
-        return min(
-            sum(self._at_first[provider] for provider in providers),
-            max(self._at_workers[provider] for provider in providers),
-        )
+        return min(sum(self._at_first[each] for each in providers), max(self._at_workers[each] for each in providers))
 
     def choose(self, ranked: list[ProviderSpec]) -> ProviderSpec:
         """The best provider with capacity; else the best that a worker serves."""
         chosen = min(
-            ranked,
-            key=lambda provider: (
-                self._left[provider] <= 0,
-                not self._at_first[provider],
-                not self.view.is_served(provider),
-            ),
+            ranked, key=lambda each: (self._left[each] <= 0, not self._at_first[each], not self.view.is_served(each))
         )
         self._left[chosen] -= 1
         return chosen

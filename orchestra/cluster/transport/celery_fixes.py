@@ -58,10 +58,6 @@ class App(Celery):  # type: ignore[misc]
         return super().producer_or_acquire(producer or self._producer.get())
 
 
-class EndsRound(str):
-    """A task's report, when the ledger has said that its step was the last of its round."""
-
-
 class ChordBackend(BaseBackend):  # type: ignore[misc]
     """A result backend that keeps nothing, since the ledger holds the results and counts a chord's steps.
 
@@ -74,12 +70,14 @@ class ChordBackend(BaseBackend):  # type: ignore[misc]
     def store_result(self, *_: Any, **__: Any) -> None:
         pass
 
-    def on_chord_part_return(self, request: Any, state: str, result: object, **_: Any) -> None:
-        if isinstance(result, EndsRound):
-            try:
-                self.app.signature(request.chord).apply_async(add_to_parent=False)
-            except REDIS_ERRORS as error:
-                log.warning("left a callback to be recovered: %s", error)
+
+def send_callback(app: App, request: Any) -> None:
+    """Fire the chord of a running task, once the ledger has said that its step was the last of the round."""
+    if request.chord:
+        try:
+            app.signature(request.chord).apply_async(add_to_parent=False)
+        except REDIS_ERRORS as error:
+            log.warning("left a callback to be recovered: %s", error)
 
 
 class SynthesisFirst(round_robin_cycle):  # type: ignore[misc]

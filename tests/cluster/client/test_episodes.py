@@ -2,8 +2,7 @@
 
 import pytest
 
-from orchestra.cluster.client.submission import Submission, Terms
-from orchestra.cluster.ledger.spec import ProviderSpec
+from orchestra.cluster.client.submission import Submission
 from orchestra.cluster.ledger.store import key
 from orchestra.sheets.questions import as_questions
 from tests.support.cluster import depots, finished_rows, questions, read_jsonl
@@ -54,8 +53,9 @@ def test_grade_and_episodes_agree_with_the_rows_through_retry_restore_and_delete
     assert next(step["messages"] for step in steps if "reply" in step) in [call.body["messages"] for call in sim.calls]
     assert 0.05 <= episodes[0]["elapsed_seconds"] < 120
 
-    again = Submission(depots(), as_questions(ASKED), (ProviderSpec("a"),), use_cache=False)
-    restored = cluster.client.batch(again.submit(cluster.store, Terms(), [*enumerate(rows)] * 2))
+    again = Submission(depots(), as_questions(ASKED), use_cache=False)
+    again.prepare(cluster.store, pytest.fail)
+    restored = cluster.client.batch(again.submit(cluster.store, [*enumerate(rows)] * 2))
     assert restored.status()["grade"] == grade
     batch.delete()
     assert cluster.redis.keys(key("batch", batch.id, "*")) == []

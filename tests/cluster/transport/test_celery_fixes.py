@@ -8,7 +8,7 @@ from celery.app.task import Context
 
 from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE
 from orchestra.cluster.transport.canvas import ANSWER_TASK, SYNTHESISE_TASK, make_app
-from orchestra.cluster.transport.celery_fixes import EndsRound
+from orchestra.cluster.transport.celery_fixes import send_callback
 from tests.support.cluster import depots, kill, questions
 from tests.support.waiting import wait_for
 
@@ -39,7 +39,7 @@ def test_only_the_step_that_ends_a_round_sends_its_callback(cluster):
     request = Context(chord=dict(app.signature(SYNTHESISE_TASK)))
     app.backend.mark_as_done("first", "answered", request)
     assert cluster.redis.llen(SYNTHESIS_QUEUE) == 0
-    app.backend.mark_as_done("last", EndsRound("answered"), request)
+    send_callback(app, request)
     assert cluster.redis.llen(SYNTHESIS_QUEUE) == 1
 
 
