@@ -12,12 +12,13 @@ from itertools import zip_longest
 from typing import Any
 
 from orchestra.context.field_prompt import field_lines, field_schemas, fits_an_enum
-from orchestra.context.rendering import RECORDS_END, RECORDS_START, one_line
+from orchestra.context.rendering import RECORDS_END, RECORDS_START
 from orchestra.context.tree import ContextTree
 from orchestra.schemas.calls import Claim, CompletionRequest, Message, Purpose
 from orchestra.schemas.components import HEADER, MESSAGE, Component
 from orchestra.schemas.fields import FieldSpec
 from orchestra.schemas.questions import Question, is_plain
+from orchestra.text.lines import one_line
 
 # The reply is described in words, since small models copy a template's placeholders.
 RULES = (

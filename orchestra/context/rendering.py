@@ -7,6 +7,7 @@ from itertools import groupby
 
 from orchestra.schemas.calls import Message, ToolCall
 from orchestra.schemas.components import HEADER_DEPTH, Component, Placed
+from orchestra.text.lines import one_line
 
 RECORDS_START, RECORDS_END = "<records>", "</records>"
 _LIKE_A_RECORD = ("[", RECORDS_START, RECORDS_END)
@@ -53,12 +54,6 @@ def speaker(placed: Placed) -> str:
     if component.call_id:
         return "tool"
     return "system" if at.depth == HEADER_DEPTH else "user"
-
-
-def one_line(text: str) -> str:
-    if "  " not in text and text.isprintable():  # the usual case, and several times quicker
-        return text.strip()
-    return " ".join(text.split())
 
 
 def _asking(component: Component) -> Message:

@@ -6,8 +6,9 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from orchestra.context.rendering import one_line, speaker
+from orchestra.context.rendering import speaker
 from orchestra.schemas.components import Component, Placed
+from orchestra.text.lines import one_line
 
 _PREVIEW_CHARS = 110
 _DEPTHS = {-1: "header", 0: "active"}

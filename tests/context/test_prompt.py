@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestra.context.prompt import build_messages, plan_schema, response_schema
-from orchestra.context.rendering import one_line
 from orchestra.schemas.calls import CompletionRequest
 from orchestra.schemas.plans import SubTask
+from orchestra.text.lines import one_line
 
 
 def prompt(question="Why?", part=None, **fields):

@@ -11,7 +11,6 @@ from typing import Any
 from pydantic_core import to_json
 
 from orchestra.context import prompt
-from orchestra.context.rendering import one_line
 from orchestra.context.tree import ContextTree
 from orchestra.errors import InputError
 from orchestra.plugins.hooks import ModelCall
@@ -24,6 +23,7 @@ from orchestra.schemas.components import MESSAGE, Component
 from orchestra.schemas.plans import SubTask
 from orchestra.schemas.questions import Question
 from orchestra.schemas.scenario import ControllerPolicy, Scenario, component_of
+from orchestra.text.lines import one_line
 
 BYTES_PER_TOKEN = 3  # prose takes about 4, and code, numbers and Chinese fewer
 
