@@ -57,7 +57,7 @@ def register(commands: Commands) -> None:
     export.add_argument("-o", "--out", type=Path, help="the file to write (default: stdout)")
     export.add_argument("--format", choices=("json", "yaml"), help="default: by the suffix, else yaml")
 
-    add("validate", validate_scenario, "report every problem of a scenario")
+    add("validate", validate_scenario, "report a scenario's problems")
 
 
 def list_scenarios(args: argparse.Namespace) -> int:

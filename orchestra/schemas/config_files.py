@@ -1,10 +1,12 @@
-"""Reads a scenario or providers file into its pydantic model, and reports every problem at once, by position."""
+"""Reads a scenario or providers file into its pydantic model, and reports its problems at once, by position."""
 
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
@@ -19,9 +21,13 @@ Model = TypeVar("Model", bound=BaseModel)
 
 FORMATS: dict[str, FileFormat] = {".json": "json", ".yaml": "yaml", ".yml": "yaml"}
 MAX_FILE_MB = 256
+MAX_SHOWN = 20
+MAX_SHOWN_ALIKE = 3  # once there are too many to show, so that one typo, repeated, does not hide the others
+MAX_LINE = 500
 REPEATED_KEY = "this key is given twice"
 PLAIN_WORDING = {
     "missing": "this key is required",
+    "extra_forbidden": "unknown key",
     "model_type": "expected keys and values",
     "dict_type": "expected keys and values",
     "list_type": "expected a list",
@@ -43,7 +49,7 @@ class MissingFileError(InputError, FileNotFoundError):
 
 
 class ConfigFileError(InputError, ValidationError):
-    """A file does not fit its model. It prints as a report for the user; `errors()` lists the problems."""
+    """A file does not fit its model. It prints as a report for the user; `errors()` lists every problem."""
 
     report: str
 
@@ -63,9 +69,9 @@ def read_document(path: str | Path, model: type[Model], format: FileFormat | Non
     try:
         document = model.model_validate(data)
     except ValidationError as error:
-        problems += [_reworded(problem, model) for problem in problems_of(error)]
+        problems += [_reworded(problem) for problem in problems_of(error)]
     if problems:
-        raise _file_error(path, problems, lines)
+        raise _file_error(path, model, problems, lines)
     return document
 
 
@@ -79,7 +85,7 @@ def problems_of(error: ValidationError) -> list[Problem]:
     # Pydantic marks a problem with a key, as against its value, by the extra part "[key]".
     return [
         Problem(tuple(part for part in found["loc"] if part != "[key]"), found["msg"], found["type"])
-        for found in error.errors()
+        for found in error.errors(include_url=False, include_context=False, include_input=False)
     ]
 
 
@@ -130,12 +136,16 @@ def _parse_yaml(text: str) -> tuple[Any, dict[Position, int], list[Problem]]:
     return data, reader.lines, [Problem(at, f"{REPEATED_KEY}, first on line {line}") for at, line in reader.repeated]
 
 
-def _reworded(problem: Problem, model: type[BaseModel]) -> Problem:
-    message = PLAIN_WORDING.get(problem.kind, problem.message.removeprefix("Value error, "))
-    if problem.kind == "extra_forbidden":
-        keys = _keys_at(model, problem.position[:-1])
-        message = f"unknown key; {spelling_hint(str(problem.position[-1]), keys)}"
-    return problem._replace(message=message)
+def _reworded(problem: Problem) -> Problem:
+    position, message, kind = problem
+    return Problem(position, PLAIN_WORDING.get(kind, message.removeprefix("Value error, ")), kind)
+
+
+def _with_hint(problem: Problem, model: type[BaseModel]) -> Problem:
+    if problem.kind != "extra_forbidden":
+        return problem
+    hint = spelling_hint(str(problem.position[-1]), _keys_at(model, problem.position[:-1]))
+    return problem._replace(message=f"{problem.message}; {hint}")
 
 
 def _keys_at(model: type[BaseModel], position: Position) -> list[str]:
@@ -152,15 +162,32 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from _models_in(inner)
 
 
-def _file_error(path: Path, problems: Sequence[Problem], lines: dict[Position, int]) -> ConfigFileError:
-    report = [f"{path} has {len(problems)} problem{'s' * (len(problems) > 1)}:"]
-    for problem in sorted(problems, key=lambda problem: _line_of(problem.position, lines)):
+def _file_error(
+    path: Path, model: type[BaseModel], problems: list[Problem], lines: dict[Position, int]
+) -> ConfigFileError:
+    report = [f"{path} has {len(problems):,} problem{'s' * (len(problems) > 1)}:"]
+    in_order = sorted(range(len(problems)), key=lambda at: _line_of(problems[at].position, lines))
+    shown = in_order if len(problems) <= MAX_SHOWN else list(islice(_first_of_each_kind(problems, in_order), MAX_SHOWN))
+    for at in shown:
+        problem = problems[at] = _with_hint(problems[at], model)
         where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem.position)
         line = _line_of(problem.position, lines)
         report.append(f"  {where.lstrip('.') or 'top level'}{f' (line {line})' if line else ''}: {problem.message}")
+    if unshown := len(problems) - len(shown):
+        report.append(f"  and {unshown:,} more")
     error = ConfigFileError.from_exception_data(str(path), [problem.details() for problem in problems])
-    error.report = "\n".join(report)
+    error.report = "\n".join(line if len(line) <= MAX_LINE else f"{line[:MAX_LINE]}..." for line in report)
     return error
+
+
+def _first_of_each_kind(problems: Sequence[Problem], in_order: Iterable[int]) -> Iterator[int]:
+    """Problems are alike when they are of one kind, and at the same key of different entries."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    for at in in_order:
+        alike = (problems[at].kind, *(part for part in problems[at].position if isinstance(part, str)))
+        seen[alike] += 1
+        if seen[alike] <= MAX_SHOWN_ALIKE:
+            yield at
 
 
 def _line_of(position: Position, lines: dict[Position, int]) -> int:

@@ -9,7 +9,8 @@ from typing import Any
 from orchestra.schemas.config_files import Problem, spelling_hint
 
 MAX_LEVELS = 50
-MAX_HINTS = 10  # a hint compares one name with every other
+MAX_HINTS = 20
+MAX_COMPARISONS = 20_000  # a hint compares one name with every other
 
 
 def as_text(value: Any) -> Any:
@@ -67,8 +68,12 @@ def _duplicates(scenario: Mapping[str, Any], section: str, key: str) -> Iterator
 def _unknown_names(scenario: Mapping[str, Any], section: str, key: str, known: Mapping[str, int]) -> Iterator[Problem]:
     unknown = ((index, name) for index, name in _column(scenario, section, key).items() if name not in known)
     for count, (index, name) in enumerate(unknown):
-        hint = f"; {spelling_hint(name, known)}" if known and count < MAX_HINTS else ""
-        yield Problem((section, index, key), f"unknown {key} {name!r}{hint}")
+        yield Problem((section, index, key), f"unknown {key} {name!r}{_hint(name, known, count)}")
+
+
+def _hint(name: str, known: Mapping[str, int], earlier: int) -> str:
+    is_affordable = earlier < MAX_HINTS and 0 < (earlier + 1) * len(known) <= MAX_COMPARISONS
+    return f"; {spelling_hint(name, known)}" if is_affordable else ""
 
 
 def _parent_problems(scenario: Mapping[str, Any]) -> Iterator[Problem]:
@@ -89,10 +94,12 @@ def _parent_problems(scenario: Mapping[str, Any]) -> Iterator[Problem]:
 
 def _notes_for_unknown_roles(scenario: Mapping[str, Any]) -> Iterator[Problem]:
     known = _first_uses(_column(scenario, "roles", "name"))
+    earlier = 0
     for index, roles in enumerate(_values(scenario, "notes", "roles")):
         for role in map(as_text, roles if isinstance(roles, list) else ()):
             if known and isinstance(role, str) and role not in known:
-                yield Problem(("notes", index, "roles"), f"unknown role {role!r}; {spelling_hint(role, known)}")
+                yield Problem(("notes", index, "roles"), f"unknown role {role!r}{_hint(role, known, earlier)}")
+                earlier += 1
 
 
 def _tasks_without_facets(scenario: Mapping[str, Any]) -> Iterator[Problem]:
