@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -12,7 +14,7 @@ from orchestra.cluster.client.status import GOOD_STATUSES
 from orchestra.cluster.ledger.spec import NANO
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.transitions import unpack_row
-from orchestra.local.launch import STATE
+from orchestra.local.launch import CANNOT_WRITE, STATE
 from orchestra.schemas.results import Row
 
 
@@ -60,6 +62,17 @@ class Journal:
                     continue
 
 
+def _add_or_exit(journal: Journal, entry: Entry) -> None:
+    """Going on would spend money that the next run knows nothing of."""
+    try:
+        journal.add(entry)
+    except OSError as error:
+        try:
+            print(f"error: {error.strerror}", file=sys.stderr, flush=True)
+        finally:
+            os._exit(CANNOT_WRITE)
+
+
 class JournalledStore(Store):
     """A worker's store. A hold is on disk before its call is made, and a row before Redis calls it finished."""
 
@@ -67,11 +80,11 @@ class JournalledStore(Store):
         if script == "finish" and args["status"] in GOOD_STATUSES:
             batch, _, index = args["ref"].partition(":")
             journal, spend = self._read(batch)
-            journal.add(spend.model_copy(update={"index": int(index), "row": unpack_row(payloads[0])}))
+            _add_or_exit(journal, spend.model_copy(update={"index": int(index), "row": unpack_row(payloads[0])}))
         result = super().run(script, *payloads, **args)
         if script == "settle" or (script == "gate" and Verdict.parse(result).kind == "go"):
             journal, spend = self._read(args["ref"].partition(":")[0])
-            journal.add(spend)
+            _add_or_exit(journal, spend)
         return result
 
     def _read(self, batch: str) -> tuple[Journal, Entry]:

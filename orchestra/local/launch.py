@@ -14,6 +14,7 @@ from orchestra.logs import configure_logging
 STATE = Path(".orchestra")  # a private cluster's folder
 SETTINGS_VARIABLE = "ORCHESTRA_PROCESS"
 JOURNAL_VARIABLE = "ORCHESTRA_JOURNAL"  # set for workers that must keep one
+CANNOT_WRITE = 74  # the exit status of a worker whose journal failed; sysexits.h calls it EX_IOERR
 # -P keeps the user's folder off the module path, where a `workers.py` of theirs would be taken for ours.
 PYTHON = (sys.executable, "-P", "-m")
 
