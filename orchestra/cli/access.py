@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from orchestra.cli.options import positive
+from orchestra.cli.stopping import interrupt, on_stop
 from orchestra.errors import ClusterError
 
 if TYPE_CHECKING:
@@ -55,7 +55,16 @@ def add_stack_options(parser: argparse.ArgumentParser) -> None:
 
 
 def say(text: str) -> None:
-    print(text, file=sys.stderr)
+    try:
+        print(text, file=sys.stderr)
+    except OSError:  # the terminal has closed, and the work must still be wound up
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def need_posix(what: str, alternative: str = "") -> None:
+    if sys.platform == "win32":
+        remedy = "On Windows, run this command in WSL (`wsl --install` sets it up)"
+        raise ClusterError(f"{what} needs Linux or macOS. {remedy}{alternative}")
 
 
 def printable(text: str) -> str:
@@ -104,11 +113,11 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
 
 @contextmanager
 def private_cluster(*, lasting: bool = False) -> Iterator[LocalStack]:
+    need_posix("a private cluster", "" if lasting else ", or name a cluster that runs elsewhere with --redis URL")
     from orchestra.cluster.ledger.store import plain_errors
     from orchestra.local.private_cluster import LocalStack
 
-    for ending in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, signal.default_int_handler)
+    on_stop(interrupt)
     with LocalStack(lasting=lasting) as stack, plain_errors():
         yield stack
 

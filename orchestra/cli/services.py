@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import signal
 import threading
 import time
 from typing import TYPE_CHECKING, NoReturn
@@ -15,11 +14,13 @@ from orchestra.cli.access import (
     add_concurrency_option,
     add_stack_options,
     live_url,
+    need_posix,
     private_cluster,
     process_settings,
     say,
 )
 from orchestra.cli.options import MOCK_NOTICE, add_provider_options, port, providers_from
+from orchestra.cli.stopping import on_stop
 from orchestra.errors import InputError
 from orchestra.logs import announcements
 
@@ -63,13 +64,7 @@ def run_controller(args: argparse.Namespace) -> int:
     for warning in store.warnings():
         announcements.warning("%s", warning)
     stop = threading.Event()
-
-    def finish_tick(number: int, _: object) -> None:
-        stop.set()
-        signal.signal(number, signal.SIG_DFL)
-
-    for ending in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, finish_tick)
+    on_stop(stop.set, then_die=True)
     Controller(store).run(stop)
     return 0
 
@@ -77,6 +72,7 @@ def run_controller(args: argparse.Namespace) -> int:
 def run_worker(args: argparse.Namespace) -> int:
     from orchestra.local.launch import worker_command
 
+    need_posix("a worker")
     providers = providers_from(args)
     names = [config.name for config in providers]
     if unknown := [name for name in args.provider if name not in names]:
@@ -92,6 +88,7 @@ def run_worker(args: argparse.Namespace) -> int:
 def run_flower(args: argparse.Namespace) -> int:
     from orchestra.local.launch import flower_command
 
+    need_posix("the dashboard")
     _become(flower_command(args.address, args.port), process_settings(args, live_url(args)))
 
 
@@ -111,6 +108,7 @@ def run_everything(args: argparse.Namespace) -> int:
                 stack.keep_alive()
                 time.sleep(0.5)
         except KeyboardInterrupt:
+            say("Stopping once the calls in flight end (Ctrl-C again to stop now).")
             stack.drain()
     return 0
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from orchestra.cluster.client.batch import control
-from orchestra.cluster.ledger.store import Store, key
+from orchestra.cluster.ledger.store import Store, key, plain_errors
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.errors import ClusterError
 from orchestra.local.launch import (
@@ -27,9 +27,10 @@ from orchestra.local.launch import (
     worker_command,
 )
 from orchestra.local.processes import Child
+from orchestra.providers.room import CEILING, timeout_for
 
 START_S = 60
-DRAIN_S = 20
+STOP_S = 20  # for Redis to save its data, and for a worker to save its last replies
 _LOCK = STATE / "lock"
 _ADDRESS = STATE / "running.json"
 _DATA = STATE / "redis"
@@ -77,6 +78,8 @@ class LocalStack:
         self._redis: Child | None = None
         self._workers: list[Child] = []
         self._others: list[Child] = []
+        self._longest_call_s = 0.0
+        self._rows_done: dict[str, int] = {}
 
     def __enter__(self) -> LocalStack:
         (STATE / "logs").mkdir(parents=True, exist_ok=True)
@@ -100,13 +103,14 @@ class LocalStack:
             for child in (*self._workers, *self._others):
                 child.kill()
             if self._redis:
-                self._redis.ask_to_stop()
-                self._redis.wait(time.monotonic() + DRAIN_S)
+                self._redis.stop(STOP_S)
         finally:
             _ADDRESS.unlink(missing_ok=True)
             self._lock.release()
 
     def start_services(self, settings: ProcessSettings, workers: int, concurrency: int) -> None:
+        timeouts = [provider["timeout_s"] or timeout_for(CEILING) for provider in settings.providers]
+        self._longest_call_s = max(timeouts, default=0)
         self._others.append(self._child("controller", controller_command(), settings))
         self._workers += [
             self._child(f"worker-{at + 1}", worker_command(concurrency), settings) for at in range(workers)
@@ -121,10 +125,16 @@ class LocalStack:
             control(self.store, batch, "pause")
 
     def keep_alive(self) -> None:
-        if self._redis and not self._redis.is_running and not self.is_durable:
-            raise ClusterError(self._redis.last_words())
-        for child in filter(None, (self._redis, *self._workers, *self._others)):
-            child.keep_alive()
+        """Restart what has died. Raises ClusterError where that would not help."""
+        self._keep_redis_alive()
+        self._check_disk()
+        self._forgive_deaths()
+        try:
+            for child in (*self._workers, *self._others):
+                child.keep_alive()
+        except ClusterError:
+            self.drain()
+            raise
 
     def await_idle(self) -> None:
         """After a pause: wait until the calls in flight have ended, and their rows are stored."""
@@ -137,9 +147,44 @@ class LocalStack:
         with suppress(KeyboardInterrupt):
             for worker in self._workers:
                 worker.ask_to_stop()
-            deadline = time.monotonic() + DRAIN_S
-            for worker in self._workers:
-                worker.wait(deadline)
+            deadline = time.monotonic() + self._longest_call_s + STOP_S
+            while any(worker.is_running for worker in self._workers) and time.monotonic() < deadline:
+                self._keep_redis_alive()
+                self._check_disk()
+                time.sleep(0.1)
+
+    def _keep_redis_alive(self) -> None:
+        if self._redis and not self._redis.is_running:
+            if not self.is_durable:
+                raise self._redis.failure()
+            self._redis.keep_alive()
+
+    def _check_disk(self) -> None:
+        """A Redis that cannot write stays up, and refuses writes and pings with MISCONF."""
+        try:
+            with plain_errors():
+                self.store.redis.ping()
+        except ClusterError as refusal:
+            if "MISCONF" not in str(refusal):
+                raise
+            cause = str(refusal).rpartition(": ")[2]
+            raise ClusterError(
+                f"Redis cannot write to disk, in {_DATA.resolve()}: {cause}. Mend that, and run the command again"
+            ) from None
+
+    def _forgive_deaths(self) -> None:
+        """While rows finish, the deaths are not a loop."""
+        children = list(filter(None, (self._redis, *self._workers, *self._others)))
+        if not any(child.deaths for child in children):
+            return
+        before, self._rows_done = self._rows_done, {}
+        for batch in ClusterView.read(self.store, before).batches.values():
+            most = max(batch.count("done"), before.get(batch.id, 0))  # a Redis that dies may lose some
+            if batch.state != "finished":
+                self._rows_done[batch.id] = most
+            if most > before.get(batch.id, 0):
+                for child in children:
+                    child.deaths = 0
 
     def _child(self, name: str, command: list[str], settings: ProcessSettings) -> Child:
         journalling = {} if self.is_durable or self._lasting else {JOURNAL_VARIABLE: "1"}
@@ -171,9 +216,9 @@ class LocalStack:
         deadline = time.monotonic() + START_S
         while True:
             if not server.is_running:
-                raise ClusterError(server.last_words())
+                raise server.failure()
             try:
-                return Store(url, on_outage=self.keep_alive)
+                return Store(url, on_outage=self._keep_redis_alive)
             except ClusterError:
                 if time.monotonic() > deadline:
                     raise

@@ -1,4 +1,4 @@
-"""Child processes that are restarted when they die, and that do not outlive their parent."""
+"""Child processes that are restarted a few times if they die, and that do not outlive their parent."""
 
 from __future__ import annotations
 
@@ -9,14 +9,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from orchestra.errors import ClusterError
+from orchestra.local.launch import CANNOT_WRITE
 
 log = logging.getLogger(__name__)
 
 PR_SET_PDEATHSIG = 1
-TOO_SOON_S = 20  # a child that exits by itself this soon after starting would only do so again
+REFUSED = 2  # the exit status that goes with an error for the user
+TOO_SOON_S = 20  # a child that refuses this soon after starting would only do so again
+MAX_DEATHS = 10  # in a row. A question that kills its process does so a few times before its row fails.
+STEADY_S = 600  # a child that has lived this long starts its count again
 
 
 def _die_with_parent() -> None:
@@ -27,6 +32,7 @@ def _die_with_parent() -> None:
 class Child:
     def __init__(self, name: str, command: Sequence[str], environment: Mapping[str, str], log_file: Path) -> None:
         self.name = name
+        self.deaths = 0
         self._command = command
         self._environment = environment
         self._log_file = log_file
@@ -51,25 +57,39 @@ class Child:
     def is_running(self) -> bool:
         return self._process.poll() is None
 
-    def last_words(self) -> str:
-        lines = self._log_file.read_text("utf-8", errors="replace").strip().splitlines() or ["no output"]
-        return f"{self.name} stopped: {lines[-1].removeprefix('error: ')} (its log is {self._log_file})"
+    def failure(self, how: str = "stopped") -> ClusterError:
+        status = self._process.returncode
+        if status < 0:
+            cause = signal.strsignal(-status) or f"signal {-status}"
+            cause += ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
+        else:
+            lines = self._log_file.read_text("utf-8", errors="replace").strip().splitlines()
+            cause = lines[-1].removeprefix("error: ") if lines else f"exit status {status}"
+        return ClusterError(f"{self.name} {how}: {cause} (its log is {self._log_file})")
 
     def keep_alive(self) -> None:
         if self.is_running:
             return
-        if self._process.returncode > 0 and time.monotonic() - self._started < TOO_SOON_S:
-            raise ClusterError(self.last_words())
+        status, lived_s = self._process.returncode, time.monotonic() - self._started
+        if status in (CANNOT_WRITE, -signal.SIGXFSZ):
+            raise self.failure("cannot write to disk")
+        if status == REFUSED and lived_s < TOO_SOON_S:
+            raise self.failure()
+        self.deaths = 1 if lived_s > STEADY_S else self.deaths + 1
+        if self.deaths > MAX_DEATHS:
+            raise self.failure(f"died {self.deaths} times with no row finished in between")
         log.warning("%s died, and is being restarted", self.name)
         self._start()
 
     def ask_to_stop(self) -> None:
         self._process.terminate()
 
-    def wait(self, deadline: float) -> None:
+    def stop(self, within_s: float) -> None:
         try:
-            self._process.wait(max(deadline - time.monotonic(), 0))
-        except subprocess.TimeoutExpired:
+            self.ask_to_stop()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(within_s)
+        finally:
             self.kill()
 
     def kill(self) -> None:
