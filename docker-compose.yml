@@ -76,8 +76,8 @@ services:
     healthcheck:
       <<: *checks
       test: [CMD, orchestra, health, worker]
-    # Calls in flight end first: enough for one to time out at 60 s on each of two providers.
-    stop_grace_period: 150s
+    # A worker exits when its calls in flight have ended, and the call of a model that thinks may take an hour.
+    stop_grace_period: 61m
 
   flower:
     <<: *orchestra

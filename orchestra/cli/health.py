@@ -12,6 +12,15 @@ from orchestra.errors import ClusterError
 def register(commands: Commands) -> None:
     parser = add_command(commands, "health", check_health, "exit 0 if a controller or worker is alive on this host")
     parser.add_argument("kind", choices=("controller", "worker"))
+    parser.add_argument(
+        "--liveness",
+        action="store_true",
+        help="fail only if a restart could help: Redis has heartbeats, but none from here",
+    )
+
+
+def _give_up() -> None:
+    raise ClusterError("Redis does not answer, or is still loading its data")
 
 
 def check_health(args: argparse.Namespace) -> int:
@@ -20,12 +29,13 @@ def check_health(args: argparse.Namespace) -> int:
     url, host = live_url(args), socket.gethostname()
     try:
         with plain_errors():
-            names = Store(url).live_members()
+            names = Store(url, on_outage=_give_up).live_members()
     except ClusterError as error:
         say(f"unhealthy: {error}")
-        return 1
+        return 0 if args.liveness else 1
     if here := [name for name in names if name.startswith(f"{args.kind}-") and name.endswith(f"@{host}")]:
         print(*here, sep="\n")
         return 0
     say(f"unhealthy: no live {args.kind} on {host}")
-    return 1
+    # With no heartbeat at all, Redis is more likely refusing them than every process is frozen.
+    return 0 if args.liveness and not names else 1

@@ -1,0 +1,5 @@
+# Optional: one small Redis, with no replica and no TLS.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - redis.yaml
