@@ -13,6 +13,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any, NamedTuple
 
 from orchestra.errors import InputError
+from orchestra.schemas.config_files import MAX_SHOWN
 from orchestra.schemas.questions import Question
 from orchestra.sheets.formats import Choices, name_of, read_rows
 from orchestra.sheets.headers import (
@@ -177,7 +178,7 @@ def _check(
 ) -> None:
     """Writes each question to `draft`, with an id that is yet to be settled."""
     problems: list[str] = []
-    size = 0
+    size, unchecked = 0, []
     for number, row in enumerate(rows, start=1):
         place = f"item {number}" if isinstance(row, Question) else row.place
         if number > MAX_ROWS:
@@ -185,7 +186,7 @@ def _check(
         if size > MAX_CONTENT_MB * 2**20:
             raise InputError(f"{name} holds more than {MAX_CONTENT_MB} MB of text; split it")
         if len(problems) == MAX_PROBLEMS:
-            problems.append(f"{place} and later lines were not checked")
+            unchecked.append(f"{place} and later lines were not checked")
             break
         try:
             if isinstance(row, Question):
@@ -205,7 +206,8 @@ def _check(
                 raise InputError(f"{name}: {problem}") from None
             problems.append(f"{place}: {problem}")
     if problems:
-        raise InputError("\n  ".join([f"{name} cannot be used:", *problems]))
+        more = [f"and {len(problems) - MAX_SHOWN:,} more"] * (len(problems) > MAX_SHOWN)
+        raise InputError("\n  ".join([f"{name} cannot be used:", *problems[:MAX_SHOWN], *more, *unchecked]))
     if not ids:
         raise InputError(" ".join([f"{name} holds no questions.", *skipped.notes()]).removesuffix("."))
 

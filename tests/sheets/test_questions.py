@@ -228,7 +228,7 @@ UNUSABLE = [
     ("q.csv", "question" + ",x" * 1000 + "\nA?", "more than 1,000 columns"),
     ("q.csv", workbook(Sheet=TABLE), "must end in .xlsx"),
     ("q.txt", "x" * 1_000_001, "line 1 is longer"),
-    ("q.jsonl", "x\n" * 1500, "line 1001 and later lines were not checked"),
+    ("q.jsonl", "x\n" * 1500, "and 980 more\n  line 1001 and later lines were not checked"),
     ("q.json", "[" * 100_000, "nested more than"),
     ("q.json", '["A?"', "not valid JSON"),
     ("q.json", '["A?"] ["B?"]', "all that the file holds"),
