@@ -9,6 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from orchestra.cli.access import say
 from orchestra.cli.status import money, pace
 from orchestra.cluster.client.batch import Batch
 
@@ -35,7 +36,7 @@ def follow(
             bar.set_description_str(figures)
             if bar.disable and now - logged > LOG_EVERY_S:
                 logged = now
-                print(f"{status['done']}/{status['total']} rows, {figures}", file=sys.stderr)
+                say(f"{status['done']}/{status['total']} rows, {figures}")
             name, detail = _stall(status)
             if name != stall:
                 stall, changed = name, now
