@@ -17,6 +17,7 @@ As a process, which prints its URL and ends after `--seconds`:
 
 import argparse
 import asyncio
+import gzip
 import json
 import random
 import re
@@ -27,6 +28,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 
+from tests.support.provider_floods import DRIPS, FLOODS, misbehave
 from tests.support.provider_shapes import add_thoughts, completion_body, error_reply, tool_results
 from tests.support.provider_streams import Streamed, stream_events
 
@@ -53,7 +55,7 @@ class Behaviour:
     latency_s: float = 0.0  # the median
     sigma: float = 0.0  # log-normal spread of the latency
     rpm: float = 0.0  # enforced with a second's worth of burst; 0 is no limit
-    error: str | None = None  # a name from provider_shapes.ERRORS, "hang" or "drop"
+    error: str | None = None  # "hang", "drop", or a name from provider_shapes.ERRORS or provider_floods
     only_if: str = ""  # `error` hits only prompts that hold this text
     retry_after_s: float | None = None  # the wait that an error asks for
     shape: str | None = None  # word errors as "openai", "anthropic" or "gemini" does; by default as the path's vendor
@@ -65,6 +67,7 @@ class Behaviour:
     thoughts: str = "counted"  # on OpenAI's protocol: "counted" in the usage, "hidden", in "tags" or in a "field"
     most_room: int = 0  # a higher limit on the reply gets a 400
     usage: bool = True
+    gzip: bool = False  # compress what is not streamed
     headers: dict = field(default_factory=dict)
     rejects: str | None = None  # a request parameter that gets a 400
     raw: tuple | None = None  # (status, body) to send as it is
@@ -80,7 +83,7 @@ class Call:
     start: float  # Unix time
     prompt: str
     end: float | None = None  # None while in flight
-    status: int | None = None  # None while in flight, and for "hang" and "drop"
+    status: int | None = None  # None while in flight, and for "hang", "drop", drips and floods
     input_tokens: int = 0
     output_tokens: int = 0
     tokens: int = 0
@@ -139,7 +142,7 @@ class ProviderSim:
                 request_line, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").strip().split("\r\n")
                 headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
                 body = json.loads(await reader.readexactly(int(headers.get("content-length", 0))) or "{}")
-                reply = await self._dispatch(request_line.split()[1], headers, body, reader)
+                reply = await self._dispatch(request_line.split()[1], headers, body, reader, writer)
                 if reply is None:
                     break
                 if isinstance(reply[2], Streamed):
@@ -151,7 +154,7 @@ class ProviderSim:
         finally:
             writer.close()
 
-    async def _dispatch(self, path, headers, body, reader):
+    async def _dispatch(self, path, headers, body, reader, writer):
         if path == "/calls":
             return 200, {}, [asdict(call) for call in self.calls]
         if path == "/set":
@@ -170,19 +173,23 @@ class ProviderSim:
         self.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
         try:
-            reply = await self._answer(call, behaviour, protocol, prompt, body, reader)
+            reply = await self._answer(call, behaviour, protocol, prompt, body, reader, writer)
         finally:
             self.in_flight -= 1
             call.end = time.time()
         call.status = reply and reply[0]
+        if reply and behaviour.gzip and not isinstance(reply[2], Streamed):
+            return reply[0], reply[1] | {"content-encoding": "gzip"}, reply[2]
         return reply
 
-    async def _answer(self, call, behaviour, protocol, prompt, body, reader):
+    async def _answer(self, call, behaviour, protocol, prompt, body, reader, writer):
         error = behaviour.error if behaviour.only_if in prompt else None
         shape = behaviour.shape or protocol
         if error == "hang":
             await reader.read()
-        if error in ("hang", "drop"):
+        if error in (*DRIPS, *FLOODS):
+            await misbehave(error, protocol, body, reader, writer)
+        if error in ("hang", "drop", *DRIPS, *FLOODS):
             return None
         if error:
             return error_reply(shape, error, behaviour.retry_after_s)
@@ -244,6 +251,8 @@ def _prompt_of(value):
 
 def _http(status, headers, body):
     payload = (body if isinstance(body, str) else json.dumps(body)).encode()
+    if headers.get("content-encoding") == "gzip":
+        payload = gzip.compress(payload)
     headers = {"content-type": "application/json", "content-length": len(payload)} | headers
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     return f"HTTP/1.1 {status} Simulated\r\n{head}\r\n".encode() + payload
