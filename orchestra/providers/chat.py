@@ -5,7 +5,8 @@ from __future__ import annotations
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import copy_context
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,12 +20,15 @@ from orchestra.providers.room import (
     PLAIN_ROOM,
     THINKING_ROOM,
     can_grow,
+    largest_reply,
+    largest_stream,
     most_room,
     room_for,
     room_taught,
     timeout_for,
 )
 from orchestra.providers.streams import Emit, Exchange, gather
+from orchestra.providers.wire import limited
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message, sent_bytes
 
 log = logging.getLogger(__name__)
@@ -33,10 +37,11 @@ _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 
 
 class Bounds(NamedTuple):
-    """The limits of one HTTP call."""
+    """The limits of one HTTP call. One that is sent again in another form keeps its deadline."""
 
     max_tokens: int
     timeout_s: float
+    deadline: float  # by time.monotonic
 
 
 class ChatProvider(ABC):
@@ -75,9 +80,11 @@ class ChatProvider(ABC):
         room, is_model_limit = request.max_tokens or PLAIN_ROOM, False
         if not self.config.max_tokens:
             room = min(room, self._takes_room)
+        timeout_s = self.timeout_s(room)
+        deadline = time.monotonic() + timeout_s
         while True:
             try:
-                reply = self._with_schema(request, Bounds(room, self._timeout_s(room)))
+                reply = self._with_schema(request, Bounds(room, timeout_s, deadline))
                 break
             except ProviderError as error:
                 if self.config.max_tokens or room <= PLAIN_ROOM or error.maybe_billed or not is_about_room(error):
@@ -89,7 +96,8 @@ class ChatProvider(ABC):
         self.learned_room = max(self.learned_room or 0, room_taught(reply))
         return reply
 
-    def _timeout_s(self, room: int) -> float:
+    def timeout_s(self, room: int) -> float:
+        """How long a call with this room may take in all."""
         may_think = not self.config.max_tokens and self.learned_room != 0
         return self.config.timeout_s or timeout_for(max(room, THINKING_ROOM) if may_think else room)
 
@@ -116,9 +124,12 @@ class ChatProvider(ABC):
         try:
             if request.on_chunk:
                 send = partial(self._send, messages, options | _STREAMED, bounds)
-                completion, headers = gather(send, partial(request.on_chunk, self.name), bounds.timeout_s)
+                show = _in_this_context(partial(request.on_chunk, self.name))  # a hook's own traffic is not limited
+                with limited(bounds.deadline, largest_stream(bounds.max_tokens)):
+                    completion, headers = gather(send, show, largest_reply(bounds.max_tokens))
             else:
-                completion, headers = self._send(messages, options, bounds)
+                with limited(bounds.deadline, largest_reply(bounds.max_tokens)):
+                    completion, headers = self._send(messages, options, bounds)
         except ProviderError as error:
             if request.tools and is_about_tools(error):
                 raise tools_rejected(error.detail) from None
@@ -149,6 +160,11 @@ def attempts(
     while can_grow(replies[-1], room, most):
         room = room_for(model, size, max(GROWTH * room, provider.learned_room or 0))
         yield request.model_copy(update={"max_tokens": room})
+
+
+def _in_this_context(show: Callable[[str], None]) -> Callable[[str], None]:
+    context = copy_context()
+    return lambda text: context.run(show, text)
 
 
 def _response_format(schema: dict[str, Any]) -> dict[str, Any]:

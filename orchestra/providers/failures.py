@@ -20,6 +20,7 @@ ErrorKind = Literal[
     "no_credit",
     "unknown_model",
     "too_long",
+    "too_large",
     "filtered",
     "bad_request",
 ]
@@ -33,6 +34,7 @@ _KINDS: dict[str, tuple[Remedy, str]] = {
     "no_credit": ("park", "out of credit or quota"),
     "unknown_model": ("park", "no such model or endpoint"),
     "too_long": ("fail", "the prompt is too long"),
+    "too_large": ("fail", "the reply is too large"),
     "filtered": ("fail", "blocked by a content filter"),
     "bad_request": ("fail", "the request was rejected"),
 }
@@ -118,6 +120,10 @@ def http_error(status: int, headers: Mapping[str, str], body: str, *, now: float
 
 def tools_rejected(said: str) -> ProviderError:
     return ProviderError("bad_request", f"this model takes no tools: use another, or a role without them; {said}")
+
+
+def too_large(most_bytes: float) -> ProviderError:
+    return ProviderError("too_large", f"over {most_bytes / 1e6:.3g} MB", maybe_billed=True)
 
 
 def is_about_tools(error: ProviderError) -> bool:

@@ -14,7 +14,8 @@ from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, tools_rejected
 from orchestra.providers.streams import Emit, Exchange
-from orchestra.schemas.calls import Message
+from orchestra.providers.wire import guard
+from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message
 
 
 class LiteLLMProvider(ChatProvider):
@@ -38,6 +39,10 @@ class LiteLLMProvider(ChatProvider):
         self.model = model
         self._arguments: dict[str, Any] = {"temperature": temperature, "max_retries": 0, "drop_params": True} | kwargs
         self._idle_clients: list[Any] = []
+
+    def complete(self, request: CompletionRequest) -> AgentResponse:
+        _litellm()  # the import takes seconds, which are not the first call's
+        return super().complete(request)
 
     def _send(
         self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None = None
@@ -149,4 +154,7 @@ def _litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True  # else errors print to stdout
+    litellm.disable_hf_tokenizer_download = True  # else counting a stream's tokens may start a download within the call
+    guard("httpx", "httpcore")
+    guard("httpx2", "httpcore2")  # beneath OpenAI's SDK
     return litellm

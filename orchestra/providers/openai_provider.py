@@ -16,6 +16,7 @@ from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, embedded_error
 from orchestra.providers.streams import Emit, Exchange
+from orchestra.providers.wire import guard
 from orchestra.schemas.calls import Message
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -27,6 +28,7 @@ class OpenAIProvider(ChatProvider):
 
     def __init__(self, config: ProviderConfig, base_url: str | None, key: str) -> None:
         super().__init__(config)
+        guard("httpx2", "httpcore2")
         self._url = httpx2.URL(f"{(base_url or OPENAI_URL).rstrip('/')}/chat/completions")
         self._key = key
         self._headers = {"Accept": "application/json", "Content-Type": "application/json"}
@@ -78,7 +80,7 @@ class OpenAIProvider(ChatProvider):
     def _relay(self, reply: httpx2.Response, emit: Emit) -> None:
         reply.headers["content-type"] = "text/event-stream"  # some servers label their events as plain text
         try:
-            for event in httpx2.EventSource(reply):
+            for event in httpx2.EventSource(reply, max_event_size=None):
                 if event.data.startswith("[DONE]"):
                     return
                 chunk = json.loads(event.data) if event.data else {}

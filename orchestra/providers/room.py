@@ -1,4 +1,4 @@
-"""How many tokens a reply may take, and how long. A model that thinks spends them before it writes anything.
+"""How many tokens, bytes and seconds a reply may take. A model that thinks spends tokens before it writes anything.
 
 The sizes hold in one process and on the cluster, where gate.lua also fits the room to the cap.
 """
@@ -17,6 +17,9 @@ CEILING = GROWTH * THINKING_ROOM
 _BYTES_PER_TOKEN = 3  # fewer than is typical, as some servers refuse a call whose prompt and room pass the window
 _SLOW_TOKENS_PER_S = 10
 _SHORTEST_TIMEOUT_S, _LONGEST_TIMEOUT_S = 60.0, 3600.0
+_REPLY_BYTES = 1_000_000
+_MOST_BYTES_PER_TOKEN = 32  # with JSON's escapes, and thinking that some gateways send in several forms
+_EVENT_BYTES = 500  # that a stream may wrap around each token
 
 
 class Sized(Protocol):
@@ -69,3 +72,12 @@ def room_taught(reply: AgentResponse) -> int:
 def timeout_for(room: int) -> float:
     """Long enough for a slow model to fill its room: a call that is given up is billed all the same."""
     return min(max(room / _SLOW_TOKENS_PER_S, _SHORTEST_TIMEOUT_S), _LONGEST_TIMEOUT_S)
+
+
+def largest_reply(room: int) -> int:
+    """In bytes, decompressed. No reply that keeps within its room comes near it."""
+    return max(_REPLY_BYTES, _MOST_BYTES_PER_TOKEN * room)
+
+
+def largest_stream(room: int) -> int:
+    return largest_reply(room) + _EVENT_BYTES * room

@@ -44,7 +44,7 @@ class Router:
     """Sends each request to the best provider for its profile, and to the next when that one fails or refuses.
 
     A provider that fails or degrades goes last for `cooldown_calls` calls, or until the wait that it asked for is over.
-    Nothing sleeps: when every provider is cooling, they are tried anyway.
+    The last one that is up is not cooled for degrading. Nothing sleeps: if all are cooling, they are tried anyway.
     """
 
     def __init__(
@@ -127,7 +127,9 @@ class Router:
         if event := self.detector.observe(response):
             log.warning("%s has degraded: %s", name, ", ".join(event.reasons))
             call_log.events.append(event)
-            self._cool(name, None)
+            cooling = self._cooling()
+            if any(cooling.get(other, 0) <= 0 for other in self.providers if other != name):
+                self._cool(name, None)
         elif response.refused:
             call_log.events.append(event_for(response, ["refusal"]))
 

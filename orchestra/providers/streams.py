@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import threading
-import time
+import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from queue import Empty, SimpleQueue
 from typing import Any
 
-from orchestra.providers.failures import ProviderError, as_provider_error
+from orchestra.providers.failures import ProviderError, too_large
 from orchestra.providers.parsing import ReasoningFilter, content_text
 from orchestra.providers.tool_calls import RETURNED_FIELDS
 
@@ -17,43 +15,23 @@ Exchange = tuple[Any, Mapping[str, str]]  # a chat completion as plain data, and
 Emit = Callable[[Any], None]  # takes one chunk, as plain data
 
 
-def gather(send: Callable[[Emit], Exchange], show: Callable[[str], None], timeout_s: float) -> Exchange:
-    """Run `send`, and `show` its visible text as it comes. Raises ProviderError unless the reply ends in time.
-
-    The clients' timeouts are for each read, which a trickle never trips, so the reading is done on another thread.
-    """
-    deadline = time.monotonic() + timeout_s
-    inbox: SimpleQueue[tuple[str, Any]] = SimpleQueue()
-    abandoned = threading.Event()
+def gather(send: Callable[[Emit], Exchange], show: Callable[[str], None], most_bytes: int) -> Exchange:
+    """Run `send`, and `show` its visible text as it comes. Raises ProviderError unless the reply is whole."""
+    reply, reasoning = _Accumulator(), ReasoningFilter()
 
     def emit(chunk: Any) -> None:
-        if abandoned.is_set():
-            raise TimeoutError
-        inbox.put(("chunk", chunk))
+        if text := reasoning.visible(reply.add(chunk)):
+            show(text)
 
-    def read() -> None:
-        try:
-            inbox.put(("end", send(emit)[1]))
-        except Exception as error:
-            inbox.put(("error", as_provider_error(error)))
-
-    threading.Thread(target=read, daemon=True).start()
-    reply, reasoning = _Accumulator(), ReasoningFilter()
     try:
-        while (left_s := deadline - time.monotonic()) > 0:
-            kind, value = inbox.get(timeout=left_s)
-            if kind == "end":
-                return reply.completion(), value
-            if kind == "error":
-                value.maybe_billed |= reply.has_begun
-                raise value
-            if text := reasoning.visible(reply.add(value)):
-                show(text)
-    except Empty:
-        pass
-    finally:
-        abandoned.set()
-    raise ProviderError("timeout", maybe_billed=True)
+        _, headers = send(emit)
+    except ProviderError as error:
+        error.maybe_billed |= reply.has_begun
+        raise
+    completion = reply.completion()
+    if len(json.dumps(completion, default=str)) > most_bytes:
+        raise too_large(most_bytes)
+    return completion, headers
 
 
 class _Accumulator:

@@ -110,3 +110,18 @@ def test_a_foreign_exception_is_named_by_its_type():
 def test_providers_must_exist_and_differ(names):
     with pytest.raises(InputError):
         Router([MockProvider(name) for name in names], PROFILES)
+
+
+def test_the_last_provider_up_is_not_cooled_for_slowness():
+    class Slowing(MockProvider):
+        def complete(self, request):
+            return super().complete(request).model_copy(update={"latency_s": latency_s})
+
+    router = Router([Slowing(name, latency_s=0) for name in "ab"], PROFILES, cooldown_calls=100)
+    latency_s, log = 0.2, CallLog()
+    for provider in [*router.providers.values()] * 20:
+        router.detector.observe(provider.complete(make_request()))
+    latency_s = 25
+    order = "".join(router.call(make_request(), "p", journal=log).provider for _ in range(12))
+    assert {event.provider for event in log.events} == {"a", "b"}
+    assert order == "aaa" + "b" * 9

@@ -8,7 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import gevent
+from celery.worker import state
+
 from orchestra.answering.subtask.turns import Caller
+from orchestra.cluster.calling.degrade import cool_degraded
 from orchestra.cluster.calling.gate import Gate
 from orchestra.cluster.ledger.catalogue import Job
 from orchestra.cluster.ledger.spec import MOCK, ProviderSpec
@@ -16,11 +20,13 @@ from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.transitions import Lease
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.providers.base import Provider
+from orchestra.providers.chat import ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.detector import ThrottleDetector, event_for
 from orchestra.providers.factory import build_provider
-from orchestra.providers.failures import as_provider_error, failed_response, remedy
+from orchestra.providers.failures import ProviderError, as_provider_error, failed_response, remedy
 from orchestra.providers.mock import MockProvider
+from orchestra.providers.room import PLAIN_ROOM
 from orchestra.providers.routing import prompt_window
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Turn, marks
 
@@ -29,6 +35,7 @@ log = logging.getLogger(__name__)
 SLOT_WAIT_S = 1.5  # a longer wait shelves the question, and frees the slot
 LONGEST_POLL_S = 0.2
 LONGEST_BACKOFF_S = 15
+OVERRUN_S = 0.5  # past its timeout, a call is interrupted: it is stuck where no socket's timeout reaches, as in DNS
 
 
 class MustWait(BaseException):
@@ -37,6 +44,11 @@ class MustWait(BaseException):
     def __init__(self, wanted: Sequence[ProviderSpec], delay_s: float = 0) -> None:
         self.wanted = wanted
         self.delay_s = delay_s
+
+
+def is_draining() -> bool:
+    """Whether this worker has been told to stop. It then starts nothing, so it ends with its calls in flight."""
+    return state.should_stop is not None
 
 
 class HeldProviders:
@@ -67,9 +79,13 @@ class HeldProviders:
 
     def complete(self, provider: ProviderSpec, request: CompletionRequest) -> AgentResponse:
         client: Provider = self._clients.get(provider.key) or MockProvider(provider.name)
+        room = request.max_tokens or PLAIN_ROOM
+        longest_s = client.timeout_s(room) + OVERRUN_S if isinstance(client, ChatProvider) else None
         self.in_flight[provider.name] += 1
         try:
-            return client.complete(request)
+            with gevent.Timeout(longest_s, False):
+                return client.complete(request)
+            raise ProviderError("timeout", maybe_billed=True)
         finally:
             self.in_flight[provider.name] -= 1
 
@@ -117,6 +133,8 @@ class GatedCaller(Caller):
         lease = self._lease
         if saved := lease.fields.get(f"tools:{lease.step}:{turn}"):
             return Turn.model_validate_json(saved)
+        if is_draining():
+            raise MustWait(self._job.spec.providers)
         done = run_tools()
         self._store.run("save", done.model_dump_json(), **lease.proof, turn=turn)
         return done
@@ -141,7 +159,7 @@ class GatedCaller(Caller):
         setbacks = self._lease.count(f"setbacks:{self._lease.step}") // len(wanted)
         must_wait = MustWait(wanted, min(0.5 * 2 ** min(setbacks, 8), LONGEST_BACKOFF_S) if retry_later else 0)
         deadline, poll_s, booked = time.monotonic() + SLOT_WAIT_S, 0.02, None
-        while held:
+        while held and not is_draining():
             verdict = gate.ask(list(held.values()), deadline - time.monotonic(), booked)
             booked = None
             if verdict.kind == "go":
@@ -185,14 +203,10 @@ class GatedCaller(Caller):
         detector = self._providers.detector
         settled = gate.settle_reply(provider, reply, detector.history_size, is_last=is_last)
         reasons = detector.judge(settled.history)
-        if reasons and provider.model != MOCK and self._has_alternative(provider, eligible):
-            gate.cool_degraded(provider, event_for(reply, reasons))
+        if reasons and provider.model != MOCK:
+            view = ClusterView.read(self._store)
+            cool_degraded(self._store, view, self._lease.ref, provider.key, eligible, event_for(reply, reasons))
         return reply, settled.is_final
-
-    def _has_alternative(self, degraded: ProviderSpec, eligible: list[ProviderSpec]) -> bool:
-        """Poor replies are better than none, so the only healthy provider is not cooled for them."""
-        view = ClusterView.read(self._store)
-        return any(view.is_up(provider) for provider in eligible if provider.key != degraded.key)
 
 
 def _reply_to(request: CompletionRequest, stored: bytes) -> AgentResponse:

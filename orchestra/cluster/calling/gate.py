@@ -26,7 +26,6 @@ from orchestra.providers.room import (
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, ThrottleEvent, marks, sent_bytes
 
 CACHE_S = 30 * 24 * 3600
-DEGRADED_FOR_S = 5
 LONGEST_RETRY_AFTER_S = 24 * 3600
 TEMPLATE_TOKENS = 64  # that a provider's chat template may add
 TOOL_TEMPLATE_TOKENS = 1000  # and its instructions on calling tools
@@ -142,16 +141,6 @@ class Gate:
             event=ThrottleEvent(provider=provider.name, reasons=[f"error: {error.kind}"]).model_dump_json(),
         )
         return bool(exhausted)
-
-    def cool_degraded(self, provider: ProviderSpec, event: ThrottleEvent) -> None:
-        self._store.run(
-            "degrade",
-            provider=provider.key,
-            reason=f"degraded replies: {', '.join(event.reasons)}",
-            wait_ms=DEGRADED_FOR_S * 1000,
-            ref=self._lease.ref,
-            event=event.model_dump_json(),
-        )
 
     def _settle(self, reply: AgentResponse, **args: Any) -> tuple[int, bytes]:
         settled = self._store.run(

@@ -1,0 +1,154 @@
+"""A deadline and a largest size for the HTTP traffic of one call.
+
+httpx times each read alone, which a trickle never trips, and reads a body of any size. LiteLLM builds its own clients
+for most vendors, so the limits cannot be given to a client. `guard` puts them in the library's classes, where they act
+only inside `limited`.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
+
+from orchestra.providers.failures import ProviderError, too_large
+
+ERROR_BYTES = 64 * 1024  # that are read of an error's body
+_WRITE_BYTES = 64 * 1024  # a longer write could outlast the deadline, as each send within it is timed anew
+
+
+@dataclass
+class _Limits:
+    deadline: float
+    most_bytes: float
+    breach: ProviderError | None = None
+
+    def left_s(self, timeout: float | None) -> float:
+        """What is left for one operation whose own timeout is `timeout`."""
+        left_s = self.deadline - time.monotonic()
+        if left_s <= 0:
+            self.breach = ProviderError("timeout", maybe_billed=True)
+            raise self.breach
+        return left_s if timeout is None else min(left_s, timeout)
+
+
+_current: ContextVar[_Limits] = ContextVar("limits")
+
+
+@contextmanager
+def limited(deadline: float, most_bytes: int) -> Iterator[None]:
+    """Raises ProviderError if the traffic within passes a limit, whatever a library has made of that error."""
+    limits = _Limits(deadline, most_bytes)
+    token = _current.set(limits)
+    try:
+        yield
+    except Exception:
+        if limits.breach is None:
+            raise
+    finally:
+        _current.reset(token)
+        limits.deadline = limits.most_bytes = math.inf  # LiteLLM's callbacks run later, in copies of this context
+    if limits.breach:
+        raise limits.breach from None
+
+
+@cache
+def guard(client_package: str, core_package: str) -> None:
+    """Make `limited` hold for one edition of httpx and its httpcore."""
+    httpx, sockets = import_module(client_package), import_module(f"{core_package}._backends.sync")
+    sockets.SyncBackend.connect_tcp = _timed_opening(sockets.SyncBackend.connect_tcp)
+    sockets.SyncStream.start_tls = _timed_opening(sockets.SyncStream.start_tls)
+    for stream in (sockets.SyncStream, sockets.TLSinTLSStream):
+        _time_transfers(stream)
+    _measure_bodies(httpx)
+
+
+def _limits() -> _Limits | None:
+    limits = _current.get(None)
+    return limits if limits and limits.deadline < math.inf else None
+
+
+def _timed_opening(begin: Callable[..., Any]) -> Callable[..., Any]:
+    def timed(*args: Any, **options: Any) -> Any:
+        if limits := _limits():
+            options["timeout"] = limits.left_s(options.get("timeout"))
+        return begin(*args, **options)
+
+    return timed
+
+
+def _time_transfers(stream: Any) -> None:
+    read, write = stream.read, stream.write
+
+    def timed_read(self: Any, max_bytes: int, timeout: float | None = None) -> Any:
+        if not (limits := _limits()):
+            return read(self, max_bytes, timeout)
+        try:
+            return read(self, max_bytes, limits.left_s(timeout))
+        except Exception:
+            limits.left_s(None)  # LiteLLM would report a stream's timeout as some other failure
+            raise
+
+    def timed_write(self: Any, buffer: bytes, timeout: float | None = None) -> None:
+        if not (limits := _limits()):
+            write(self, buffer, timeout)
+            return
+        for start in range(0, len(buffer), _WRITE_BYTES):
+            write(self, buffer[start : start + _WRITE_BYTES], limits.left_s(timeout))
+
+    stream.read, stream.write = timed_read, timed_write
+
+
+def _measure_bodies(httpx: Any) -> None:
+    handle = httpx.HTTPTransport.handle_request
+
+    class Body(httpx.SyncByteStream):  # type: ignore[misc]
+        """A response's body, decompressed. That of an error is cut short, since its status says enough."""
+
+        def __init__(self, response: Any, limits: _Limits) -> None:
+            self._raw, self._limits, self._is_reply = response.stream, limits, response.is_success
+            # Only the outer coding is undone: a second could keep a worker busy without yielding a byte.
+            self._coding = response.headers.pop("content-encoding", "").rpartition(",")[2]
+            self._context = copy_context()  # LiteLLM reads some bodies on another thread
+
+        def __iter__(self) -> Iterator[bytes]:
+            pieces = self._measured(iter(partial(self._context.run, next, iter(self._raw), None), None))
+            return self._measured(_decompressed(pieces, self._coding)) if self._coding else pieces
+
+        def close(self) -> None:
+            self._raw.close()
+
+        def _measured(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+            size = 0
+            for piece in pieces:
+                size += len(piece)
+                if size > ERROR_BYTES and not self._is_reply:
+                    yield piece[: ERROR_BYTES - size]
+                    return
+                if size > self._limits.most_bytes:
+                    self._limits.breach = too_large(self._limits.most_bytes)
+                    raise self._limits.breach
+                yield piece
+
+    def measured_request(self: Any, request: Any) -> Any:
+        if not (limits := _limits()):
+            return handle(self, request)
+        request.headers["accept-encoding"] = "gzip, deflate"
+        response = handle(self, request)
+        response.stream = Body(response, limits)
+        return response
+
+    httpx.HTTPTransport.handle_request = measured_request
+
+
+def _decompressed(pieces: Iterator[bytes], coding: str) -> Iterator[bytes]:
+    """httpx2 inflates a megabyte at a time; httpx, which LiteLLM uses, inflates all that it has read at once."""
+    import httpx2
+
+    return httpx2.Response(200, headers={"content-encoding": coding}, content=pieces).iter_bytes()
