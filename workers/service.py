@@ -12,7 +12,7 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 from celery.worker import state
 
-from orchestra.cluster.calling.caller import HeldProviders
+from orchestra.cluster.calling.caller import HeldProviders, is_draining
 from orchestra.cluster.ledger.catalogue import Catalogue
 from orchestra.cluster.ledger.spec import ANY_MOCK_QUEUE, SYNTHESIS_QUEUE
 from orchestra.cluster.ledger.store import Store
@@ -34,7 +34,7 @@ from orchestra.logs import announcements
 from orchestra.plugins.loading import Plugins
 from orchestra.providers.config import ProviderConfig
 from workers.convoy import Convoy
-from workers.tasks import Tasks, is_draining
+from workers.tasks import Tasks
 
 # Spare tasks claim steps, save outcomes and run callbacks meanwhile, so that a slot passes straight from call to call.
 SLOTS_PER_SPARE = 8

@@ -6,13 +6,12 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from celery.worker import state
 from gevent.lock import Semaphore
 
 from orchestra.answering.progress import Progress
 from orchestra.answering.rows import unanswered
 from orchestra.answering.subtask.turns import unasked
-from orchestra.cluster.calling.caller import GatedCaller, HeldProviders, MustWait
+from orchestra.cluster.calling.caller import GatedCaller, HeldProviders, MustWait, is_draining
 from orchestra.cluster.ledger.catalogue import Catalogue, Job
 from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
 from orchestra.cluster.ledger.view import ClusterView
@@ -29,10 +28,6 @@ log = logging.getLogger("orchestra.worker")
 class Report:
     text: str  # the task's result, which only Flower reads
     ends_round: bool = False
-
-
-def is_draining() -> bool:
-    return state.should_stop is not None
 
 
 class Tasks:
