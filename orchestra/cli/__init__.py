@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 
 from orchestra import __version__
-from orchestra.cli import batches, context, control, episodes, fill, health, ingest, local, services, status
+from orchestra.cli import batches, context, control, episodes, fill, health, ingest, local, services, status, upkeep
 from orchestra.errors import OrchestraError
 from orchestra.logs import JSON_VARIABLE, configure_logging
 
@@ -19,7 +19,7 @@ INTERRUPTED = 130
 GROUPS = {
     "answer questions": ("batch", "fill", "submit", "results", "episodes"),
     "steer a batch": ("status", "pause", "resume", "cancel", "retry", "delete"),
-    "run a cluster": ("up", "controller", "worker", "flower", "health"),
+    "run a cluster": ("up", "controller", "worker", "flower", "health", "providers", "cache", "settings"),
     "make and check scenarios": ("ingest", "list", "validate", "export", "inspect"),
     "try a scenario in one process": ("run", "eval", "context"),
 }
@@ -35,7 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
     verbose_help = "log each phase to stderr (-vv for details)"
     parser.add_argument("-v", "--verbose", action="count", default=0, help=verbose_help)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", help="one of those below")
-    for module in (fill, ingest, batches, status, control, services, health, local, context, episodes):
+    for module in (fill, ingest, batches, status, control, services, health, upkeep, local, context, episodes):
         module.register(commands)
     for command in commands.choices.values():
         command.add_argument("-v", "--verbose", action="count", default=argparse.SUPPRESS, help=verbose_help)

@@ -114,6 +114,7 @@ def dry_run(args: argparse.Namespace, submission: Submission) -> int:
 
 
 def submit_batch(args: argparse.Namespace) -> int:
+    from orchestra.cli.rerunning import say_earlier_spend
     from orchestra.cluster.client.batch import Batch
     from orchestra.cluster.ledger.store import Store, plain_errors
 
@@ -123,6 +124,7 @@ def submit_batch(args: argparse.Namespace) -> int:
     with plain_errors():
         store = Store(live_url(args))
         _prepare(submission, store)
+        say_earlier_spend(submission.earlier_batches(store))
         batch = Batch(store, submission.submit(store))
         print(batch.id)
         if (bottleneck := batch.status()["bottleneck"]) and bottleneck["name"] in ("no_controller", "no_worker"):
@@ -142,8 +144,8 @@ def run_batch(args: argparse.Namespace) -> int:
 def see_through(args: argparse.Namespace, submission: Submission, delivery: Delivery) -> int:
     """Start the batch, or go on with it, and deliver its rows. Returns the exit status."""
     from orchestra.cli.attending import attend, start_services
+    from orchestra.cli.rerunning import adopt_or_start
     from orchestra.cluster.client.batch import control
-    from orchestra.cluster.ledger.view import ClusterView
     from orchestra.local.journal import Journal
 
     with open_cluster(args, for_new_batch=True) as (store, stack):
@@ -151,17 +153,12 @@ def see_through(args: argparse.Namespace, submission: Submission, delivery: Deli
         if stack:
             start_services(stack, args, submission.configs)
         journal = Journal(submission.fingerprint) if stack and not stack.is_durable else None
-        if batch_id := submission.find_unfinished(ClusterView.read(store)):
-            say(f"Continuing batch {batch_id}.")
-            control(store, batch_id, "resume", submission.settings)
-        elif journal:
-            batch_id = submission.submit(store, journal.finished(), journal.spent_usd)
-        else:
-            batch_id = submission.submit(store)
+        batch_id = adopt_or_start(store, submission, stack, journal)
         status = attend(store, batch_id, stack)
         exit_status = delivery.write(store, status)
+        control(store, batch_id, "written", is_delivered=True)
         if journal and exit_status == 0:
-            journal.discard()
+            journal.close_as_delivered()
         elif exit_status:
             again = "the same command" if journal else f"`orchestra retry {batch_id}`"
             remedy = " with a higher --max-cost" if status["rows"]["over_budget"] else ""

@@ -45,7 +45,7 @@ class Delivery:
 
     def write(self, store: Store, status: dict[str, Any]) -> int:
         """Write a batch's rows and sum it up. Returns the exit status."""
-        from orchestra.cluster.client.batch import Batch
+        from orchestra.cluster.client.batch import Batch, control
         from orchestra.cluster.client.status import GOOD_STATUSES, read_batch
         from orchestra.sheets.results import write_rows
 
@@ -57,6 +57,8 @@ class Delivery:
             write_rows(self.out, batch.rows(), layout)
         if self.report:
             write_rows(self.report, _flagged(batch.rows(), flags), layout)
+        if self.out and status["state"] == "finished":
+            control(store, batch.id, "written")
         written = " and ".join(str(path) for path in (self.out, self.report) if path)
         say(f"Batch {batch.id}: {tally(status)}.{f' Wrote {written}.' if written else ''}")
         if status["state"] != "finished":

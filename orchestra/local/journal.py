@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
@@ -33,14 +34,17 @@ class Journal:
 
     def __init__(self, fingerprint: str) -> None:
         self._path = STATE / "journal" / f"{fingerprint}.jsonl"
+        self._receipt = STATE / "delivered" / f"{fingerprint}.json"
 
     @property
     def spent_usd(self) -> float:
         """With the holds of calls that were in flight, since they may have been billed."""
-        return max(self._entries(), key=lambda entry: entry.at, default=Entry()).spent_usd
+        return max(self._entries(self._path), key=lambda entry: entry.at, default=Entry()).spent_usd
 
     def finished(self) -> Iterator[tuple[int, Row]]:
-        return ((entry.index, entry.row) for entry in self._entries() if entry.row and entry.index is not None)
+        return (
+            (entry.index, entry.row) for entry in self._entries(self._path) if entry.row and entry.index is not None
+        )
 
     def add(self, entry: Entry) -> None:
         self._path.parent.mkdir(exist_ok=True)
@@ -48,13 +52,23 @@ class Journal:
         with self._path.open("ab", buffering=0) as file:
             file.write(f"\n{entry.model_dump_json()}".encode())
 
-    def discard(self) -> None:
+    @property
+    def delivered_usd(self) -> float | None:
+        """What the last run that was delivered spent, unless another has begun since."""
+        if self._path.exists() or not self._receipt.exists():
+            return None
+        return next(self._entries(self._receipt), Entry()).spent_usd
+
+    def close_as_delivered(self) -> None:
+        self._receipt.parent.mkdir(exist_ok=True)
+        self._receipt.write_text(Entry(spent_usd=self.spent_usd).model_dump_json(), "utf-8")
         self._path.unlink(missing_ok=True)
 
-    def _entries(self) -> Iterator[Entry]:
-        if not self._path.exists():
+    @staticmethod
+    def _entries(path: Path) -> Iterator[Entry]:
+        if not path.exists():
             return
-        with self._path.open("rb") as file:
+        with path.open("rb") as file:
             for line in file:
                 try:
                     yield Entry.model_validate_json(line)

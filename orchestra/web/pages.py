@@ -8,7 +8,7 @@ from typing import Any
 from flower.views import BaseHandler
 from tornado import web
 
-from orchestra.cluster.client import history
+from orchestra.cluster.client import history, upkeep
 from orchestra.cluster.client.batch import control
 from orchestra.cluster.client.status import STATUSES, batch_status, known_providers, provider_status, read_batch
 from orchestra.cluster.ledger.store import Store
@@ -119,10 +119,21 @@ class Action(Page):
         """Flower waives the token unless its own OAuth login is on."""
         web.RequestHandler.check_xsrf_cookie(self)
 
-    async def post(self, batch_id: str, action: str) -> None:
+    async def act(self, change: Callable[[Store], object], then_show: str) -> None:
         try:
-            await self.application.reader.run(lambda store: control(store, batch_id, action))
+            await self.application.reader.run(change)
         except (ClusterError, InputError) as error:
             self.show_problem(error)
         else:
-            self.redirect(f"/batches/{batch_id}", status=303)
+            self.redirect(then_show, status=303)
+
+
+class SteerBatch(Action):
+    async def post(self, batch_id: str, action: str) -> None:
+        await self.act(lambda store: control(store, batch_id, action), f"/batches/{batch_id}")
+
+
+class ProbeProvider(Action):
+    async def post(self) -> None:
+        name = self.get_body_argument("name")
+        await self.act(lambda store: upkeep.probe(store, name), "/providers")

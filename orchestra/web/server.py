@@ -35,8 +35,9 @@ ROUTES = [
     (r"/batches", pages.BatchesPage),
     (r"/batches/(\w+)", pages.BatchPage),
     (r"/batches/(\w+)/rows/([0-9]{1,9})", pages.RowPage),
-    (r"/batches/(\w+)/(pause|resume|cancel)", pages.Action),
+    (r"/batches/(\w+)/(pause|resume|cancel)", pages.SteerBatch),
     (r"/providers", pages.ProvidersPage),
+    (r"/providers/probe", pages.ProbeProvider),
     (r"/metrics", MetricsPage),
     (r"/assets/(.*)", web.StaticFileHandler, {"path": str(HERE / "static")}),
 ]

@@ -69,6 +69,13 @@ def test_an_action_needs_a_post_from_our_own_page(shared, which, request):
         assert http.post(pause, data=token, headers=foreign).status_code == 403
     assert http.post("/api/task/send-task/orchestra.answer").status_code == 403
     assert batch.status()["state"] == "running"
+    provider = key("provider", shared.redis.hget(key("batch", batch.id), "providers").split()[0].decode())
+    shared.redis.hset(provider, mapping={"state": "cooling", "reason": "429", "until": 9e12})
+    assert "Try it now" in http.get("/providers").text
+    assert http.post("/providers/probe", data={"name": "a"}).status_code == 403
+    assert http.post("/providers/probe", data=token | {"name": "a"}).status_code == 303
+    assert float(shared.redis.hget(provider, "until")) < 9e12
+    shared.redis.delete(provider)
     assert http.post(pause, data=token).status_code == 303
     assert batch.status()["state"] == "paused"
     batch.delete()

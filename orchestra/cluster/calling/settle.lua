@@ -14,10 +14,24 @@ local BILLED_STRIKES = 2  -- a timeout is slow and may be billed, so it counts f
 local EPISODES_WITHIN = 120000  -- two rounds of 429s this close measure a limit
 local EMPTY_REPLIES = 8  -- with no usable one before them, these stop a batch
 local LATENCY_BOUNDS = {100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000}
+local ENTRY_BYTES = 350  -- what Redis takes for a cached reply beside its text
+
+local function cache_reply()
+  if not redis.call('SET', key('cache', args.digest), ARGV[2], 'PX', args.cache_ms, 'NX') then return end
+  local bytes, limit = #ARGV[2] + ENTRY_BYTES, setting('cache_bytes')
+  local is_new = redis.call('ZADD', key('cached'), now + args.cache_ms, args.digest .. ':' .. bytes)
+  local total = redis.call('HINCRBY', key('cached', 'total'), 'bytes', is_new * bytes)
+  -- Replies that have expired are the oldest, and so the first to go. A few at a time keeps this script short.
+  for _ = 1, 100 do
+    local oldest = redis.call('ZRANGE', key('cached'), 0, 0, 'WITHSCORES')[2]
+    if not oldest or (total <= limit and tonumber(oldest) > now) then return end
+    total = total - drop_cached(1)
+  end
+end
 
 proceed_when_full()
 local question, step = question_at(args.ref), args.step
-if args.digest then redis.call('SET', key('cache', args.digest), ARGV[2], 'PX', args.cache_ms) end
+if args.digest then cache_reply() end
 local stored = redis.call('HGET', key('holds'), question.ref .. ':' .. step)
 if not stored or cjson.decode(stored).call ~= args.call then return nil end
 local hold = close_hold(question, step)

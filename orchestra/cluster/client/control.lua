@@ -1,16 +1,21 @@
 -- Changes a batch as a whole.
 -- args: batch, action, and perhaps settings (fields of the batch to set with it). The actions:
---   "load"     questions from index `first` on, in ARGV[2] onwards; todo (those to answer), keep_ms (unless it starts)
---   "start"    after its questions are loaded. ARGV[2]: the scenario
+--   "create"   keep_ms (unless it starts)
+--   "load"     questions from index `first` on, in ARGV[2] onwards; todo (those to answer), keep_ms
+--   "start"    after its questions are loaded. ARGV[2]: the scenario. Returns "twin" instead of starting, if this batch
+--              and another with its fingerprint are both awaited
 --   "restore"  rows from a journal, before the start: rows ([[index, status, grade], ...]), with the rows in ARGV[2] onwards
 --   "pause", "resume", "cancel", "delete"
 --   "retry"    indexes: finished rows to answer again
+--   "adopt"    a command awaits the batch again; resumes it
+--   "written"  its rows are in a file; is_delivered if the command that awaited them wrote it
 -- Returns the state that the batch was in, or nil if there is no such batch.
 local batch = key('batch', args.batch)
 local state = redis.call('HGET', batch, 'state')
-if not state then return nil end
+if not state and args.action ~= 'create' then return nil end
 local scenario = redis.call('HGET', batch, 'scenario')
 local actions = {}
+local STARTS_WORK = {create = true, load = true, restore = true, start = true, retry = true}
 
 local function reopen(index, status)
   -- The old row stays until it is replaced: the new one inherits its calls.
@@ -39,11 +44,10 @@ end
 local function run()
   if redis.call('HDEL', batch, 'stopped') == 1 then forgive_empty_replies() end
   redis.call('HSET', batch, 'state', 'running', 'started_at', now)
-  redis.call('HDEL', batch, 'finished_at', 'empties', 'has_text')
+  redis.call('HDEL', batch, 'finished_at', 'written_at', 'empties', 'has_text')
   redis.call('SADD', key('unfinished'), args.batch)
-  redis.call('ZREM', key('expiring'), args.batch)
+  keep_batch(args.batch)
   redis.call('PERSIST', key('scenario', scenario))
-  for _, name in ipairs(batch_keys(args.batch)) do redis.call('PERSIST', name) end
   -- Whoever starts work may have mended a key or added credit: probe at once.
   for _, name in ipairs(words(redis.call('HGET', batch, 'providers'))) do
     local provider = key('provider', name)
@@ -51,6 +55,17 @@ local function run()
   end
   end_batch_if_complete(args.batch)
 end
+
+local function has_awaited_twin()
+  local fingerprint = redis.call('HGET', batch, 'fingerprint')
+  for _, other in ipairs(redis.call('ZRANGE', key('batches'), 0, -1)) do
+    local fields = redis.call('HMGET', key('batch', other), 'fingerprint', 'awaited')
+    if fields[1] == fingerprint and fields[2] then return true end
+  end
+  return false
+end
+
+function actions.create() redis.call('PEXPIRE', batch, args.keep_ms) end
 
 function actions.load()
   if redis.call('HEXISTS', batch .. ':questions', args.first) == 1 then return end
@@ -61,6 +76,7 @@ end
 
 function actions.start()
   if state ~= 'loading' then return end
+  if redis.call('HEXISTS', batch, 'awaited') == 1 and has_awaited_twin() then return 'twin' end
   redis.call('SET', key('scenario', scenario), ARGV[2])
   redis.call('ZADD', key('batches'), now, args.batch)
   redis.call('HSET', batch, 'submitted_at', now)
@@ -76,25 +92,32 @@ function actions.restore()
 end
 
 function actions.pause()
-  proceed_when_full()
   if state == 'running' then redis.call('HSET', batch, 'state', 'paused') end
 end
 
 function actions.resume()
-  if state == 'paused' or state == 'running' then
-    proceed_when_full()
-    run()
-  end
+  if state == 'paused' or state == 'running' then run() end
 end
 
 function actions.cancel()
-  proceed_when_full()
   if state == 'running' or state == 'paused' then redis.call('HSET', batch, 'state', 'cancelling') end
+end
+
+function actions.adopt()
+  redis.call('HSET', batch, 'awaited', 1)
+  actions.resume()
+end
+
+function actions.written()
+  if state ~= 'finished' then return end
+  redis.call('HSET', batch, 'written_at', now)
+  if args.is_delivered then redis.call('HDEL', batch, 'awaited') end
+  expire_batch(args.batch)
+  expire_scenario(scenario)
 end
 
 function actions.retry()
   if state == 'cancelling' then return end
-  refuse_when_full()
   for _, index in ipairs(args.indexes) do
     local status = redis.call('HGET', batch .. ':statuses', index)
     if status then reopen(index, status) end
@@ -103,7 +126,6 @@ function actions.retry()
 end
 
 function actions.delete()
-  proceed_when_full()
   for _, index in ipairs(redis.call('SMEMBERS', batch .. ':open')) do
     local question = question_at(args.batch .. ':' .. index)
     for _, step in ipairs(steps_of(question)) do release_step(question, step) end
@@ -114,13 +136,9 @@ function actions.delete()
   redis.call('SREM', key('unfinished'), args.batch)
   redis.call('ZREM', key('batches'), args.batch)
   redis.call('ZREM', key('expiring'), args.batch)
-  if not is_scenario_used(scenario, redis.call('ZRANGE', key('batches'), 0, -1)) then
-    redis.call('UNLINK', key('scenario', scenario), key('index', scenario))
-  elseif not is_scenario_used(scenario, redis.call('SMEMBERS', key('unfinished'))) then
-    redis.call('PEXPIRE', key('scenario', scenario), RETENTION)
-  end
+  if not expire_scenario(scenario) then redis.call('UNLINK', key('index', scenario)) end
 end
 
+if STARTS_WORK[args.action] then refuse_when_full() else proceed_when_full() end
 for field, value in pairs(args.settings or {}) do redis.call('HSET', batch, field, value) end
-actions[args.action]()
-return state
+return actions[args.action]() or state

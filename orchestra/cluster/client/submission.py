@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import redis
 
@@ -65,6 +65,17 @@ def in_chunks(items: Iterable[T]) -> Iterator[list[T]]:
     remaining = iter(items)
     while chunk := list(islice(remaining, CHUNK)):
         yield chunk
+
+
+class AlreadyAwaited(Exception):
+    """The same command, run at the same moment, started its batch first."""
+
+
+class Earlier(NamedTuple):
+    id: str
+    is_awaited: bool
+    can_go_on: bool
+    spent_usd: float
 
 
 @dataclass
@@ -131,17 +142,32 @@ class Submission:
             digest.update(question.model_dump_json().encode())
         return digest.hexdigest()[:32]
 
-    def find_unfinished(self, view: ClusterView) -> str | None:
-        resumable = (batch for batch in view.batches.values() if batch.state in ("running", "paused"))
-        return next((batch.id for batch in resumable if batch.stored.get("fingerprint") == self.fingerprint), None)
+    def earlier_batches(self, store: Store) -> list[Earlier]:
+        """Those that asked the same, the latest first."""
+        ids = [batch.decode() for batch in store.redis.zrevrange(key("batches"), 0, -1)]
+        reads = store.redis.pipeline(transaction=False)
+        for batch in ids:
+            reads.hmget(key("batch", batch), "fingerprint", "state", "awaited", "spent")
+        return [
+            Earlier(batch, bool(awaited), state in (b"running", b"paused"), int(spent or 0) / NANO)
+            for batch, (fingerprint, state, awaited, spent) in zip(ids, reads.execute(), strict=True)
+            if fingerprint == self.fingerprint.encode()
+        ]
 
-    def submit(self, store: Store, finished: Iterable[tuple[int, Row]] = (), spent_usd: float = 0) -> str:
-        """Load the batch, then start it atomically. `finished` and `spent_usd` carry an earlier run on."""
+    def submit(
+        self, store: Store, finished: Iterable[tuple[int, Row]] = (), spent_usd: float = 0, *, awaited: bool = False
+    ) -> str:
+        """Load the batch, then start it atomically. `finished` and `spent_usd` carry an earlier run on.
+
+        An `awaited` batch is a command's own until its rows are delivered. Raises AlreadyAwaited if there is one.
+        """
         batch = secrets.token_hex(6)
+        settings = DEFAULT_SETTINGS | self.settings | ({"awaited": "1"} if awaited else {})
         try:
             self._load(store, batch, finished, spent_usd)
-            store.run("control", self._snapshot, batch=batch, action="start", settings=DEFAULT_SETTINGS | self.settings)
-        except (redis.ResponseError, InputError):
+            if store.run("control", self._snapshot, batch=batch, action="start", settings=settings) == b"twin":
+                raise AlreadyAwaited
+        except (redis.ResponseError, InputError, AlreadyAwaited):
             store.run("control", batch=batch, action="delete")
             raise
         return batch
@@ -153,11 +179,10 @@ class Submission:
             "scenario": self.spec.scenario,
             "providers": " ".join(each.key for each in self.spec.providers),
             "fingerprint": self.fingerprint,
-            "total": len(self.questions),
-            "spent": round(spent_usd * NANO),
+            "total": str(len(self.questions)),
+            "spent": str(round(spent_usd * NANO)),
         }
-        name = key("batch", batch)
-        store.redis.pipeline().hset(name, mapping=header).expire(name, LOADING_S).execute()
+        store.run("control", batch=batch, action="create", settings=header, keep_ms=LOADING_S * 1000)
         restored: set[int] = set()
         for rows in in_chunks(finished):
             statuses = [(str(index), row.status, pack_grade(row)) for index, row in rows]

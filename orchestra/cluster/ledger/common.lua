@@ -7,7 +7,8 @@
 --   batches                  zset  batch -> when it was submitted
 --   unfinished               set   batches with rows to come
 --   expiring                 zset  finished batch -> when its keys go
---   batch:B                  hash  spec, state, totals, cap, spent, held, and why it stopped by itself
+--   batch:B                  hash  spec, state, totals, cap, spent, held, why it stopped by itself, and whether a
+--                                  command has yet to deliver it ("awaited")
 --   batch:B:questions        hash  index -> question
 --   batch:B:todo             list  indexes not yet admitted
 --   batch:B:open             set   indexes admitted and not finished
@@ -29,6 +30,8 @@
 --   provider:P:flying        set   steps with a call in flight
 --   provider:P:samples       string  its last replies, for the throttle detector
 --   cache:D, asking:D        string  a reply by digest of model and messages; the step that is fetching it
+--   cached, cached:total     zset, hash  "DIGEST:BYTES" -> when it expires; their bytes, and a cursor through `cache:*`
+--   settings                 hash  keep_ms, cache_bytes: what `orchestra settings` has changed
 --   members, member_expiry   hash, zset  workers and controllers
 --   suspects                 hash  worker -> the one step it runs of a question suspected of killing workers
 --   sweep                    hash  when recovery last ran
@@ -36,6 +39,7 @@
 local PREFIX = 'orchestra:v1:'
 local OWN = '+'
 local RETENTION = 7 * 24 * 3600 * 1000
+local DEFAULT_SETTINGS = {keep_ms = RETENTION, cache_bytes = 256000000}
 
 local args = cjson.decode(ARGV[1])
 local clock = redis.call('TIME')
@@ -57,10 +61,52 @@ local function words(text)
   return found
 end
 
+local function setting(name) return number(redis.call('HGET', key('settings'), name) or DEFAULT_SETTINGS[name]) end
+
+-- Drops the cache's `count` oldest replies. Returns the bytes that they took.
+local function drop_cached(count)
+  local oldest, freed = redis.call('ZPOPMIN', key('cached'), count), 0
+  for at = 1, #oldest, 2 do
+    local digest, bytes = string.match(oldest[at], '^(.*):(%d+)$')
+    redis.call('DEL', key('cache', digest))
+    freed = freed + tonumber(bytes)
+  end
+  if freed > 0 then redis.call('HINCRBY', key('cached', 'total'), 'bytes', -freed) end
+  return freed
+end
+
+-- Drops some of the replies that `cached` does not list, as an earlier release stored them. Returns their bytes.
+local function drop_unlisted()
+  local total, freed = key('cached', 'total'), 0
+  local found = redis.call('SCAN', redis.call('HGET', total, 'cursor') or 0, 'MATCH', key('cache', '*'), 'COUNT', 2000)
+  for _, name in ipairs(found[2]) do
+    freed = freed + redis.call('STRLEN', name)
+    redis.call('DEL', name)
+  end
+  redis.call('HSET', total, 'cursor', found[1])
+  return freed
+end
+
 -- A full Redis refuses a script only at its first write. Scripts that record work already paid for start with a
 -- write that is always allowed; scripts that start new work begin with one that is not.
 local function proceed_when_full() redis.call('DEL', key('nothing')) end
-local function refuse_when_full() redis.call('SET', key('nothing'), '', 'PX', 1) end
+
+-- If Redis is full, the cache gives way. Returns Redis's refusal if that frees next to nothing.
+local function make_room()
+  local reply = redis.pcall('SET', key('nothing'), '', 'PX', 1)
+  if type(reply) ~= 'table' or not reply.err then return nil end
+  if not string.find(reply.err, 'OOM', 1, true) then error(reply) end
+  proceed_when_full()
+  local listed = redis.call('ZCARD', key('cached'))
+  local freed = listed > 0 and drop_cached(math.min(math.ceil(listed / 2), 5000)) or 0
+  if freed < 100000 then freed = freed + drop_unlisted() end
+  return freed < 100000 and reply or nil
+end
+
+local function refuse_when_full()
+  local refusal = make_room()
+  if refusal then error(refusal) end
+end
 
 local function question_at(ref)
   local batch, index = string.match(ref, '^([^:]+):(%d+)')
@@ -167,11 +213,35 @@ local function batch_keys(batch)
   return names
 end
 
-local function is_scenario_used(scenario, batches)
-  for _, batch in ipairs(batches) do
-    if redis.call('HGET', key('batch', batch), 'scenario') == scenario then return true end
+-- A scenario lasts as long as the last batch that uses it. Returns whether there is one.
+local function expire_scenario(scenario)
+  local longest = 0
+  for _, batch in ipairs(redis.call('ZREVRANGE', key('batches'), 0, -1)) do
+    if redis.call('HGET', key('batch', batch), 'scenario') == scenario then
+      local left = redis.call('PTTL', key('batch', batch))
+      if left == -1 then
+        redis.call('PERSIST', key('scenario', scenario))
+        return true
+      end
+      longest = math.max(longest, left)
+    end
   end
-  return false
+  redis.call('PEXPIRE', key('scenario', scenario), longest)
+  return longest > 0
+end
+
+local function keep_batch(batch)
+  redis.call('ZREM', key('expiring'), batch)
+  for _, name in ipairs(batch_keys(batch)) do redis.call('PERSIST', name) end
+end
+
+-- A finished batch is kept for a while, but one that a command awaits is kept until its rows have been written out.
+local function expire_batch(batch)
+  local fields = redis.call('HMGET', key('batch', batch), 'finished_at', 'written_at', 'awaited')
+  if not fields[1] or (fields[3] and not fields[2]) then return keep_batch(batch) end
+  local left = math.max(number(fields[1]), number(fields[2])) + setting('keep_ms') - now
+  redis.call('ZADD', key('expiring'), now + left, batch)
+  for _, name in ipairs(batch_keys(batch)) do redis.call('PEXPIRE', name, left) end
 end
 
 local function end_batch_if_complete(batch)
@@ -179,11 +249,8 @@ local function end_batch_if_complete(batch)
   if number(fields[2]) < number(fields[1]) then return end
   redis.call('HSET', key('batch', batch), 'state', 'finished', 'finished_at', now)
   redis.call('SREM', key('unfinished'), batch)
-  redis.call('ZADD', key('expiring'), now + RETENTION, batch)
-  for _, name in ipairs(batch_keys(batch)) do redis.call('PEXPIRE', name, RETENTION) end
-  if not is_scenario_used(fields[3], redis.call('SMEMBERS', key('unfinished'))) then
-    redis.call('PEXPIRE', key('scenario', fields[3]), RETENTION)
-  end
+  expire_batch(batch)
+  expire_scenario(fields[3])
 end
 
 -- `grade` holds a whole number for each counter of analysis/score.py. `sign` is '' to add them, '-' to take them out.

@@ -1,7 +1,7 @@
 -- A worker or controller says that it is alive, and renews the leases of the steps that it holds.
 -- args: name, member (JSON), providers, lease_ms, first, held ([[ref, step, token], ...]),
 --       received ([[ref, step, epoch], ...]: messages that wait for a slot)
-proceed_when_full()
+make_room()  -- for what is stored without a script, such as Celery's messages
 local expiry = now + args.lease_ms
 redis.call('HSET', key('members'), args.name, args.member)
 redis.call('ZADD', key('member_expiry'), expiry, args.name)

@@ -1,0 +1,54 @@
+"""A command's batch is its own until its rows are delivered, so the same command finds it again, with its cap."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+
+from orchestra.cli.access import say
+from orchestra.cli.attending import attend
+from orchestra.cluster.client.batch import Batch, control
+from orchestra.cluster.client.submission import AlreadyAwaited, Earlier, Submission
+from orchestra.cluster.ledger.store import Store
+from orchestra.local.journal import Journal
+from orchestra.local.private_cluster import LocalStack
+
+NEW_BATCH = "This is a new batch, with a cap of its own."
+
+
+def adopt_or_start(store: Store, submission: Submission, stack: LocalStack | None, journal: Journal | None) -> str:
+    """The id of the command's batch, which is then running or finished."""
+    while True:
+        earlier = submission.earlier_batches(store)
+        if own := [batch for batch in earlier if batch.is_awaited] or [batch for batch in earlier if batch.can_go_on]:
+            _adopt(store, own[0].id, submission, stack)
+            return own[0].id
+        say_earlier_spend(earlier)
+        with suppress(AlreadyAwaited):
+            if journal is None:
+                return submission.submit(store, awaited=True)
+            if (spent := journal.delivered_usd) is not None:
+                say(f"{NEW_BATCH} The last run asked the same, and spent ${spent:.4f}.")
+            return submission.submit(store, journal.finished(), journal.spent_usd, awaited=True)
+
+
+def say_earlier_spend(earlier: list[Earlier]) -> None:
+    if not earlier:
+        return
+    latest, total = earlier[0], sum(batch.spent_usd for batch in earlier)
+    others = f" (${total:.4f} in {len(earlier)} batches)" if len(earlier) > 1 else ""
+    say(f"{NEW_BATCH} Batch {latest.id} asked the same, and spent ${latest.spent_usd:.4f}{others}.")
+
+
+def _adopt(store: Store, batch_id: str, submission: Submission, stack: LocalStack | None) -> None:
+    batch = Batch(store, batch_id)
+    status = batch.status()
+    say(f"Continuing batch {batch_id}{', which has finished' if status['state'] == 'finished' else ''}.")
+    if status["state"] == "cancelling":
+        status = attend(store, batch_id, stack)
+    old_cap = math.inf if status["max_cost_usd"] is None else status["max_cost_usd"]
+    has_more_money = status["rows"]["over_budget"] and (submission.max_cost or 0) > old_cap
+    # The retry sets the new cap. A command that is killed before it therefore still finds the old one next time.
+    if has_more_money or status["rows"]["cancelled"]:
+        batch.retry(submission.max_cost)
+    control(store, batch_id, "adopt", submission.settings)
