@@ -108,7 +108,7 @@ def _measured(grid: Grid, header: Header, number: int, rows: list[int]) -> Colum
         full=share(lambda row, column: grid.area(row, column).left == column and grid.shown(row, column)),
         formulas=share(grid.is_formula),
         lists=share(grid.has_list),
-        unlocked=share(lambda row, column: grid.sheet.protected and not grid.is_locked(row, column)),
+        unlocked=share(grid.is_unlocked),
         options=next((grid.options(row, number) for row in rows if grid.has_list(row, number)), ()),
     )
 
@@ -306,10 +306,6 @@ def _context(grid: Grid, columns: list[Column], question: int, rows: list[int]) 
         else:
             is_useful = column.role in (Role.SECTION, Role.SUBJECT, Role.QUESTION, Role.GUIDANCE)
         if is_useful and len(context) < MAX_CONTEXT_COLUMNS:
-            name = (
-                column.heading
-                if column.heading and column.heading not in context
-                else f"Column {letter(column.number)}"
-            )
-            context[name] = column.number
+            is_distinct = column.heading and column.heading not in context
+            context[column.heading if is_distinct else f"Column {letter(column.number)}"] = column.number
     return context

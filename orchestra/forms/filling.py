@@ -20,7 +20,8 @@ from orchestra.schemas.fields import FieldValue
 from orchestra.schemas.results import Row
 from orchestra.sheets.cell_text import MAX_CELL, fitted
 from orchestra.sheets.xlsx.ranges import reference
-from orchestra.sheets.xlsx.reading import Validation, open_workbook
+from orchestra.sheets.xlsx.reading import open_workbook
+from orchestra.sheets.xlsx.validations import Validation
 from orchestra.sheets.xlsx.writing import Value, write_cells
 from orchestra.text.lines import one_line
 
@@ -59,16 +60,9 @@ def fill_workbook(source: Path, out: BinaryIO, rows: Iterable[Row]) -> Filled:
     for row in rows:
         place = _placement(row)
         cells = shared.setdefault(place.answer_cells, place.answer_cells)
-        values = {cell.name: row.answer if cell.type == "prose" else row.fields.get(cell.name) for cell in cells}
-        answer = _Answer(
-            row.id,
-            row.question,
-            place.row,
-            place.column,
-            cells,
-            place.overwrite,
-            values if row.status in HAS_ANSWER else {},
-        )
+        answered = cells if row.status in HAS_ANSWER else ()
+        values = {cell.name: row.answer if cell.type == "prose" else row.fields.get(cell.name) for cell in answered}
+        answer = _Answer(row.id, row.question, place.row, place.column, cells, place.overwrite, values)
         by_sheet[place.sheet].append(answer)
     filled = Filled()
     changes: dict[str, dict[tuple[int, int], Value]] = {}

@@ -117,7 +117,7 @@ def _examine(grid: Grid) -> _Found:
     elif sum(len(header.rows) for header, columns in assigned if columns.is_computed) > len(grid.rows) / 2:
         found.misgiving = "most of its answers are formulas, as on an evaluator's sheet"
     elif not any(heading.text for header in headers for heading in header.headings.values()):
-        is_bare = not grid.sheet.validations and not grid.sheet.protected
+        is_bare = not grid.sheet.details.validations and not grid.sheet.details.protected
         found.misgiving = "it marks no place for answers (`orchestra batch` takes a plain list)" if is_bare else ""
     return found
 
@@ -133,7 +133,7 @@ def _missing_header(grid: Grid) -> Header | None:
     start = grid.area(asking[0] if asking else 0, question).right + 1
 
     def invites(column: int) -> bool:
-        marked = (grid.has_list(r, column) or (grid.sheet.protected and not grid.is_locked(r, column)) for r in texts)
+        marked = (grid.has_list(r, column) or grid.is_unlocked(r, column) for r in texts)
         return sum(marked) > len(texts) / 2
 
     columns = [column for column in range(start, min(start + 4, LAST_COLUMN)) if invites(column)]

@@ -9,8 +9,9 @@ from typing import Generic, TypeVar
 from orchestra.errors import InputError
 from orchestra.sheets.questions import MAX_CONTENT_MB, MAX_ROWS
 from orchestra.sheets.xlsx.ranges import Range, reference
-from orchestra.sheets.xlsx.reading import Cell, Sheet, Style, Validation, Workbook
-from orchestra.sheets.xlsx.styles import PLAIN
+from orchestra.sheets.xlsx.reading import Cell, Sheet, Workbook
+from orchestra.sheets.xlsx.styles import PLAIN, Style
+from orchestra.sheets.xlsx.validations import Validation
 
 LAST_COLUMN = 104  # CZ
 INVISIBLE = " \t\r\n\xa0\u200b\u3000\ufeff"
@@ -42,8 +43,9 @@ class Grid:
         self.name = sheet.name
         self.rows: dict[int, dict[int, Cell]] = {}  # the cells that show text or hold a formula
         self.hidden_rows: set[int] = set()
-        self._merges = Areas((cells, cells) for cells in sheet.merges)
-        self._rules = Areas((cells, rule) for rule in sheet.validations if rule.type != "none" for cells in rule.ranges)
+        self._merges = Areas((cells, cells) for cells in sheet.details.merges)
+        rules = (rule for rule in sheet.details.validations if rule.type != "none")
+        self._rules = Areas((cells, rule) for rule in rules for cells in rule.ranges)
         self._column_styles = [book.styles.get(sheet.column_style_index(n), PLAIN) for n in range(LAST_COLUMN + 1)]
         self._row_styles: dict[int, Style] = {}
         self._blank_styles: dict[int, dict[int, Style]] = {}
@@ -74,7 +76,10 @@ class Grid:
         return bool(((cell := self.cell(row, column)) and cell.is_formula) or self._arrays.at(row, column))
 
     def is_locked(self, row: int, column: int) -> bool:
-        return self.sheet.protected and self.style(row, column).locked
+        return self.sheet.details.protected and self.style(row, column).locked
+
+    def is_unlocked(self, row: int, column: int) -> bool:
+        return self.sheet.details.protected and not self.style(row, column).locked
 
     def style(self, row: int, column: int) -> Style:
         """Of a blank cell, only `locked` and the number format are exact."""

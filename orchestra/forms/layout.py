@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Annotated, Literal, NamedTuple
 
 from openpyxl.utils import column_index_from_string
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator
 
 from orchestra.forms.grid import LAST_COLUMN
 from orchestra.schemas.fields import MAX_FIELDS
@@ -48,6 +48,9 @@ class AnswerColumn(Strict):
         return column_index_from_string(self.column)
 
 
+ColumnOrLetters = Annotated[AnswerColumn, BeforeValidator(lambda it: {"column": it} if isinstance(it, str) else it)]
+
+
 class Table(Strict):
     """Rows that share their columns and their section."""
 
@@ -57,20 +60,13 @@ class Table(Strict):
     id: ColumnName | None = None
     question: ColumnName
     context: dict[str, ColumnName] = Field(default_factory=dict)
-    answers: list[AnswerColumn] = Field(min_length=1, max_length=MAX_FIELDS)  # the main one first
+    answers: list[ColumnOrLetters] = Field(min_length=1, max_length=MAX_FIELDS)  # the main one first
 
     @field_validator("rows")
     @classmethod
     def _check_rows(cls, rows: str) -> str:
         spans_of(rows)
         return rows
-
-    @field_validator("answers", mode="before")
-    @classmethod
-    def _expand_letters(cls, answers: object) -> object:
-        if not isinstance(answers, list):
-            return answers
-        return [{"column": answer} if isinstance(answer, str) else answer for answer in answers]
 
 
 class AnswerCell(NamedTuple):
@@ -138,10 +134,8 @@ def spans_of(rows: str) -> list[range]:
 
 
 def spans_text(rows: Iterable[int]) -> str:
-    return ", ".join(_runs(rows))
-
-
-def _runs(rows: Iterable[int]) -> Iterator[str]:
+    spans = []
     for _, run in groupby(enumerate(rows), key=lambda pair: pair[1] - pair[0]):
         first, *rest = (row for _, row in run)
-        yield f"{first}-{rest[-1]}" if rest else str(first)
+        spans.append(f"{first}-{rest[-1]}" if rest else str(first))
+    return ", ".join(spans)

@@ -57,12 +57,8 @@ class RowRules:
             text = self._grid.text(row, self._question)
             is_alike = _shape(self._id_of(row)) in self._id_shapes or text.endswith(("?", "？"))
             is_alike = is_alike and (kind in ("question", "unclear") or not self._id_of(row).rstrip(".").isdigit())
-            if (
-                is_alike
-                and not self._spans(row)
-                and kind != "error"
-                and (kind == "question" or wording.has_words(text))
-            ):
+            could_ask = kind == "question" or (kind != "error" and wording.has_words(text))
+            if is_alike and could_ask and not self._spans(row):
                 yield Line(row, "question", section)
             elif kind == "section":
                 section = self._title(row)

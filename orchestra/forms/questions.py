@@ -65,17 +65,12 @@ def _fields(cells: tuple[AnswerCell, ...]) -> tuple[FieldSpec, ...]:
     for cell in cells:
         if cell.type in ("choice", "mark"):
             choices = tuple(choice for sibling in cells if sibling.name == cell.name for choice in sibling.choices)
-            fields[cell.name] = FieldSpec(name=cell.name, choices=choices, description="")
+            fields[cell.name] = FieldSpec(name=cell.name, choices=choices)
         elif cell.type == "text":
             description = BESIDE_THE_ANSWER if len(cells) > 1 else ""
-            fields[cell.name] = FieldSpec(name=cell.name, choices=(), description=description)
+            fields[cell.name] = FieldSpec(name=cell.name, description=description)
         elif cell.type in ("number", "integer", "date"):
             fields[cell.name] = FieldSpec(
-                name=cell.name,
-                type=cell.type,
-                choices=(),
-                minimum=cell.minimum,
-                maximum=cell.maximum,
-                description=cell.hint,
+                name=cell.name, type=cell.type, minimum=cell.minimum, maximum=cell.maximum, description=cell.hint
             )
     return tuple(fields.values())

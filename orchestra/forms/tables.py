@@ -7,8 +7,8 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
-from functools import lru_cache
 from itertools import filterfalse
+from typing import Any
 
 from openpyxl.utils import column_index_from_string as number_of
 
@@ -30,8 +30,9 @@ from orchestra.forms.layout import (
 )
 from orchestra.schemas.fields import MAX_CHOICES
 from orchestra.sheets.questions import MAX_CONTENT_MB, MAX_ROWS, SPREADSHEET_ERRORS, question_problem
-from orchestra.sheets.xlsx.reading import Validation, Workbook
-from orchestra.sheets.xlsx.writing import Value, rehearse
+from orchestra.sheets.xlsx.reading import Workbook
+from orchestra.sheets.xlsx.validations import Validation
+from orchestra.sheets.xlsx.writing import Value, edits_for
 from orchestra.text.lines import one_line
 
 MAX_CONTEXT_LENGTH = 2_000
@@ -49,6 +50,7 @@ class LayoutBuilder:
         self._name = name
         self._problems: list[str] = []
         self._size = 0
+        self._shared: dict[Any, Any] = {}  # equal cells are kept once, however many rows have them
 
     def add(self, grid: Grid, tables: Sequence[Table]) -> None:
         numbers = list(grid.rows)
@@ -87,7 +89,7 @@ class LayoutBuilder:
         if self._problems:
             raise self._error()
         questions = self.layout.questions
-        rehearse(book, _samples(questions))  # so that a workbook which cannot be written costs nothing
+        edits_for(book, _samples(questions))  # so that a workbook which cannot be written costs nothing
         counts = Counter(question.id for question in questions)
         seen: set[str] = set()
         for index, question in enumerate(questions):
@@ -145,8 +147,9 @@ class LayoutBuilder:
                 usable.append((answer, target))
         if not usable:
             return None
-        cells = _shared(_with_prose(usable))
-        taken = _shared_set(frozenset(cell.column for cell in cells if grid.text(row, cell.column)))
+        cells = _with_prose(usable)
+        taken = frozenset(cell.column for cell in cells if grid.text(row, cell.column))
+        cells, taken = self._shared.setdefault(cells, cells), self._shared.setdefault(taken, taken)
         id = one_line(grid.text(row, number_of(table.id)))[:100] if table.id else ""
         return FormQuestion(
             grid.name, row, column, id or grid.place(row, column), text, _context(grid, table, row), cells, taken
@@ -227,17 +230,6 @@ def _with_prose(usable: list[tuple[AnswerColumn, AnswerCell]]) -> tuple[AnswerCe
         cell._replace(type="prose" if cell is prose else "text") if cell.type in ("prose", "text") else cell
         for _, cell in usable
     )
-
-
-@lru_cache(maxsize=256)
-def _shared(cells: tuple[AnswerCell, ...]) -> tuple[AnswerCell, ...]:
-    """Equal cells are kept once, however many rows have them."""
-    return cells
-
-
-@lru_cache(maxsize=256)
-def _shared_set(columns: frozenset[int]) -> frozenset[int]:
-    return columns
 
 
 def _context(grid: Grid, table: Table, row: int) -> dict[str, str]:

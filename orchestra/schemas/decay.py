@@ -19,12 +19,8 @@ def parse_decay(spec: str) -> DecayPolicy:
     """The memory's policy for `none`, `half_life[:HOURS]`, `ebbinghaus[:HOURS]` or `validity`; `+` multiplies them."""
     from poincare_memory import Ebbinghaus, HalfLife, NoDecay, Product, ValidityWindow
 
-    policies: list[DecayPolicy] = []
-    for kind, hours in decay_terms(spec):
-        if hours is None:
-            policies.append(ValidityWindow() if kind == "validity" else NoDecay())
-        else:
-            policies.append(HalfLife(hours) if kind == "half_life" else Ebbinghaus(hours))
+    kinds = {"none": NoDecay, "half_life": HalfLife, "ebbinghaus": Ebbinghaus, "validity": ValidityWindow}
+    policies: list[DecayPolicy] = [kinds[kind](hours) if hours else kinds[kind]() for kind, hours in decay_terms(spec)]
     return policies[0] if len(policies) == 1 else Product(*policies)
 
 

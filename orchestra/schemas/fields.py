@@ -30,8 +30,8 @@ class FieldSpec(BaseModel):
 
     name: str = Field(pattern=r"\S", max_length=200)
     type: FieldType = "text"
-    choices: tuple[Choice, ...] = Field((), max_length=MAX_CHOICES)
-    description: str = Field("", max_length=2000)
+    choices: tuple[Choice, ...] = Field(default=(), max_length=MAX_CHOICES)
+    description: str = Field(default="", max_length=2000)
     many: bool = False
     minimum: float | None = None
     maximum: float | None = None

@@ -58,10 +58,9 @@ def _first_uses(column: Mapping[int, str]) -> dict[str, int]:
 
 
 def _duplicates(scenario: Mapping[str, Any], section: str, key: str) -> Iterator[Problem]:
-    column = _column(scenario, section, key)
-    first = _first_uses(column)
-    for index, name in column.items():
-        if first[name] != index:
+    first: dict[str, int] = {}
+    for index, name in _column(scenario, section, key).items():
+        if first.setdefault(name, index) != index:
             yield Problem((section, index, key), f"duplicate {key} {name!r}, first used by {section}[{first[name]}]")
 
 

@@ -8,13 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from orchestra.schemas.calls import (
-    AgentResponse,
-    CallRecord,
-    Claim,
-    ThrottleEvent,
-    Transcript,
-)
+from orchestra.schemas.calls import AgentResponse, CallRecord, Claim, ThrottleEvent, Transcript
 from orchestra.schemas.fields import FieldValue
 from orchestra.schemas.plans import Plan
 from orchestra.schemas.questions import Question

@@ -22,7 +22,6 @@ from pydantic import (
     model_validator,
 )
 
-from orchestra.errors import InputError
 from orchestra.schemas.components import ATTACHMENT, Component
 from orchestra.schemas.config_files import FileFormat, format_of, problems_of, read_document, spelling_hint
 from orchestra.schemas.decay import decay_terms, parse_decay
@@ -190,10 +189,7 @@ class Note(_Strict):
     def _makes_sense(self) -> Self:
         if self.stages and self.position:
             raise ValueError("stages have their own positions, so leave out position")
-        try:
-            component_of(self)
-        except InputError as fault:
-            raise ValueError(str(fault)) from None
+        component_of(self)
         return self
 
 

@@ -105,7 +105,7 @@ def _read(source: Source, suffix: str, choices: Choices) -> Iterator[RawRow]:
     # Excel saves a table as .txt, and stdin has no suffix. Asking whole rows as questions would waste money.
     if suffix == ".txt" and not named and not is_table(source, QUESTION_HEADINGS):
         return read_text(source)
-    return read_csv(source, choices.headings, trust_header=named, or_letter=named)
+    return read_csv(source, choices.headings, trust_header=named)
 
 
 def _check_size(name: str, size: int) -> None:

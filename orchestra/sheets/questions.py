@@ -88,7 +88,7 @@ def as_questions(source: QuestionSource, choices: Choices | None = None) -> Ques
     if isinstance(source, str | Path):
         return QuestionFile(source, choices)
     rows = (_row_in_memory(number, item) for number, item in enumerate(source, start=1))
-    return Questions("the list of questions", rows, choices or Choices())
+    return Questions("the list of questions", rows, choices)
 
 
 def question_problem(question: str) -> str | None:

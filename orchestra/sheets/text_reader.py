@@ -70,22 +70,17 @@ class Source:
 
 
 def read_csv(
-    source: Source,
-    names: Sequence[str],
-    *,
-    trust_header: bool = False,
-    or_first_row: bool = False,
-    or_letter: bool = False,
+    source: Source, names: Sequence[str], *, trust_header: bool = False, or_first_row: bool = False
 ) -> Iterator[RawRow]:
     """The rows below the header, which is the row that holds one of `names`. Its delimiter is the file's.
 
-    A row that cannot be read comes with a `problem`. `trust_header` skips the rows above the header, however full.
+    A row that cannot be read comes with a `problem`. With `trust_header`, the rows above the header are skipped,
+    however full, and a name may be a column's letter.
     With `or_first_row`, a first row of words is the header when no row holds one of `names`.
-    With `or_letter`, a name may be a column's letter.
     """
     declared = _declared_delimiter(source)
     tops = _tops(source)
-    found = {delimiter: find_header(top, names, or_letter=or_letter) for delimiter, top in tops.items()}
+    found = {delimiter: find_header(top, names, or_letter=trust_header) for delimiter, top in tops.items()}
     headers = {delimiter: header for delimiter, header in found.items() if header}
     if not headers and or_first_row:
         headers = {delimiter: top[0] for delimiter, top in tops.items() if top and top[0].is_all_words}

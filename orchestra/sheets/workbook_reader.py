@@ -61,7 +61,7 @@ def _below(sheet: Sheet, header: Record, names: Sequence[str]) -> Iterator[Recor
     asked = columns_headed(header, names) if header.lettered is None else [header.lettered]
     once = {*asked, *columns_headed(header, (*ID_HEADINGS, *LABEL_HEADINGS))}
     merges: dict[int, list[Range]] = {}
-    for merge in sheet.merges:
+    for merge in sheet.details.merges:
         merges.setdefault(merge.top, []).append(merge)
     carried: dict[int, tuple[int, str]] = {}  # by column, from 0: the last row, and the text
     for row in sheet.rows():

@@ -5,7 +5,10 @@ import pytest
 import xlsxwriter
 
 from orchestra.errors import InputError
-from orchestra.sheets.xlsx.reading import Option, Range, Style, open_workbook
+from orchestra.sheets.xlsx.ranges import Range
+from orchestra.sheets.xlsx.reading import open_workbook
+from orchestra.sheets.xlsx.styles import Style
+from orchestra.sheets.xlsx.validations import Option
 from tests.sheets.books import raw_workbook, texts
 
 
@@ -40,7 +43,7 @@ def test_styles_and_the_frame_of_a_sheet(tmp_path):
         first, second = sheet.rows()
         assert [cell.style for cell in first.cells] == [Style(bold=True, filled=True)] * 2
         assert (second.cells[0].text, second.cells[0].style.filled, second.hidden) == ("2024-03-01", False, True)
-        assert (sheet.merges, sheet.protected, hidden.visible) == ([Range(1, 1, 1, 2)], True, False)
+        assert (sheet.details.merges, sheet.details.protected, hidden.visible) == ([Range(1, 1, 1, 2)], True, False)
         assert (round(sheet.column_width(2)), min(sheet.hidden_columns)) == (41, 3)
         assert (second.style, book.styles[sheet.column_style_index(2)]) == (Style(bold=True), Style(locked=False))
 
@@ -75,7 +78,8 @@ def test_a_list_gives_its_options(tmp_path, source):
     plain = f'<dataValidation type="list" sqref="C:C E5"><formula1>{source}</formula1></dataValidation>'
     extended = f"<x14:formula1><xm:f>{source}</xm:f></x14:formula1><xm:sqref>C:C E5</xm:sqref>"
     with validations(tmp_path, f'{plain}<x14:dataValidation type="list">{extended}</x14:dataValidation>') as book:
-        found = [(v.ranges, v.options and [o.text for o in v.options]) for v in book.sheets[0].validations]
+        lists = [(v.ranges, v.options_at(1, 3)) for v in book.sheets[0].details.validations]
+    found = [(ranges, options and [option.text for option in options]) for ranges, options in lists]
     assert found == [([Range(1, 3, 1_048_576, 3), Range(5, 5, 5, 5)], SOURCES[source])] * 2
 
 
@@ -84,9 +88,9 @@ def test_moving_lists_numbers_and_bounds(tmp_path):
     kinds += [('type="date" operator="greaterThan"', "45352", ""), ('type="textLength" operator="lessThan"', "9", "")]
     rule = '<dataValidation {} sqref="C1:C2"><formula1>{}</formula1><formula2>{}</formula2></dataValidation>'
     with validations(tmp_path, "".join(rule.format(*kind) for kind in kinds)) as book:
-        moving, numbers, *bounded = book.sheets[0].validations
+        moving, numbers, *bounded = book.sheets[0].details.validations
         assert [moving.options_at(row, 3) for row in (1, 2)] == [(Option("x"), Option("y")), (Option("z"),)]
-        assert numbers.options == (Option("1", 1), Option("2.5", 2.5), Option("01"))
+        assert numbers.options_at(1, 3) == (Option("1", 1), Option("2.5", 2.5), Option("01"))
         assert [(v.minimum, v.maximum) for v in bounded] == [(1, 5), (date(2024, 3, 1), None), (None, 9)]
 
 

@@ -58,10 +58,9 @@ class _Drafts:
             yield from chain(self._clauses(), self._facets())
 
     def _chain(self, clauses: list[str]) -> Iterator[SubTask]:
-        for clause in clauses:
-            before = [f"q{self._count}"] if self._count else []
+        for earlier, clause in enumerate(clauses):
             task = self._draft(clause, self._search.for_part(clause))
-            task.depends_on = before
+            task.depends_on = [f"q{earlier}"] if earlier else []
             yield task
 
     def _clauses(self) -> Iterator[SubTask]:

@@ -19,20 +19,13 @@ def chains(subtasks: Sequence[SubTask]) -> list[list[SubTask]]:
     except CycleError as error:
         raise InputError(f"Sub-tasks depend on each other in a cycle: {' -> '.join(error.args[1])}") from None
 
-    leader = {id: id for id in by_id}
-
-    def part_of(id: str) -> str:
-        while leader[id] != id:
-            leader[id] = leader[leader[id]]
-            id = leader[id]
-        return id
-
+    part_of = {id: frozenset([id]) for id in by_id}
     for id, prerequisites in needs.items():
-        for prerequisite in prerequisites:
-            leader[part_of(id)] = part_of(prerequisite)
-    parts: dict[str, list[SubTask]] = {part_of(id): [] for id in by_id}
+        joined = part_of[id].union(*(part_of[prerequisite] for prerequisite in prerequisites))
+        part_of |= dict.fromkeys(joined, joined)
+    parts: dict[frozenset[str], list[SubTask]] = {part_of[id]: [] for id in by_id}
     for id in order:
-        parts[part_of(id)].append(by_id[id])
+        parts[part_of[id]].append(by_id[id])
     return list(parts.values())
 
 

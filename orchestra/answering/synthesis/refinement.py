@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from orchestra.answering.replies import has_answer, is_settled
@@ -32,40 +32,35 @@ def wanted_refinements(
     constraints: Mapping[str, float],
     tried: Collection[tuple[str, Aim]],
 ) -> list[tuple[SubTask, Aim]]:
-    """The calls that could mend a violated constraint, most needed first, and one at most for each sub-task."""
+    """The calls that could mend a violated constraint, most needed first, and one at most for each sub-task.
+
+    What is unanswered comes first. A reply without claims, whether plain or "not found", is never asked again.
+    """
     wanted: dict[str, tuple[SubTask, Aim]] = {}
-    for task, aim in _candidates(subtasks, replies, violated, recency_weights, constraints):
+
+    def want(task: SubTask, aim: Aim) -> None:
         if (task.id, aim) not in tried:
             wanted.setdefault(task.id, (task, aim))
-    return list(wanted.values())
 
-
-def _candidates(
-    subtasks: Sequence[SubTask],
-    replies: Mapping[str, AgentResponse],
-    violated: Collection[str],
-    weights: Mapping[str, float],
-    constraints: Mapping[str, float],
-) -> Iterator[tuple[SubTask, Aim]]:
-    """What is unanswered comes first. A reply without claims, whether plain or "not found", is never asked again."""
     if "coverage" in violated:
         for task in subtasks:
             if task.id not in replies:
-                yield task, "answer"
+                want(task, "answer")
             elif not is_settled(replies[task.id]):
-                yield task, "shorten" if replies[task.id].form == "cut" else "retry"
+                want(task, "shorten" if replies[task.id].form == "cut" else "retry")
     answered = [(task, reply) for task in subtasks if (reply := replies.get(task.id)) and reply.claims]
     if "density" in violated:
         for task, reply in sorted(answered, key=lambda pair: density([pair[1]])):
             if density([reply]) < constraints["density"]:
-                yield task, "density"
+                want(task, "density")
     if "recency" in violated:
         for task, reply in answered:
-            newest = max((weights[id_] for id_ in marks(reply).sent_ids), default=0.0)
-            if recency(reply.sources, weights) < min(newest - 1e-9, constraints["recency"]):
-                yield task, "recency"
+            newest = max((recency_weights[id_] for id_ in marks(reply).sent_ids), default=0.0)
+            if recency(reply.sources, recency_weights) < min(newest - 1e-9, constraints["recency"]):
+                want(task, "recency")
     if "agreement" in violated and len(answered) > 1:
-        yield min(answered, key=lambda pair: pair[1].confidence)[0], "agreement"
+        want(min(answered, key=lambda pair: pair[1].confidence)[0], "agreement")
+    return list(wanted.values())
 
 
 def reply_rank(reply: AgentResponse) -> tuple[bool, bool, bool, bool]:

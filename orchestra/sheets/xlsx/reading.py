@@ -17,9 +17,7 @@ from orchestra.errors import InputError
 from orchestra.sheets.xlsx.package import Package, damaged, is_on, open_package, reading, unescaped
 from orchestra.sheets.xlsx.ranges import EXCEL_COLUMNS, Range, column_number, parse_range, row_number
 from orchestra.sheets.xlsx.styles import PLAIN, STYLE_TABLES, Style, date_text, number_text, read_styles
-from orchestra.sheets.xlsx.validations import Lists, Option, Validation
-
-__all__ = ["Cell", "Option", "Range", "Sheet", "SheetRow", "Style", "Validation", "Workbook", "open_workbook"]
+from orchestra.sheets.xlsx.validations import Lists, Validation
 
 DEFAULT_WIDTH = 8.43
 LINE_BREAK = re.compile(r"\r+\n?")
@@ -111,7 +109,7 @@ class _Column(NamedTuple):
 
 
 @dataclass
-class _Details:
+class Details:
     """All that a sheet says outside its rows."""
 
     merges: list[Range] = field(default_factory=list)
@@ -141,33 +139,21 @@ class Sheet:
                 style = self._style(row.get("s")) if is_on(row.get("customFormat")) else None
                 yield SheetRow(number, is_on(row.get("hidden")), [cells[key] for key in sorted(cells)], style)
 
-    @property
-    def merges(self) -> list[Range]:
-        return self._details.merges
-
-    @property
-    def validations(self) -> list[Validation]:
-        return self._details.validations
-
-    @property
-    def protected(self) -> bool:
-        return self._details.protected
-
     @cached_property
     def hidden_columns(self) -> frozenset[int]:
-        return frozenset(number for number, column in self._details.columns.items() if column.hidden)
+        return frozenset(number for number, column in self.details.columns.items() if column.hidden)
 
     def column_width(self, column: int) -> float:
         """In characters."""
-        width = self._details.columns.get(column, _Column()).width
-        return self._details.width if width is None else width
+        width = self.details.columns.get(column, _Column()).width
+        return self.details.width if width is None else width
 
     def column_style_index(self, column: int) -> int:
-        return self._details.columns.get(column, _Column()).style
+        return self.details.columns.get(column, _Column()).style
 
     @cached_property
-    def _details(self) -> _Details:
-        details = _Details()
+    def details(self) -> Details:
+        details = Details()
         tags = {"mergeCell", "dataValidation", "col", "sheetFormatPr", "sheetProtection"}
         with reading(self._book.name):
             for element in self._book.package.elements(self.part, tags):

@@ -33,8 +33,7 @@ class Tag(NamedTuple):
     opens: bool
     closes: bool
 
-    def with_attributes(self, changes: Mapping[str, str | None]) -> Edit:
-        """None removes an attribute."""
+    def with_attributes(self, changes: Mapping[str, str]) -> Edit:
         opening = markup(self.prefix + self.name, {**self.attributes, **changes})
         return Edit(self.start, self.end, opening if self.closes else opening.removesuffix("/>") + ">")
 

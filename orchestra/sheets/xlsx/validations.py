@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from datetime import date, datetime
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -29,10 +30,6 @@ class Option(NamedTuple):
     text: str
     number: float | None = None  # what the cell holds once this option is picked, if it is a number
 
-    @property
-    def is_number(self) -> bool:
-        return self.number is not None
-
 
 class Validation:
     """From a `dataValidation` element, plain or of the `x14` extension."""
@@ -42,22 +39,16 @@ class Validation:
         self.ranges: list[Range] = [found for text in cells.split() if (found := parse_range(text))]
         self.type = element.get("type", "none")  # or list, whole, decimal, date, time, textLength, custom
         self.operator = element.get("operator", "between")
-        self.prompt = unescaped(element.get("prompt", ""))
         self.formulas = ["".join(part.itertext()).strip() for part in element if part.tag.startswith("formula")]
         self._corner = min((r.top for r in self.ranges), default=1), min((r.left for r in self.ranges), default=1)
         self._sheet = sheet
         self._lists = lists
 
-    def contains(self, row: int, column: int) -> bool:
-        return any(cells.contains(row, column) for cells in self.ranges)
-
-    @property
-    def options(self) -> tuple[Option, ...] | None:
-        """A list's options, in its first cell. None if only a spreadsheet program could work them out."""
-        return self.options_at(*self._corner)
-
     def options_at(self, row: int, column: int) -> tuple[Option, ...] | None:
-        """A source such as `$F2:$H2` moves with the cell, and so gives each row options of its own."""
+        """A list's options. None if only a spreadsheet program could work them out.
+
+        A source such as `$F2:$H2` moves with the cell, and so gives each row options of its own.
+        """
         if self.type != "list" or not self.formulas:
             return None
         return self._lists.resolve(self.formulas[0], self._sheet, row - self._corner[0], column - self._corner[1])
@@ -94,7 +85,7 @@ class Lists:
         self.book = book
         self._sheets = {sheet.name.casefold(): sheet for sheet in book.sheets}
         self._columns: dict[Sheet, dict[int, list[tuple[int, Option]]]] = {}
-        self._ranges: dict[tuple[Sheet, Range], tuple[Option, ...] | None] = {}
+        self._options_in = cache(self._read_options)
 
     def resolve(self, formula: str, sheet: Sheet, down: int, across: int) -> tuple[Option, ...] | None:
         for _ in range(MAX_NAME_HOPS):
@@ -109,14 +100,12 @@ class Lists:
                     return None
                 sheet = self._sheets.get(title, sheet)
             if cells := parse_range(formula, down, across):
-                if (sheet, cells) not in self._ranges:
-                    self._ranges[sheet, cells] = self._options_in(sheet, cells)
-                return self._ranges[sheet, cells]
+                return self._options_in(sheet, cells)
             names, name = self.book.defined_names, formula.casefold()
             formula = names.get((sheet.name, name)) or names.get((None, name), "")
         return None
 
-    def _options_in(self, sheet: Sheet, cells: Range) -> tuple[Option, ...] | None:
+    def _read_options(self, sheet: Sheet, cells: Range) -> tuple[Option, ...] | None:
         if sheet not in self._columns:
             self._columns[sheet] = {}
             for row in sheet.rows():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
-from collections import deque
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import date, datetime
 from pathlib import Path
@@ -46,15 +46,7 @@ def write_cells(source: Path, out: BinaryIO, values: Mapping[str, Cells]) -> Non
     A missing sheet, or a cell that holds a formula, is an InputError before anything is written.
     """
     with open_workbook(source) as book:
-        package = book.package
-        sheets: dict[Sheet, dict[tuple[int, int], Value]] = {}
-        for name, cells in values.items():
-            sheets.setdefault(book.sheet(name), {}).update(cells)
-        with reading(book.name):
-            changes = list(_edits(book, {sheet: cells for sheet, cells in sheets.items() if cells}))
-        edits: dict[zipfile.ZipInfo, list[Edit]] = {}
-        for part, found in changes:
-            edits.setdefault(package.member(part), []).extend(found)
+        package, edits = book.package, edits_for(book, values)
         with zipfile.ZipFile(out, "w") as archive:
             for member in package.archive.infolist():
                 copy = zipfile.ZipInfo(member.filename, member.date_time)
@@ -63,24 +55,27 @@ def write_cells(source: Path, out: BinaryIO, values: Mapping[str, Cells]) -> Non
                     file.writelines(spliced(package.chunks(member), edits.get(member, ())))
 
 
-def rehearse(book: Workbook, values: Mapping[str, Cells]) -> None:
-    """Raises what `write_cells` would, and writes nothing."""
+def edits_for(book: Workbook, values: Mapping[str, Cells]) -> dict[zipfile.ZipInfo, list[Edit]]:
+    """What `write_cells` changes in each part. It raises the same errors, and writes nothing."""
+    sheets: dict[Sheet, dict[tuple[int, int], Value]] = {}
+    for name, cells in values.items():
+        sheets.setdefault(book.sheet(name), {}).update(cells)
+    if not (sheets := {sheet: cells for sheet, cells in sheets.items() if cells}):
+        return {}
+    member, dates = book.package.member, _DateStyles(book)
+    edits: defaultdict[zipfile.ZipInfo, list[Edit]] = defaultdict(list)
     with reading(book.name):
-        deque(_edits(book, {book.sheet(name): cells for name, cells in values.items()}), maxlen=0)
-
-
-def _edits(book: Workbook, sheets: Mapping[Sheet, Cells]) -> Iterator[tuple[str, list[Edit]]]:
-    if not sheets:
-        return
-    dates = _DateStyles(book)
-    patches = {sheet: _Patch(book, sheet, cells, dates) for sheet, cells in sheets.items()}
-    for sheet, patch in patches.items():
-        yield sheet.part, list(patch)
-    yield from dates.edits()
-    yield book.part, [full_calculation(book)]
-    if any(patch.has_formulas for patch in patches.values()) and not is_manual(book):
-        for sheet, places in outdated(book, sheets).items():
-            yield sheet.part, list(without_values(book, sheet, places, max(column for _, column in sheets[sheet])))
+        patches = {sheet: _Patch(book, sheet, cells, dates) for sheet, cells in sheets.items()}
+        for sheet, patch in patches.items():
+            edits[member(sheet.part)] += patch
+        if styles := dates.edits():
+            edits[member(book.parts["styles"])] += styles
+        edits[member(book.part)].append(full_calculation(book))
+        if any(patch.has_formulas for patch in patches.values()) and not is_manual(book):
+            for sheet, places in outdated(book, sheets).items():
+                last_answer = max(column for _, column in sheets[sheet])
+                edits[member(sheet.part)] += without_values(book, sheet, places, last_answer)
+    return edits
 
 
 class _DateStyles:
@@ -97,9 +92,9 @@ class _DateStyles:
         key = index if index in styles else 0, DATE_AND_TIME if isinstance(value, datetime) else SHORT_DATE
         return self._added.setdefault(key, len(styles) + len(self._added))
 
-    def edits(self) -> Iterator[tuple[str, list[Edit]]]:
+    def edits(self) -> list[Edit]:
         if not self._added:
-            return
+            return []
         package, part = self._book.package, self._book.parts["styles"]
         found = list(tags(package, part, ("cellXfs", "xf")))
         opening, *_, closing = (tag for tag in found if tag.name == "cellXfs")
@@ -110,7 +105,7 @@ class _DateStyles:
             copies += starts[index].with_attributes({"numFmtId": format, "applyNumberFormat": "1"}).text
             copies += xml[starts[index].end : ends[index].end].decode()
         count = str(len(starts) + len(self._added))
-        yield part, [opening.with_attributes({"count": count}), closing.appending(copies)]
+        return [opening.with_attributes({"count": count}), closing.appending(copies)]
 
 
 class _Patch:
