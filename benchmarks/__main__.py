@@ -14,6 +14,7 @@ MEASURES = {
     "flat_out": cluster_rates.flat_out,
     "long_batch": cluster_rates.long_batch,
     "large_scenario": cluster_rates.large_scenario,
+    "many_batches": cluster_rates.many_batches,
     "fill": forms.fill,
     "records": one_process.records,
     "startup": one_process.startup,

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from benchmarks.corpus import make_questions, make_scenario
 from benchmarks.rig import LONGEST_RUN_S, cpu_s, peak_mb, rig, steady_rate
+from orchestra.cluster.ledger.store import key
 
 RECORDS = 1_000
 FLAT_OUT_SLOTS = 200
@@ -90,6 +91,28 @@ def large_scenario():
             "Redis MB until then": cluster.redis_bytes() / 2**20,
         }
         return figures | _costs(cluster, scenario, 2_000)
+
+
+def many_batches():
+    """20,000 records: one batch, then 39 more at once, of which every fourth has a policy of its own."""
+    scenario = make_scenario(20_000)
+    questions = make_questions(scenario, 400)
+    with rig() as cluster:
+        cluster.simulate(0.05)
+        cluster.launch(1, 20)
+        cluster.work(scenario, questions[:10])
+        one = peak_mb(cluster.controller)
+        batches = []
+        for number in range(1, 40):
+            budget = scenario.policy.total_budget + (0 if number % 4 else number)
+            varied = scenario.model_copy(update={"policy": scenario.policy.model_copy(update={"total_budget": budget})})
+            batches.append(cluster.submit(questions[10 * number : 10 * number + 10], varied))
+        assert sum(batch.wait(LONGEST_RUN_S)["rows"]["answered"] for batch in batches) >= 0.98 * 390
+        return {
+            "controller's peak MB, one batch": one,
+            "controller's peak, 40 batches / one": peak_mb(cluster.controller) / one,
+            "indexes in Redis": cluster.redis.scard(key("indexes")),
+        }
 
 
 def _costs(cluster, scenario, count):

@@ -11,3 +11,8 @@ class InputError(OrchestraError, ValueError):
 
 class ClusterError(OrchestraError):
     """The cluster cannot be reached, or cannot do what was asked."""
+
+
+def reason_for(error: BaseException) -> str:
+    """What a row may say of an error. Another program's message might quote a secret, so only its kind is given."""
+    return str(error) if isinstance(error, OrchestraError) else type(error).__name__

@@ -13,15 +13,20 @@ from orchestra.answering.rows import unanswered
 from orchestra.answering.subtask.turns import unasked
 from orchestra.cluster.calling.caller import GatedCaller, HeldProviders, MustWait, is_draining
 from orchestra.cluster.ledger.catalogue import Catalogue, Job
+from orchestra.cluster.ledger.faults import Unreadable
 from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.cluster.scheduling.admission import Capacity
-from orchestra.cluster.scheduling.dispatch import Dispatcher
+from orchestra.cluster.scheduling.dispatch import Dispatcher, is_outage
 from orchestra.cluster.transport.celery_fixes import REDIS_ERRORS
+from orchestra.errors import OrchestraError
 from orchestra.logs import about
 from orchestra.schemas.results import RunResult
 
 log = logging.getLogger("orchestra.worker")
+
+LOAD_WAIT_S = 1.0  # steps wait this long for a batch to load; later ones are shelved, and leave room for other batches
+SHELVED_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Tasks:
         self._slots = Semaphore(slots)
         self._ledger = ledger
         self._catalogue = catalogue
+        ledger.delays = catalogue.delays
         self._providers = providers
         self._dispatcher = dispatcher
 
@@ -51,17 +57,38 @@ class Tasks:
     def _claimed(self, work: Callable[[Lease, Job, Progress], Report], ref: str, step: str, epoch: int) -> Report:
         try:
             lease = self._ledger.claim(ref, step, epoch)
-            if lease is None or lease.progress is None:
+            if lease is None:
                 return Report("skipped")
-            with self._ledger.renewing(lease), about(lease.batch, lease.question.id):
-                if lease.count("on_trial"):
-                    self._ledger.wait_until_alone(lease)
-                return work(lease, self._catalogue.job(lease.batch), lease.progress)
+            with self._ledger.renewing(lease):
+                return self._counted(work, lease)
         except Exception as error:
             log.warning(
                 "left %s:%s to be recovered: %s", ref, step, error, exc_info=not isinstance(error, REDIS_ERRORS)
             )
             return Report("left to be recovered")
+
+    def _counted(self, work: Callable[[Lease, Job, Progress], Report], lease: Lease) -> Report:
+        """Whatever the step raises spends one of its tries, unless it is an outage or data that we cannot read."""
+        try:
+            job = self._catalogue.ready(lease.batch, LOAD_WAIT_S)
+            if job is not None:
+                lease.check_readable()
+                if lease.progress is None:
+                    raise OrchestraError("the question's plan is gone from Redis")
+                with about(lease.batch, lease.question.id):
+                    if lease.count("on_trial"):
+                        self._ledger.wait_until_alone(lease)
+                    return work(lease, job, lease.progress)
+        except Unreadable as error:
+            self._catalogue.set_aside(lease.batch, error)
+        except BaseException as error:  # a plugin may raise CancelledError, SystemExit or gevent's Timeout
+            if is_outage(error):
+                raise
+            log.warning("%s:%s raised %r", lease.ref, lease.step, error, exc_info=not isinstance(error, OrchestraError))
+            self._ledger.count_fault(lease, error)
+            return Report("raised")
+        self._ledger.shelve(lease, (), SHELVED_S)
+        return Report("parked")
 
     def _answer(self, lease: Lease, job: Job, progress: Progress) -> Report:
         step = next(step for step in progress.steps if step_name(progress, step) == lease.step)
@@ -74,7 +101,7 @@ class Tasks:
         except MustWait as wait:
             self._ledger.shelve(lease, wait.wanted, wait.delay_s)
             return Report("parked")  # the word that Flower shows for a shelved question
-        except REDIS_ERRORS:
+        except (*REDIS_ERRORS, Unreadable):
             raise
         except Exception as error:
             log.exception("step %s failed", lease.step)
@@ -88,7 +115,7 @@ class Tasks:
     def _synthesise(self, lease: Lease, job: Job, progress: Progress) -> Report:
         try:
             result = job.pipeline.synthesise(progress, lease.outcomes(progress))
-        except REDIS_ERRORS:
+        except (*REDIS_ERRORS, Unreadable):
             raise
         except Exception as error:
             log.exception("synthesis failed")

@@ -16,7 +16,7 @@ from orchestra.cluster.client.batch import Batch
 LOG_EVERY_S = 10
 STALLED_AFTER_S = 2
 STARTING_S = 20  # that a private cluster may take to come up unremarked
-STALLS = ("no_controller", "no_worker", "misconfigured", "cooldown")
+STALLS = ("no_controller", "no_worker", "misconfigured", "cooldown", "redis_full", "unreadable", "indexing")
 Status = dict[str, Any]
 
 
@@ -26,7 +26,7 @@ def follow(
     """Wait for a batch, saying so whenever nothing can happen. Returns its final status."""
     status = batch.status()
     started = logged = changed = time.monotonic()
-    stall, said = "", ""
+    stall, said, said_at = "", "", started - LOG_EVERY_S
     shape = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {desc}"
     with tqdm(total=status["total"], bar_format=shape, disable=None, leave=False, dynamic_ncols=True) as bar:
         for status in batch.watch():
@@ -41,8 +41,9 @@ def follow(
             if name != stall:
                 stall, changed = name, now
             is_excused = starting and stall in ("no_controller", "no_worker") and now - started < STARTING_S
-            if stall and detail != said and now - changed > STALLED_AFTER_S and not is_excused:
-                said = detail
+            is_too_soon = stall == "indexing" and now - said_at < LOG_EVERY_S  # its figures keep changing
+            if stall and detail != said and now - changed > STALLED_AFTER_S and not (is_excused or is_too_soon):
+                said, said_at = detail, now
                 bar.write(f"waiting: {detail}", file=sys.stderr)
     return status
 

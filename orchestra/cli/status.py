@@ -65,7 +65,8 @@ def _graded(grade: dict[str, Any]) -> str:
 
 def _batch_lines(batch: dict[str, Any]) -> Iterator[str]:
     speed = f", {pace(batch)}" if batch["state"] == "running" else ""
-    yield f"{batch['id']}  {batch['scenario']}  {batch['state']}  {batch['done']}/{batch['total']} rows{speed}"
+    state = "indexing" if "indexing" in batch else batch["state"]
+    yield f"{batch['id']}  {batch['scenario']}  {state}  {batch['done']}/{batch['total']} rows{speed}"
     yield f"  {tally(batch)}"
     if batch["bottleneck"]:
         yield f"  held back by: {batch['bottleneck']['detail']}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
@@ -18,11 +18,10 @@ from orchestra.retrieval.names import leading_phrase
 from orchestra.retrieval.ranking import SHORTLIST, Hit, Ranker, Ranking
 from orchestra.retrieval.sources import KEPT_RECORDS, MemorySource, ScenarioSource, Source, heading
 from orchestra.schemas.decay import parse_decay
-from orchestra.schemas.scenario import DATE_KEY, LOCATION_KEY, ControllerPolicy, Scenario
+from orchestra.schemas.scenario import DATE_KEY, LOCATION_KEY, ControllerPolicy, KnowledgeItem, Scenario
 
 __all__ = ["Aside", "Hit", "KnowledgeBase", "Ranking", "Record", "SharedIndex", "directly"]
 
-SharedIndex = Callable[[Callable[[], bytes]], bytes]
 Aside = Callable[[Callable[[], Any]], Any]
 
 _MAX_LABEL_CHARS = 60
@@ -31,6 +30,14 @@ _memory_indexes: WeakKeyDictionary[Memory, tuple[object, str | None, Index]] = W
 
 def directly(work: Callable[[], Any]) -> Any:
     return work()
+
+
+@dataclass(frozen=True)
+class SharedIndex:
+    """What knowledge bases with the same records and embedder have in common, whatever their policy or clock."""
+
+    items: Mapping[str, KnowledgeItem]  # by id
+    get: Callable[[], Index]
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,8 @@ class Record:
 class KnowledgeBase:
     """A scenario's records, or those of `memory`, at the moment `now`.
 
-    The index is built by the first search. `shared_index` is given a function that builds it as bytes, and returns
-    those bytes or a copy that it kept. Set `aside` to run long computations elsewhere, such as on a real thread.
+    `prepare` or the first search builds the index, or gets it from `shared_index`. Set `aside` to run long
+    computations elsewhere, such as on a real thread.
     """
 
     def __init__(
@@ -65,7 +72,11 @@ class KnowledgeBase:
         if memory is not None:
             self._source = MemorySource(memory, to_utc(now))
         elif scenario is not None:
-            self._source = ScenarioSource(scenario, to_utc(now), parse_decay((policy or scenario.policy).decay))
+            self._source = ScenarioSource(
+                lambda: shared_index.items if shared_index else {item.id: item for item in scenario.knowledge},
+                to_utc(now),
+                parse_decay((policy or scenario.policy).decay),
+            )
         else:
             raise TypeError("KnowledgeBase needs a scenario or a memory")
         policy = policy or (scenario.policy if scenario else ControllerPolicy())
@@ -83,6 +94,11 @@ class KnowledgeBase:
     def of_memory(cls, memory: Memory) -> KnowledgeBase:
         """A memory's records, at the time on its own clock."""
         return cls(None, memory.clock(), memory=memory)
+
+    def prepare(self) -> None:
+        """Do now the slow work that the first search would do."""
+        index = self._ranker().index
+        self.aside(index.make_tables)
 
     def _record(self, id: str) -> Record:
         [weight] = self._source.time_weights([id])
@@ -143,10 +159,9 @@ class KnowledgeBase:
             return self._current
 
     def _load_index(self) -> Index:
-        load = build = partial(build_index, self._source, self._embedder)
         if self._shared_index is not None:
-            load = partial(Index.from_bytes, self._shared_index(lambda: build().to_bytes()))
-        index: Index = self.aside(load)
+            return self._shared_index.get()
+        index: Index = self.aside(partial(build_index, self._source, self._embedder))
         return index
 
 

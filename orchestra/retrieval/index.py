@@ -10,9 +10,9 @@ import json
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,10 @@ from orchestra.retrieval.names import NameTable, is_bare, is_heading, names_of, 
 from orchestra.retrieval.sources import MemorySource, Source, passage
 from orchestra.text.terms import pairs, terms
 
+OnProgress = Callable[[str, int, int], None]  # the stage ("reading" or "embedding"), records done, and all records
+
 FORMAT_VERSION = 2  # raise it when the tokeniser or the arrays change
+_REPORT_EVERY = 500  # records
 _K1 = 1.2
 _B = 0.6
 _HEADING_WEIGHTS = (2.0, 1.0, 0.7, 0.5, 0.25, 0.25)  # of a word in the parent's title, the grandparent's, ...
@@ -58,6 +61,10 @@ class Index:
     @cached_property
     def _term_ids(self) -> dict[str, int]:
         return {term: term_id for term_id, term in enumerate(self.vocabulary)}
+
+    def make_tables(self) -> None:
+        """Fill in the look-up tables, which are otherwise made by their first use."""
+        _ = self.position, self.name_table, self._term_ids
 
     def __contains__(self, term: str) -> bool:
         return term in self._term_ids
@@ -93,7 +100,7 @@ class Index:
         return cls(**header, **values)
 
 
-def build_index(source: Source, embedder: str | None = None) -> Index:
+def build_index(source: Source, embedder: str | None = None, on_progress: OnProgress = lambda *_: None) -> Index:
     """Index records. Their directions come from the embedder, else from a caller's memory, else from their terms."""
     records, parents, levels = _depth_first(source)
     ends = list(range(1, len(records) + 1))
@@ -107,9 +114,10 @@ def build_index(source: Source, embedder: str | None = None) -> Index:
             for name in names_of(record, bare=bare[position]):
                 names[name].append(position)
 
-    vocabulary, term_ids, postings, impacts = _bm25(records, parents, ends)
+    vocabulary, term_ids, postings, impacts = _bm25(records, parents, ends, partial(on_progress, "reading"))
     if embedder and records:
-        points = neural.embed_records(embedder, [passage(source, record.id) for record in records])
+        texts = [passage(source, record.id) for record in records]
+        points = neural.embed_records(embedder, texts, partial(on_progress, "embedding"))
         geometry.place(points, _ints(parents), _ints(levels))
     elif isinstance(source, MemorySource):
         memory = source.memory
@@ -154,7 +162,7 @@ def _depth_first(source: Iterable[MemoryRecord]) -> tuple[list[MemoryRecord], li
 
 
 def _bm25(
-    records: Sequence[MemoryRecord], parents: Sequence[int], ends: Sequence[int]
+    records: Sequence[MemoryRecord], parents: Sequence[int], ends: Sequence[int], report: Callable[[int, int], None]
 ) -> tuple[list[str], Ints, Ints, NDArray[np.float32]]:
     """The vocabulary, and the term, record and score of every posting. Headings' words count for the records below."""
     id_of: dict[str, int] = defaultdict(lambda: len(id_of))
@@ -162,6 +170,8 @@ def _bm25(
     term_ids, own_counts, heading_counts = array("i"), array("f"), array("f")
     lengths, sizes = [], []
     for position, record in enumerate(records):
+        if position % _REPORT_EVERY == 0:
+            report(position, len(records))
         if position + 1 < ends[position] and ends[position] - position < len(records):
             titles[position] = _title_terms(record)
         inherited: dict[str, float] = {}

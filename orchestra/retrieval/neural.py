@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,6 +22,7 @@ _MAX_CHARS = 4000  # the models read less than this, but would tokenise it all
 _BLOCK = 256
 _RETRY_AFTER_S = 60.0
 _failures: dict[tuple[Setting, str], tuple[float, str]] = {}
+_loading = threading.Lock()
 _lock = threading.Lock()  # a tokeniser must not be used by two threads at once
 
 
@@ -33,9 +34,20 @@ def check_available(policy: ControllerPolicy) -> None:
         _check("reranker", policy.reranker)
 
 
-def embed_records(name: str, texts: Sequence[str]) -> NDArray[np.float32]:
+def load_models(policy: ControllerPolicy) -> None:
+    """Load a policy's models ahead of its first search, while searches with other models go on."""
+    if policy.embedder:
+        with _loading:
+            _model("embedder", policy.embedder)
+    if policy.reranker:
+        with _loading:
+            _model("reranker", policy.reranker)
+
+
+def embed_records(name: str, texts: Sequence[str], report: Callable[[int, int], None]) -> NDArray[np.float32]:
     blocks = []
     for start in range(0, len(texts), _BLOCK):
+        report(start, len(texts))
         block = [text[:_MAX_CHARS] for text in texts[start : start + _BLOCK]]
         with _lock:
             model = _model("embedder", name)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, time, timedelta
 from functools import cached_property, lru_cache
 from operator import attrgetter
 
 from poincare_memory import DecayPolicy, Memory, MemoryRecord
 
 from orchestra.retrieval.names import title
-from orchestra.schemas.scenario import DATE_KEY, KnowledgeItem, Scenario, memory_fields
+from orchestra.schemas.scenario import DATE_KEY, KnowledgeItem, memory_fields
 from orchestra.text.lines import one_line
 
 KEPT_RECORDS = 2048  # the size of each cache of what was worked out for a record
@@ -22,16 +22,16 @@ _dates_of = attrgetter("date", "days_ago", "valid_from", "valid_from_days_ago", 
 class ScenarioSource:
     """A scenario's items as memory records, made on demand: filling a `Memory` would embed every one."""
 
-    def __init__(self, scenario: Scenario, now: datetime, decay: DecayPolicy) -> None:
-        self._scenario = scenario
+    def __init__(self, items: Callable[[], Mapping[str, KnowledgeItem]], now: datetime, decay: DecayPolicy) -> None:
+        self._items_by_id = items
         self.now = now
         self._decay = decay
         self.get = lru_cache(KEPT_RECORDS)(self._make)
         self._weights: dict[object, float] = {}  # by dates, which many records share
 
     @cached_property
-    def _items(self) -> dict[str, KnowledgeItem]:
-        return {item.id: item for item in self._scenario.knowledge}
+    def _items(self) -> Mapping[str, KnowledgeItem]:
+        return self._items_by_id()
 
     def __iter__(self) -> Iterator[MemoryRecord]:
         return map(self._make, self._items)
@@ -42,7 +42,9 @@ class ScenarioSource:
 
     def days_ago(self, id: str) -> float | None:
         item = self._items[id]
-        return (self.now - self.get(id).t) / timedelta(days=1) if item.date else item.days_ago
+        return (
+            (self.now - datetime.combine(item.date, time.min, UTC)) / timedelta(days=1) if item.date else item.days_ago
+        )
 
     def time_weights(self, ids: Sequence[str]) -> list[float]:
         """The decay policy's weight of each record: 1 when current, towards 0 when old."""

@@ -8,6 +8,7 @@ from orchestra.answering.rows import make_row, unanswered
 from orchestra.schemas.calls import CallRecord
 from orchestra.schemas.questions import Question, lone_question
 from orchestra.schemas.results import RunResult
+from tests.support.indexes import never_indexed
 from tests.support.scripted import CHAINED, SIMPLE, Scripted, reply, small_scenario
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -165,7 +166,7 @@ def test_agreement_shows_one_reply_the_other():
 
 def test_synthesis_can_be_repeated_and_needs_no_index():
     planner = Pipeline(small_scenario(), NOW)
-    worker = Pipeline(small_scenario(), NOW, shared_index=lambda build: pytest.fail("built the index"))
+    worker = Pipeline(small_scenario(), NOW, shared_index=never_indexed(small_scenario()))
     progress = planner.plan(lone_question(SIMPLE))
     before = progress.model_dump_json()
     done = play_round(worker, progress, Scripted(WORDY))

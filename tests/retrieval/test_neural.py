@@ -11,6 +11,7 @@ from orchestra.errors import InputError
 from orchestra.retrieval import neural
 from orchestra.retrieval.base import KnowledgeBase
 from orchestra.schemas.scenario import ControllerPolicy
+from tests.support.indexes import shared_index
 from tests.support.knowledge import NOW, SUPPORT, item, knowledge_of, scenario_of
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -55,10 +56,11 @@ def check_meaning_finds_what_words_do_not():
 
 
 def check_the_shared_index_holds_the_vectors():
-    scenario, stored = scenario_of(*SUPPORT, PETS, embedder=EMBEDDER), []
-    first = KnowledgeBase(scenario, NOW, shared_index=lambda build: stored.append(build()) or stored[0])
-    expected = first.search(PUPPY, 5)
-    second, ran = KnowledgeBase(scenario, NOW, shared_index=lambda build: stored[0]), []
+    scenario = scenario_of(*SUPPORT, PETS, embedder=EMBEDDER)
+    expected = KnowledgeBase(scenario, NOW).search(PUPPY, 5)
+    shared, reports = shared_index(scenario)
+    assert [stage for stage, _, _ in reports] == ["reading", "embedding"]
+    second, ran = KnowledgeBase(scenario, NOW, shared_index=shared), []
     second.aside = lambda work: ran.append(work()) or ran[-1]
     assert second.search(PUPPY, 5) == expected == ran[-1].hits
 

@@ -7,6 +7,7 @@ from orchestra.errors import OrchestraError
 from orchestra.retrieval import index
 from orchestra.retrieval.base import KnowledgeBase
 from orchestra.retrieval.sources import MemorySource
+from tests.support.indexes import never_indexed, shared_index
 from tests.support.knowledge import NOW, SUPPORT, item, knowledge_of, scenario_of
 
 
@@ -100,19 +101,14 @@ def test_only_whole_names_match(question, entities):
 
 
 def test_a_record_gives_its_date_and_weight_without_an_index():
-    knowledge = KnowledgeBase(scenario_of(*SUPPORT), NOW, shared_index=lambda build: pytest.fail("indexed"))
+    knowledge = KnowledgeBase(scenario_of(*SUPPORT), NOW, shared_index=never_indexed(scenario_of(*SUPPORT)))
     assert [knowledge.record(id).date for id in ("limit", "t44", "burst")] == ["20 days ago", "1 day ago", ""]
     assert knowledge.record("limit").weight == pytest.approx(0.5 ** (20 / 30))
 
 
-def test_a_shared_index_is_built_once_and_serves_any_clock():
-    stored = []
-
-    def share(build):
-        if not stored:
-            stored.append(build())
-        return stored[0]
-
+def test_an_index_from_another_process_serves_any_clock():
+    share, reports = shared_index(scenario_of(*SUPPORT))
+    assert reports == [("reading", 0, len(share.items))]
     expected = knowledge_of(*SUPPORT).search("rate limit in ticket 44", 5)
     for now in (NOW, NOW.replace(year=2030)):
         knowledge = KnowledgeBase(scenario_of(*SUPPORT), now, shared_index=share)
@@ -159,7 +155,7 @@ def test_a_record_gives_its_headings_without_an_index():
         item("titled", "File system: an overview.", "fs"),
         *(item(f"h{n}", f"Level {n} " + "long " * 12, f"h{n - 1}" if n else "root") for n in range(9)),
     )
-    knowledge = KnowledgeBase(scenario, NOW, shared_index=lambda build: pytest.fail("indexed"))
+    knowledge = KnowledgeBase(scenario, NOW, shared_index=never_indexed(scenario))
     headings = [knowledge.record(id).heading for id in ("close", "titled", "fs", "root")]
     assert headings == ["File system > Class: fs.Dir", "", "", ""]
     assert [title[:7] for title in knowledge.record("h8").heading.split(" > ")] == ["Level 6", "Level 7"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from orchestra.cluster.ledger.spec import ProviderSpec
-from orchestra.cluster.ledger.view import BatchView, ClusterView
+from orchestra.cluster.ledger.view import BatchView, ClusterView, Delay
 
 PILE = 100  # shelved questions
 BACKLOG_MS = 100  # a provider whose start times are booked this far ahead is at its limit
@@ -21,6 +21,8 @@ class Bottleneck:
 
 def find_bottleneck(view: ClusterView, batch: BatchView) -> Bottleneck | None:
     """None for a batch that is not waiting for anything."""
+    if batch.unreadable and batch.state != "finished":
+        return _set_aside(str(batch.unreadable))
     if batch.state == "paused" and (reason := batch.stored.get("stopped")):
         return Bottleneck("misconfigured", f"the first replies were all empty: {reason}")
     if batch.state in ("finished", "paused"):
@@ -29,6 +31,11 @@ def find_bottleneck(view: ClusterView, batch: BatchView) -> Bottleneck | None:
         return Bottleneck("no_controller", "no controller is running: start `orchestra controller`")
     if batch.state != "running":
         return None
+    if view.is_full:
+        remedy = "run `orchestra cache clear`, delete finished batches, or raise its maxmemory"
+        return Bottleneck("redis_full", f"Redis is full: {remedy}")
+    if delay := find_delay(view, batch):
+        return _set_aside(delay.detail) if delay.kind == "unreadable" else _indexing(delay)
     # Once questions pile up for certain providers, or nothing else is left, only those providers matter.
     todo, providers = batch.count("todo"), list(batch.spec.providers)
     if (lane := max(batch.lanes, key=lambda lane: lane.size, default=None)) and lane.size > min(todo, PILE):
@@ -41,6 +48,22 @@ def find_bottleneck(view: ClusterView, batch: BatchView) -> Bottleneck | None:
     if found and (troubles := view.troubles(providers)):
         return Bottleneck(found.name, f"{found.detail}; also, {troubles}")
     return found
+
+
+def find_delay(view: ClusterView, batch: BatchView) -> Delay | None:
+    """What keeps every controller, or else every worker, from a batch. Of several, the one nearest to its end."""
+    delays = view.delays(batch, view.controllers) or view.delays(batch, view.workers_of(batch))
+    return max(delays, key=lambda delay: (delay.kind == "indexing", delay.total, delay.done), default=None)
+
+
+def _set_aside(reason: str) -> Bottleneck:
+    remedy = "a process of the release that stored it can take it up; or cancel or delete it"
+    return Bottleneck("unreadable", f"it is set aside, as {reason}: {remedy}")
+
+
+def _indexing(delay: Delay) -> Bottleneck:
+    progress = f"records, {delay.done:,} of {delay.total:,} done" if delay.total else "the knowledge base"
+    return Bottleneck("indexing", f"indexing: {delay.detail} {progress}")
 
 
 def _is_at_cap(view: ClusterView, batch: BatchView) -> bool:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from orchestra.cluster.client.batch import read_rows
 from orchestra.cluster.client.status import STATUSES
+from orchestra.cluster.ledger.faults import Unreadable
 from orchestra.cluster.ledger.store import Store, key
+from orchestra.cluster.ledger.transitions import salvage_question, unpack_row
 from orchestra.cluster.ledger.view import BatchView
 from orchestra.schemas.questions import Question
 from orchestra.schemas.results import Row
@@ -77,14 +79,16 @@ def read_entries(store: Store, batch_id: str, indexes: list[int]) -> list[Entry]
     reads = store.redis.pipeline(transaction=False)
     reads.hmget(key("batch", batch_id, "questions"), indexes)
     reads.smismember(key("batch", batch_id, "open"), indexes)
-    questions, are_open = reads.execute()
-    rows = dict(read_rows(store, batch_id, indexes))
+    for part in ("statuses", "rows"):
+        reads.hmget(key("batch", batch_id, part), indexes)
     entries = []
-    for index, question, is_open in zip(indexes, questions, are_open, strict=True):
+    for index, question, is_open, ended_as, packed in zip(indexes, *reads.execute(), strict=True):
         if question:
-            row = rows.get(index)
-            status = row.status if row else "in_progress" if is_open else "waiting"
-            entries.append(Entry(index, Question.model_validate_json(question), status, row))
+            row = None
+            with suppress(Unreadable):
+                row = unpack_row(packed) if ended_as else None
+            status = ended_as.decode() if ended_as else "in_progress" if is_open else "waiting"
+            entries.append(Entry(index, salvage_question(question, index), status, row))
     return entries
 
 

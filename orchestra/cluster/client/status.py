@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from orchestra.analysis.score import COUNTERS, score
-from orchestra.cluster.client.diagnosis import find_bottleneck
+from orchestra.cluster.client.diagnosis import find_bottleneck, find_delay
 from orchestra.cluster.ledger.spec import NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.view import RATE_WINDOW_MS, BatchView, ClusterView
@@ -41,6 +41,7 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
     rate = 1000 * batch.count("recent") / window_ms if batch.state == "running" else 0.0
     is_priced = all(provider.is_priced for provider in batch.spec.providers)
     bottleneck = find_bottleneck(view, batch)
+    indexing = find_delay(view, batch) if bottleneck and bottleneck.name == "indexing" else None
     grade = score({name: batch.count(f"grade:{name}") for name in COUNTERS})
     return {
         "id": batch.id,
@@ -62,6 +63,9 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
         "bottleneck": asdict(bottleneck) if bottleneck else None,
         "submitted_at": _time(batch.number("submitted_at")),
         "finished_at": _time(batch.number("finished_at")),
+        **(
+            {"indexing": {"stage": indexing.detail, "done": indexing.done, "total": indexing.total}} if indexing else {}
+        ),
         **({"grade": grade} if grade else {}),
     }
 

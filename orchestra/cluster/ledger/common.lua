@@ -19,7 +19,9 @@
 --   batch:B:grades           hash  index of a graded row -> what it adds to the batch's "grade:" totals
 --   batch:B:finished         zset  index -> when it finished, in microseconds
 --   question:B:I             hash  epoch, progress, "FIELD:STEP" for each step, and the call log ("journalled" counts it)
---   scenario:H, index:H      string, hash  a scenario by content hash; its search index by format version
+--   scenario:H               string  a scenario by content hash
+--   indexes                  set   search indexes, each named by a hash of its records, embedder and format
+--   index:X                  string  an index; index:X:scenarios (set) use it, and index:X:build (hash) leases its build
 --   leases                   zset  step -> when its lease lapses
 --   holds                    hash  step -> the call that it has in flight
 --   queues                   set   queues that have steps

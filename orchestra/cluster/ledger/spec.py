@@ -6,10 +6,13 @@ import hashlib
 import json
 import math
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
+from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
+from orchestra.cluster.ledger.faults import Unreadable, reading
 from orchestra.providers.prices import call_cost_usd
 from orchestra.sheets.layout import Layout
 
@@ -48,7 +51,12 @@ class ProviderSpec:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> ProviderSpec:
-        return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
+        """Fields that this release does not know are left out."""
+        known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
+        for name, value in known.items():
+            if not isinstance(value, str if name in ("name", "model") else int | float | None):
+                raise TypeError(f"a provider's {name} is of an unknown kind")
+        return cls(**known)
 
     @cached_property
     def key(self) -> str:
@@ -86,7 +94,36 @@ class BatchSpec:
     @staticmethod
     @lru_cache(maxsize=256)
     def from_json(text: str | bytes) -> BatchSpec:
-        stored = json.loads(text)
+        """Raises Unreadable for a field that this release does not know: ignoring it might give wrong rows."""
+        with reading("spec"):
+            stored = json.loads(text)
+            if unknown := _take_unknown(stored, BatchSpec) + _take_unknown(stored["layout"], Layout):
+                raise Unreadable("spec", f"unknown field {', '.join(unknown)}")
+            return BatchSpec._of(stored)
+
+    @staticmethod
+    def salvage(text: str) -> BatchSpec:
+        """As much of an unreadable spec as will do to show its batch, or to cancel it."""
+        with suppress(Unreadable), reading("spec"):
+            stored = json.loads(text)
+            _take_unknown(stored, BatchSpec)
+            _take_unknown(stored["layout"], Layout)
+            return BatchSpec._of(stored)
+        return BatchSpec("", "(unreadable)", datetime.min.isoformat(), (), Layout(), use_cache=False)
+
+    @staticmethod
+    def _of(stored: dict[str, Any]) -> BatchSpec:
+        datetime.fromisoformat(stored["clock"])
         layout = Layout(**stored["layout"] | {"columns": tuple(stored["layout"]["columns"])})
         providers = tuple(map(ProviderSpec.from_dict, stored.pop("pins")))
-        return BatchSpec(**stored | {"providers": providers, "layout": layout})
+        stored |= {"title": str(stored["title"]), "providers": providers, "layout": layout}
+        return BatchSpec(**stored)
+
+
+def _take_unknown(stored: dict[str, Any], kind: type[BatchSpec | Layout]) -> list[str]:
+    """Remove the names that are no field of `kind`, and return them."""
+    known = {"pins" if field.name == "providers" else field.name for field in fields(kind)}
+    unknown = sorted(stored.keys() - known)
+    for name in unknown:
+        del stored[name]
+    return unknown

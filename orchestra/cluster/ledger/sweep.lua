@@ -19,7 +19,12 @@ local function recover(ref)
   local question, step = question_at(ref), string.match(ref, '[^:]+$')
   local fields = redis.call('HMGET', question.key, 'holder:' .. step, 'alone:' .. step, 'crashed', 'progress', 'emptied')
   local holder = fields[1]
-  if holder and fields[4] and holder ~= fields[3] and not is_alive(holder) then
+  local planner = redis.call('HMGET', question.key, 'taken_by', 'planning', 'token:' .. step)
+  if holder and holder == planner[1] then
+    if not is_alive(holder) then
+      redis.call('HINCRBY', question.key, planner[2] == planner[3] and 'planners_killed' or 'planners_lost', 1)
+    end
+  elseif holder and fields[4] and holder ~= fields[3] and not is_alive(holder) then
     redis.call('HSET', question.key, 'crashed', holder)
     redis.call('HINCRBY', question.key, 'crashes', 1)
     if fields[2] then redis.call('HSET', question.key, fields[5] == holder and 'convicted' or 'on_trial', 1) end

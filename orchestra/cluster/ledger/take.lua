@@ -8,6 +8,7 @@ local taken = {}
 
 local function take(question)
   redis.call('HINCRBY', question.key, 'epoch', 1)
+  redis.call('HSET', question.key, 'taken_by', args.holder)
   lease_step(question, OWN, args.token, args.holder, args.lease_ms)
   taken[#taken + 1] = {question.index, redis.call('HGETALL', question.key)}
 end
@@ -18,7 +19,8 @@ local function take_new()
     if not index then return end
     local question = question_at(args.batch .. ':' .. index)
     redis.call('SADD', batch .. ':open', index)
-    redis.call('HSET', question.key, 'question', redis.call('HGET', batch .. ':questions', index), 'admitted_at', now)
+    local asked = redis.call('HGET', batch .. ':questions', index)
+    redis.call('HSET', question.key, 'question', asked or '', 'admitted_at', now)
     local earlier = redis.call('HGET', batch .. ':rows', index)
     if earlier then redis.call('HSET', question.key, 'earlier', earlier) end
     take(question)

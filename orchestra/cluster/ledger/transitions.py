@@ -13,25 +13,28 @@ import secrets
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from orchestra.analysis.score import counts_of
 from orchestra.answering.progress import Progress, Step
-from orchestra.answering.rows import make_row
+from orchestra.answering.rows import make_row, unanswered
+from orchestra.cluster.ledger.faults import TRIES, Unreadable, reading
 from orchestra.cluster.ledger.spec import NANO, SYNTHESIS_QUEUE, UNPRICED, BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import Store
-from orchestra.cluster.ledger.view import BatchView, Member
+from orchestra.cluster.ledger.view import BatchView, Delay, Member
+from orchestra.errors import reason_for
 from orchestra.providers.prices import estimate_energy
 from orchestra.schemas.calls import AgentResponse, CallRecord, ThrottleEvent
 from orchestra.schemas.questions import Question
-from orchestra.schemas.results import Row, RunResult
+from orchestra.schemas.results import Row, RowStatus, RunResult
 
 LEASE_S = float(os.environ.get("ORCHESTRA_LEASE_S") or 8)
 OWN_STEP = "+"  # planning or synthesis
+RETRY_AFTER_S = 0.5
 NewQuestions = Literal["first", "last", "none"]
 Chains = Sequence[Sequence[tuple[str, str]]]  # of (step, queue)
 
@@ -41,7 +44,18 @@ def pack_row(row: Row) -> bytes:
 
 
 def unpack_row(packed: bytes) -> Row:
-    return Row.model_validate_json(zlib.decompress(packed))
+    with reading("rows"):
+        return Row.model_validate_json(zlib.decompress(packed))
+
+
+def salvage_question(stored: bytes, index: int) -> Question:
+    """As much of a stored question as this release can read, to show it or to end it."""
+    with suppress(ValueError):
+        return Question.model_validate_json(stored)
+    with suppress(Unreadable), reading("questions"):
+        known = json.loads(stored)
+        return Question(id=known["id"], question=str(known.get("question")), input=known.get("input", {}))
+    return Question(id=str(index + 1), question="(unreadable)")
 
 
 def pack_grade(row: Row) -> str:
@@ -78,12 +92,21 @@ class Lease:
 
     @cached_property
     def question(self) -> Question:
-        return Question.model_validate_json(self.fields["question"])
+        with reading("questions"):
+            return Question.model_validate_json(self.fields["question"], extra="forbid")
 
     @cached_property
     def progress(self) -> Progress | None:
-        stored = self.fields.get("progress")
-        return Progress.model_validate_json(stored, context=self.question) if stored else None
+        stored, question = self.fields.get("progress"), self.question
+        with reading("progress"):
+            return Progress.model_validate_json(stored, context=question, extra="forbid") if stored else None
+
+    def check_readable(self) -> None:
+        """Raises Unreadable. A field that this release does not know counts, as working on would drop it."""
+        if progress := self.progress:
+            self.outcomes(progress)
+        if "earlier" in self.fields:
+            unpack_row(self.fields["earlier"])
 
     def count(self, name: str) -> int:
         return int(self.fields.get(name, 0))
@@ -95,7 +118,8 @@ class Lease:
 
     def outcomes(self, progress: Progress) -> dict[str, AgentResponse]:
         stored = {step.subtask.id: self.fields.get(f"outcome:{step_name(progress, step)}") for step in progress.steps}
-        return {name: AgentResponse.model_validate_json(text) for name, text in stored.items() if text}
+        with reading("progress"):
+            return {name: AgentResponse.model_validate_json(text) for name, text in stored.items() if text}
 
     def reply(self, step: str, turn: int) -> bytes | None:
         return self.fields.get(f"reply:{step}:{turn}")
@@ -109,7 +133,8 @@ class Lease:
 
     def events(self) -> list[ThrottleEvent]:
         stored = sorted(text for name, text in self.fields.items() if name.startswith("event:"))
-        return [ThrottleEvent.model_validate_json(text) for text in stored]
+        with reading("progress"):
+            return [ThrottleEvent.model_validate_json(text) for text in stored]
 
     def calls(self, spec: BatchSpec) -> list[CallRecord]:
         """The call log. On a retry it starts with the earlier row's paid calls, marked as discarded."""
@@ -150,6 +175,7 @@ class Ledger:
         self.store = store
         self.holder = holder
         self.lease_ms = round(lease_s * 1000)
+        self.delays: Callable[[], Sequence[Delay]] = list  # for each heartbeat to carry
         self._held: dict[int, Lease] = {}
 
     @contextmanager
@@ -166,7 +192,7 @@ class Ledger:
         self.store.run(
             "heartbeat",
             name=self.holder,
-            member=member.to_json(),
+            member=replace(member, delays=tuple(self.delays())).to_json(),
             providers=[provider.key for provider in member.providers],
             lease_ms=self.lease_ms,
             first=first,
@@ -230,8 +256,28 @@ class Ledger:
         saved, lane = [progress.model_dump_json()] if progress else [], " ".join(sorted(each.key for each in wanted))
         self.store.run("shelve", *saved, **lease.proof, lane=lane, delay_ms=round(delay_s * 1000))
 
+    def count_fault(self, lease: Lease, error: BaseException) -> None:
+        """Leave a step that raised to be tried again; after its last try, a controller ends the row."""
+        fault = f"a step failed {TRIES} times: {reason_for(error)}"
+        self.store.run("shelve", **lease.proof, lane="", delay_ms=RETRY_AFTER_S * 1000, fault=fault, tries=TRIES)
+
+    def take_blame(self, lease: Lease) -> None:
+        """If this controller dies before it lets the question go, that counts against this question alone."""
+        self.store.run("suspect", **lease.proof)
+
+    def finish_bare(self, lease: Lease, spec: BatchSpec, status: RowStatus, reason: str) -> None:
+        """End a question with a row that needs nothing of it to be readable or to work."""
+        question = salvage_question(lease.fields.get("question", b""), int(lease.ref.rpartition(":")[2]))
+        run = unanswered(question, status, reason)
+        run.elapsed_s = lease.elapsed_s()
+        with suppress(Unreadable), reading("progress"):
+            run.calls, run.throttle_events = lease.calls(spec), lease.events()
+        self._store_row(lease, make_row(question, run))
+
     def finish(self, lease: Lease, spec: BatchSpec, run: RunResult) -> Row | None:
         run.calls, run.throttle_events, run.elapsed_s = lease.calls(spec), lease.events(), lease.elapsed_s()
-        row = make_row(lease.question, run)
+        return self._store_row(lease, make_row(lease.question, run))
+
+    def _store_row(self, lease: Lease, row: Row) -> Row | None:
         stored = self.store.run("finish", pack_row(row), **lease.proof, status=row.status, grade=pack_grade(row))
         return row if stored else None

@@ -1,7 +1,11 @@
 -- Reads the cluster at one instant, and changes nothing.
 -- args: batches (wanted beside the unfinished ones), rate_window_ms
--- Returns JSON: now, members, and batches, providers and queues by name.
+-- Returns JSON: now, is_full, members, and batches, providers and queues by name.
 local view = {now = now, members = {}, batches = {}, providers = {}, queues = {}}
+
+-- An empty write changes nothing, but a full Redis refuses it.
+local probe = redis.pcall('SETRANGE', key('nothing'), 0, '')
+view.is_full = type(probe) == 'table' and string.find(probe.err or '', 'OOM') ~= nil
 
 local function add_provider(name)
   if view.providers[name] then return end
@@ -9,13 +13,9 @@ local function add_provider(name)
   view.providers[name].flying = redis.call('SCARD', key('provider', name, 'flying'))
 end
 
-local function add_batch(id)
-  local name = key('batch', id)
-  local batch = hash(name)
-  if not batch.state then return end
+local function add_details(name, batch)
   batch.todo = redis.call('LLEN', name .. ':todo')
   batch.recent = redis.call('ZCOUNT', name .. ':finished', (now - args.rate_window_ms) * 1000, '+inf')
-  batch.lanes = {}
   for _, lane in ipairs(redis.call('SMEMBERS', name .. ':lanes')) do
     local shelved = name .. ':lane:' .. lane
     table.insert(batch.lanes, {lane, redis.call('ZCOUNT', shelved, '-inf', now), redis.call('ZCARD', shelved)})
@@ -23,16 +23,28 @@ local function add_batch(id)
   if batch.state ~= 'finished' then
     for _, provider in ipairs(words(batch.providers)) do add_provider(provider) end
   end
+end
+
+-- A later release may give a key another shape, which must spoil only its own batch or member.
+local function add_batch(id)
+  local batch = hash(key('batch', id))
+  if not batch.state then return end
+  batch.lanes = {}
+  if not pcall(add_details, key('batch', id), batch) then batch.misshapen = 'a key of an unknown type' end
   view.batches[id] = batch
+end
+
+local function add_providers_of(member)
+  for _, provider in ipairs(cjson.decode(member).providers) do pcall(add_provider, provider.key) end
 end
 
 for _, name in ipairs(redis.call('ZRANGEBYSCORE', key('member_expiry'), now, '+inf')) do
   local member = redis.call('HGET', key('members'), name)
-  table.insert(view.members, member)
-  for _, provider in ipairs(cjson.decode(member).providers) do add_provider(provider.key) end
+  table.insert(view.members, member or '')
+  pcall(add_providers_of, member)
 end
-for _, id in ipairs(redis.call('SMEMBERS', key('unfinished'))) do add_batch(id) end
-for _, id in ipairs(args.batches) do add_batch(id) end
+for _, id in ipairs(redis.call('SMEMBERS', key('unfinished'))) do pcall(add_batch, id) end
+for _, id in ipairs(args.batches) do pcall(add_batch, id) end
 for _, queue in ipairs(redis.call('SMEMBERS', key('queues'))) do
   view.queues[queue] = {redis.call('ZCARD', key('queue', queue, 'waiting')), redis.call('SCARD', key('queue', queue, 'load'))}
 end

@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
+from orchestra.cluster.ledger.faults import Unreadable, reading
 from orchestra.cluster.ledger.spec import ANY_MOCK_QUEUE, MOCK, BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import Store
 
+T = TypeVar("T")
 RATE_WINDOW_MS = 10_000
 BatchState = Literal["loading", "running", "paused", "cancelling", "finished"]
 ProviderState = Literal["healthy", "cooling", "parked"]
+_STATES = get_args(BatchState)
+_BATCH_NUMBERS = ("total", "done", "priority", "patience_s", "cap", "spent", "held")
+
+
+class Delay(NamedTuple):
+    """Why a member cannot work on a batch now. It travels in the heartbeat, so it leaves no mark on the batch."""
+
+    batch: str
+    kind: Literal["indexing", "unreadable"]
+    detail: str  # the stage of indexing, or what cannot be read
+    done: int = 0  # records
+    total: int = 0
 
 
 @dataclass(frozen=True)
@@ -27,28 +43,51 @@ class Member:
     queues: tuple[str, ...] = ()
     draining: bool = False
     loaded: tuple[str, ...] = ()  # the tools, scaffolds and plugins that a worker has
+    delays: tuple[Delay, ...] = ()
 
     def to_json(self) -> str:
         providers = [vars(provider) | {"key": provider.key} for provider in self.providers]
-        return json.dumps(vars(self) | {"providers": providers})
+        return json.dumps(vars(self) | {"providers": providers, "delays": [each._asdict() for each in self.delays]})
 
     @staticmethod
     @lru_cache(maxsize=1024)
-    def from_json(text: str) -> Member:
-        stored = json.loads(text)
-        providers = tuple(map(ProviderSpec.from_dict, stored["providers"]))
-        queues, loaded = tuple(stored["queues"]), tuple(stored["loaded"])
-        return Member(stored["name"], stored["kind"], stored["slots"], providers, queues, stored["draining"], loaded)
+    def from_json(text: str) -> Member | None:
+        """As much as this release can read; None if that is not even its name and kind."""
+        with suppress(Unreadable), reading("member"):
+            stored = json.loads(text)
+            return Member(
+                str(stored["name"]),
+                stored["kind"],
+                int(stored.get("slots", 0)),
+                _readable(ProviderSpec.from_dict, stored.get("providers")),
+                _readable(str, stored.get("queues")),
+                bool(stored.get("draining")),
+                _readable(str, stored.get("loaded")),
+                _readable(lambda each: Delay(*(each[name] for name in Delay._fields)), stored.get("delays")),
+            )
+        return None
+
+
+def _readable(parse: Callable[[Any], T], entries: object) -> tuple[T, ...]:
+    found = []
+    for entry in entries if isinstance(entries, list) else ():
+        with suppress(Unreadable), reading("member"):
+            found.append(parse(entry))
+    return tuple(found)
 
 
 class Fields:
-    """A Redis hash, whose missing numbers are zero."""
+    """A Redis hash, whose missing or unreadable numbers are zero."""
 
     def __init__(self, stored: dict[str, Any] | list[Any]) -> None:
         self.stored = dict(stored)  # Lua writes an empty table as a list or an object, by version
 
     def number(self, name: str) -> float:
-        return float(self.stored.get(name) or 0)
+        try:
+            value = float(self.stored.get(name) or 0)
+        except ValueError:
+            return 0.0
+        return value if math.isfinite(value) else 0.0
 
     def count(self, name: str) -> int:
         return int(self.number(name))
@@ -75,8 +114,20 @@ class BatchView(Fields):
         super().__init__(stored)
         self.id = batch_id
         self.state: BatchState = stored["state"]
-        self.spec = BatchSpec.from_json(stored["spec"])
+        self.unreadable: Unreadable | None = None  # if set, `spec` serves only to show the batch or cancel it
+        try:
+            self.spec = BatchSpec.from_json(stored.get("spec", ""))
+            self._check_state()
+        except Unreadable as error:
+            self.spec, self.unreadable = BatchSpec.salvage(stored.get("spec", "")), error
         self.lanes = [Lane(name, int(due), int(size)) for name, due, size in stored["lanes"]]
+
+    def _check_state(self) -> None:
+        if self.state not in _STATES or "misshapen" in self.stored:
+            raise Unreadable("state", self.stored.get("misshapen", self.state))
+        with reading("state"):
+            for name in _BATCH_NUMBERS:
+                int(float(self.stored.get(name) or 0))
 
     def providers_of(self, lane: Lane) -> list[ProviderSpec]:
         return [provider for provider in self.spec.providers if not lane.name or provider.key in lane.name.split()]
@@ -95,17 +146,21 @@ class ClusterView:
     batches: dict[str, BatchView]
     providers: dict[str, ProviderView]
     queues: dict[str, QueueView]
+    is_full: bool = False  # Redis refuses new work
 
     @classmethod
     def read(cls, store: Store, batches: Iterable[str] = ()) -> ClusterView:
         """Every unfinished batch, and those named."""
-        stored = json.loads(store.run("view", batches=list(batches), rate_window_ms=RATE_WINDOW_MS))
+        stored = json.loads(
+            store.run("view", batches=list(batches), rate_window_ms=RATE_WINDOW_MS).decode(errors="replace")
+        )
         return cls(
             now=stored["now"],
-            members=sorted(map(Member.from_json, stored["members"]), key=lambda member: member.name),
+            members=sorted(filter(None, map(Member.from_json, stored["members"])), key=lambda member: member.name),
             batches={name: BatchView(name, fields) for name, fields in dict(stored["batches"]).items()},
             providers={name: ProviderView(fields) for name, fields in dict(stored["providers"]).items()},
             queues={name: QueueView(*map(int, sizes)) for name, sizes in dict(stored["queues"]).items()},
+            is_full=stored["is_full"],
         )
 
     @property
@@ -115,6 +170,14 @@ class ClusterView:
     @property
     def controllers(self) -> list[Member]:
         return [member for member in self.members if member.kind == "controller"]
+
+    def delays(self, batch: BatchView, members: Iterable[Member]) -> list[Delay]:
+        """What keeps each of the members from a batch; nothing if any one of them is free to work on it."""
+        found = [next((each for each in member.delays if each.batch == batch.id), None) for member in members]
+        return list(filter(None, found)) if all(found) else []
+
+    def workers_of(self, batch: BatchView) -> list[Member]:
+        return [worker for provider in batch.spec.providers for worker in self.serving(self.queue_for(provider))]
 
     def health(self, provider: ProviderSpec) -> ProviderView:
         return self.providers.get(provider.key) or ProviderView({})

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from redis import RedisError
+
 from orchestra.answering.progress import Progress, Step
 from orchestra.cluster.ledger.catalogue import Job
+from orchestra.cluster.ledger.faults import is_redis_outage
 from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
 from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.transport.canvas import Round, publish
-from orchestra.cluster.transport.celery_fixes import App
+from orchestra.cluster.transport.celery_fixes import REDIS_ERRORS, App
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether an error of the ledger or the broker will pass, and so is no fault of the step that met it."""
+    return is_redis_outage(error) if isinstance(error, RedisError) else isinstance(error, REDIS_ERRORS)
 
 
 class Dispatcher:

@@ -78,3 +78,12 @@ def test_logs_and_task_events_name_the_question(paid_cluster):
         f'batch="{batch.id}" question="r7" run: Count the crates of the Arden depot,\\nthen'
         in controller.log.read_text()
     )
+
+
+def test_a_full_redis_is_named_with_its_remedies(cluster):
+    Ledger(cluster.store, "idle", lease_s=60).heartbeat(Member("idle", "controller"))
+    batch = cluster.submit(questions(2))
+    cluster.redis.config_set("maxmemory", 1)
+    assert "`orchestra cache clear`, delete finished batches, or raise" in await_bottleneck(batch, "redis_full")
+    cluster.redis.config_set("maxmemory", 0)
+    assert batch.status()["bottleneck"]["name"] == "no_worker"

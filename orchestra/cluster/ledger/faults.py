@@ -1,0 +1,42 @@
+"""Three kinds of trouble: an outage is waited out, unreadable data is set aside, and anything else is counted."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import redis
+
+from orchestra.errors import ClusterError
+
+TRIES = 3  # of a step that raises, and of an index's build
+_PASSING_REFUSAL = re.compile(r"\b(OOM|READONLY|MISCONF|BUSY|LOADING|NOREPLICAS|MASTERDOWN|NOPERM)\b")
+
+
+class Unreadable(ClusterError):
+    """Stored data that this release cannot read. A later one may, so it must be left as it is."""
+
+    def __init__(self, part: str, detail: str) -> None:
+        shown = "".join(filter(str.isprintable, detail))[:200]
+        super().__init__(f"this release cannot read the batch's {part} ({shown})")
+
+
+@contextmanager
+def reading(part: str) -> Iterator[None]:
+    """Raise Unreadable for whatever a parser raises."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, zlib.error) as error:
+        if hasattr(error, "errors"):  # pydantic's, whose own text quotes the data
+            first = error.errors()[0]
+            raise Unreadable(part, f"{'.'.join(map(str, first['loc'])) or part}: {first['msg']}") from error
+        raise Unreadable(part, f"{error} is missing" if isinstance(error, KeyError) else str(error)) from error
+
+
+def is_redis_outage(error: BaseException) -> bool:
+    """Whether Redis is away or refuses everyone, as when it is full. It refuses a faulty command for ever."""
+    if type(error) is redis.ResponseError:
+        return bool(_PASSING_REFUSAL.search(str(error)))
+    return isinstance(error, redis.RedisError) and not isinstance(error, redis.DataError)
