@@ -23,6 +23,11 @@ def about(batch: str, question: str) -> Iterator[None]:
         _subject.reset(token)
 
 
+def subject() -> dict[str, str]:
+    """The arguments of the `about` that is in force, if any."""
+    return _subject.get({})
+
+
 class _TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         record.subject = "".join(f"{name}={json.dumps(value)} " for name, value in _subject.get({}).items())
