@@ -8,12 +8,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from orchestra.analysis.episode_types import Episode, OrchestratorAction, OrchestratorObservation
+from orchestra.analysis.redaction import redacted
 from orchestra.analysis.replay import Prompt, replay
 from orchestra.analysis.score import energy_of
 from orchestra.answering.pipeline import Pipeline
 from orchestra.answering.rows import make_row
 from orchestra.answering.subtask.conversation import Setting
 from orchestra.plugins.loading import Plugin, Plugins, check_loaded
+from orchestra.plugins.redact import redact
 from orchestra.schemas.calls import CallRecord, Message, Turn
 from orchestra.schemas.questions import Question
 from orchestra.schemas.results import Row, RunResult
@@ -41,7 +43,8 @@ def to_episodes(
         each if isinstance(each, Row) else make_row(Question(id=str(number), question=each.question), each)
         for number, each in enumerate(results, start=1)
     )
-    return (_episode(setting, row) for row in rows)
+    episodes = (_episode(setting, row) for row in rows)
+    return map(redacted, episodes) if redact in loaded.hooks["before_model_call"] else episodes
 
 
 def _episode(setting: Setting, row: Row) -> Episode:

@@ -11,11 +11,14 @@ from orchestra import (
     ToolCall,
     hook,
     to_episodes,
+    tool,
 )
+from orchestra.answering.rows import make_row
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.factory import build_provider
+from orchestra.schemas.questions import Question
 from tests.support.cluster import depots, questions
-from tests.support.scripted import SIMPLE, Scripted, reply, small_scenario
+from tests.support.scripted import SIMPLE, Scripted, calls, equipped, reply, small_scenario
 
 ANSWER = reply("It is 250 requests per second.", "new")
 
@@ -42,8 +45,8 @@ def test_each_turn_holds_what_was_sent_and_its_reply_is_the_next_turns_message()
     model = Scripted(asks, ANSWER)
     (episode,) = to_episodes(scenario, [Orchestrator(scenario, [model]).run(SIMPLE)])
 
-    first, tool, last = episode.steps
-    assert (tool.action.thought, tool.action.tool_name, tool.observation.content) == (
+    first, use, last = episode.steps
+    assert (use.action.thought, use.action.tool_name, use.observation.content) == (
         "Let me see.",
         "calculator",
         "250",
@@ -80,6 +83,29 @@ def test_a_prompt_that_a_missing_hook_changed_is_left_out():
     (without,), (faithful,) = to_episodes(scenario, [run]), to_episodes(scenario, [run], plugins=[forget])
     assert (without.metadata["as_sent"], without.steps[0].metadata["messages"]) == (False, None)
     assert faithful.metadata["as_sent"]
+
+
+def test_the_redact_plugin_leaves_no_contact_detail_anywhere_in_an_episode():
+    secret = "ann@example.org\n415-555-0100"
+
+    @tool
+    def contact(who: str) -> dict:
+        return {"card": secret}
+
+    plugins, asked = [contact, "orchestra.plugins.redact"], f"{SIMPLE} {secret}"
+    scenario = equipped(["contact"], records=[{"id": "bob@example.org", "parent": "api", "text": SIMPLE}])
+    script = calls(("contact", {"who": secret}), content=secret), reply(f"It is 250, says {secret}.", "new")
+    model = Scripted(*script)
+    run = Orchestrator(scenario, [model], plugins=plugins).run(asked)
+    columns = {"Expected": secret, "ann@example.org": [{"cc": secret}], "bob@example.org": 7}
+    row = make_row(Question(id="ann@example.org", question=asked), run)
+    row = row.model_copy(update={"input": columns, "correct": True, "fields": {"by": secret}, "review": [secret]})
+    (episode,), (plain,) = (to_episodes(scenario, [row], plugins=each) for each in (plugins, [contact]))
+
+    assert [part for part in ("example.org", "0100") if part in json.dumps(episode.to_dict())] == []
+    assert (episode.initial_prompt, plain.initial_prompt) == (f"{SIMPLE} <email>\n<phone>", asked)
+    assert (episode.metadata["input"]["<email> (3)"], row.input) == (7, plain.metadata["input"])
+    assert (episode.metadata["as_sent"], episode.steps[-1].metadata["messages"]) == (True, model.requests[1].messages)
 
 
 @pytest.mark.parametrize("declared", [{}, {"power_watts": 300}, {"joules_per_token": 0.5, "power_watts": 300}])
