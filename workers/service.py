@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import warnings
+from contextlib import closing
 from typing import Any
 
 import gevent
@@ -31,6 +33,7 @@ from orchestra.cluster.transport.celery_fixes import (
 from orchestra.local.journal import JournalledStore
 from orchestra.local.launch import JOURNAL_VARIABLE, ProcessSettings
 from orchestra.logs import announcements
+from orchestra.plugins.isolation.runner import ToolRunner
 from orchestra.plugins.loading import Plugins
 from orchestra.providers.config import ProviderConfig
 from workers.convoy import Convoy
@@ -47,7 +50,9 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
     store.exchange = Convoy(store.exchange).exchange
     ledger = Ledger(store, member_name("worker"))
     providers = HeldProviders([ProviderConfig(**config) for config in settings.providers])
+    tools = ToolRunner(settings.plugins, settings.verbosity)  # before a plugin can change the folder or environment
     plugins = Plugins.with_installed(settings.plugins)
+    plugins.run_apart = tools.run
     catalogue = Catalogue(ledger.store, gevent.get_hub().threadpool.apply, plugins)
     tasks = Tasks(ledger, catalogue, providers, Dispatcher(app, ledger), slots)
     queues = (SYNTHESIS_QUEUE, *([provider.queue for provider in providers.specs] or [ANY_MOCK_QUEUE]))
@@ -74,7 +79,11 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
 
     heartbeat = Heartbeat(ledger, describe, received)
 
+    # Under `nohup` it is ignored, and stays so.
+    on_hangup = signal.SIG_IGN if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else _drain
+
     def join(**_: Any) -> None:
+        signal.signal(signal.SIGHUP, on_hangup)  # only now, as Celery sets a handler that restarts the worker
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
         heartbeat.start()
@@ -96,5 +105,11 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
         without_mingle=True,
         quiet=True,
     )
-    worker.start()
+    with closing(tools):
+        worker.start()
     return int(worker.exitcode or 0)
+
+
+def _drain(*_: object) -> None:
+    """As Celery does on SIGTERM, but without printing, since the terminal may be gone."""
+    state.should_stop = 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
@@ -16,6 +16,7 @@ from typing import TypeVar
 from orchestra.errors import InputError
 from orchestra.plugins.calculator import calculator
 from orchestra.plugins.hooks import Event, Hook
+from orchestra.plugins.invoking import Invocation, Outcome
 from orchestra.plugins.scaffolds import Findings, Scaffold, name_of, operations_of
 from orchestra.plugins.tools import Tool, tool
 from orchestra.schemas.components import coordinate
@@ -39,6 +40,7 @@ class Plugins:
         self.tools = {each.name: each for each in (search, calculator)}
         self.scaffolds: dict[str, type[Scaffold]] = {name_of(Findings): Findings}
         self.hooks: dict[Event, list[Hook]] = defaultdict(list)
+        self.run_apart: Callable[[Invocation], Outcome] | None = None  # set where users' tools must not run
         self._modules: list[str] = []
         for plugin in plugins:
             loaded = _import(plugin) if isinstance(plugin, str) else plugin

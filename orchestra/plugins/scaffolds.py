@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import cache
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, overload
 
 from pydantic import BaseModel, Field
 from pydantic.alias_generators import to_snake
@@ -15,14 +15,25 @@ from orchestra.plugins.tools import Tool, describe
 from orchestra.schemas.components import ATTACHMENT
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+OPERATION_TIMEOUT_S = 120.0
 MAX_FINDINGS = 20
 MAX_FINDING_CHARS = 500
 
 
-def operation(method: Method) -> Method:
-    """Offer a scaffold's method to the model as a tool."""
-    method.is_operation = True  # type: ignore[attr-defined]
-    return method
+@overload
+def operation(method: Method) -> Method: ...
+@overload
+def operation(*, timeout_s: float) -> Callable[[Method], Method]: ...
+def operation(
+    method: Method | None = None, *, timeout_s: float = OPERATION_TIMEOUT_S
+) -> Method | Callable[[Method], Method]:
+    """Offer a scaffold's method to the model as a tool. A worker stops it after `timeout_s`."""
+
+    def mark(method: Method) -> Method:
+        vars(method).update(is_operation=True, timeout_s=timeout_s)
+        return method
+
+    return mark(method) if method else mark
 
 
 class Scaffold(BaseModel):
@@ -47,7 +58,8 @@ def name_of(scaffold: type[Scaffold]) -> str:
 def operations_of(scaffold: type[Scaffold]) -> list[Tool]:
     """Each takes the scaffold as its first argument."""
     methods = (inspect.getattr_static(scaffold, name, None) for name in dir(scaffold))
-    return [describe(method, skip=1) for method in methods if getattr(method, "is_operation", False) is True]
+    marked: list[Any] = [method for method in methods if getattr(method, "is_operation", False) is True]
+    return [describe(method, timeout_s=method.timeout_s, skip=1) for method in marked]
 
 
 class Findings(Scaffold):

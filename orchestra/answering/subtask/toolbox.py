@@ -5,80 +5,120 @@ from __future__ import annotations
 import logging
 import threading
 import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextvars import copy_context
 from functools import partial
-from typing import Any
-
-from pydantic_core import to_json
+from typing import Any, TypeVar
 
 from orchestra.answering.subtask.conversation import Conversation
 from orchestra.errors import InputError
-from orchestra.plugins.hooks import ToolUse
+from orchestra.plugins.calculator import calculator
+from orchestra.plugins.hooks import Hook, ToolUse
+from orchestra.plugins.invoking import Invocation, Outcome, invoke, reason_for, too_late
 from orchestra.plugins.loading import search
+from orchestra.plugins.scaffolds import Findings
 from orchestra.schemas.calls import ToolCall, ToolResult, Turn
 
 log = logging.getLogger(__name__)
 
 MAX_CALLS = 8  # in one turn
 MAX_RESULT_CHARS = 8000
+MAX_HOOKED_CHARS = 10_000_000  # a hook sees a result before it is cut
 MAX_QUERY_CHARS = 2000
+T = TypeVar("T")
 
 
 def run_tools(conversation: Conversation, turn: Turn) -> Turn:
     """`turn` with a result for each call. Scaffolds' operations run in order, and the other tools all at once."""
     states, started = dict(conversation.states), time.monotonic()
     use = partial(_use, conversation, states)
-    running: dict[int, tuple[Future[ToolResult], float]] = {}
+    running: dict[int, tuple[Future[ToolResult], float | None]] = {}
     for at, call in enumerate(turn.tool_calls[:MAX_CALLS]):
         tool, scaffold = conversation.tools.get(call.name, (None, None))
         if tool and not scaffold:
-            running[at] = _in_background(partial(use, call)), tool.timeout_s
+            # A runner keeps the time itself, as it may have to start a process or run the call again.
+            limit_s = None if _runner(conversation, call) else tool.timeout_s
+            running[at] = _in_background(partial(use, call)), limit_s
     results = []
     for at, call in enumerate(turn.tool_calls):
-        if at in running:
-            future, timeout_s = running[at]
-            finished, _ = wait([future], max(started + timeout_s - time.monotonic(), 0))
-            results.append(future.result() if finished else _failure(f"no result within {timeout_s:g} s", timeout_s))
-        else:
+        if at not in running:
             results.append(use(call) if at < MAX_CALLS else _failure(f"at most {MAX_CALLS} calls are run in a turn"))
+            continue
+        future, limit_s = running[at]
+        if limit_s and not wait([future], max(started + limit_s - time.monotonic(), 0)).done:
+            results.append(_failure(too_late(limit_s), limit_s))
+        elif error := future.exception():
+            results.append(_failure(reason_for(error)))
+        else:
+            results.append(future.result())
     return turn.model_copy(update={"tool_results": results, "scaffolds": states})
 
 
-def _in_background(work: partial[ToolResult]) -> Future[ToolResult]:
+def _in_background(work: Callable[[], T]) -> Future[T]:
     """On a daemon thread: an executor's would keep the process alive for a tool that hangs."""
-    future: Future[ToolResult] = Future()
-    threading.Thread(target=copy_context().run, args=(lambda: future.set_result(work()),), daemon=True).start()
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
     return future
+
+
+def _runner(conversation: Conversation, call: ToolCall) -> Callable[[Invocation], Outcome] | None:
+    """What runs this call in another process. The built-in tools are bounded, and stay in this one."""
+    (tool, scaffold), plugins = conversation.tools[call.name], conversation.setting.plugins
+    is_built_in = plugins.scaffolds[scaffold] is Findings if scaffold else tool in (search, calculator)
+    return None if is_built_in else plugins.run_apart
 
 
 def _use(conversation: Conversation, states: dict[str, Any], call: ToolCall) -> ToolResult:
     if call.name not in conversation.tools:
         return _failure(f"there is no such tool; use one of {', '.join(conversation.tools)}")
-    (tool, scaffold_name), setting = conversation.tools[call.name], conversation.setting
-    started, found = time.monotonic(), []
+    (tool, scaffold), setting = conversation.tools[call.name], conversation.setting
+    before, after = setting.plugins.hooks["before_tool_call"], setting.plugins.hooks["after_tool_call"]
+    runner, started, found = _runner(conversation, call), time.monotonic(), []
+    hook_limit_s = tool.timeout_s if runner else None
     try:
-        use = ToolUse(call.name, tool.read_arguments(call.arguments))
-        for hook in setting.plugins.hooks["before_tool_call"]:
-            hook(use)
-        if scaffold_name:
-            scaffold = conversation.scaffold(scaffold_name, states)
-            value = tool(scaffold, **use.arguments)
-            states[scaffold_name] = scaffold.model_dump(mode="json")
-        elif tool is search:
+        # Reading runs the validators of the tool's types, so it is left to a runner unless a hook needs it.
+        use = ToolUse(call.name, tool.read_arguments(call.arguments) if before or after or not runner else {})
+        _tell(before, use, hook_limit_s)
+        if tool is search:
             query = use.arguments["query"][:MAX_QUERY_CHARS]
             found = [hit.id for hit in setting.knowledge.search(query, setting.policy.retrieval_k)]
-            value = f"Found {len(found)} record(s)."
+            outcome = Outcome(f"Found {len(found)} record(s).")
         else:
-            value = tool(**use.arguments)
-        use.result = value if isinstance(value, str) else to_json(value, fallback=str).decode()
-        for hook in setting.plugins.hooks["after_tool_call"]:
-            hook(use)
+            # Not every type that is read from JSON can be pickled.
+            as_written = runner and not (before and use.arguments != tool.read_arguments(call.arguments))
+            arguments = call.arguments if as_written else use.arguments
+            room = MAX_HOOKED_CHARS if after else MAX_RESULT_CHARS + 1
+            asked = Invocation(call.name, arguments, tool.timeout_s, room, scaffold, states.get(scaffold or "", {}))
+            outcome = runner(asked) if runner else invoke(setting.plugins, asked)
+        if not outcome.failed:
+            if scaffold:
+                states[scaffold] = outcome.state
+            use.result = outcome.text
+            _tell(after, use, hook_limit_s)
     except (Exception, SystemExit) as error:
-        log.info("the tool %s failed: %r", call.name, error)
-        reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        return _failure(reason, time.monotonic() - started)
+        outcome = Outcome(reason_for(error), failed=True)
+    if outcome.failed:
+        log.info("the tool %s failed: %s", call.name, _bounded(outcome.text))
+        return _failure(outcome.text, time.monotonic() - started)
     return ToolResult(content=_bounded(str(use.result)), record_ids=found, latency_s=time.monotonic() - started)
+
+
+def _tell(hooks: Sequence[Hook], use: ToolUse, limit_s: float | None) -> None:
+    for hook in hooks:
+        if limit_s is None:
+            hook(use)
+        elif wait([told := _in_background(partial(hook, use))], limit_s).done:
+            told.result()
+        else:
+            raise InputError(too_late(limit_s))
 
 
 def _failure(reason: str, latency_s: float = 0.0) -> ToolResult:

@@ -1,3 +1,4 @@
+import asyncio
 import sys
 import threading
 
@@ -68,6 +69,14 @@ def test_an_error_goes_back_to_the_model(name, arguments, said):
 
     failed, fine = results_of([divide], (name, arguments), ("divide", {"by": 2}))
     assert (failed[:7], said in failed, fine) == ("Error: ", True, "0.5")
+
+
+def test_an_error_that_is_no_exception_goes_back_too():
+    @tool
+    def cancelled() -> str:
+        raise asyncio.CancelledError("by its loop")
+
+    assert results_of([cancelled], ("cancelled", {})) == ["Error: CancelledError: by its loop"]
 
 
 def test_a_tool_that_hangs_is_given_up():
