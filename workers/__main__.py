@@ -12,17 +12,18 @@ def main(role: str, *arguments: str) -> int:
 
         monkey.patch_all()  # before anything else imports what it patches
 
-    from orchestra.cluster.transport.canvas import make_app
+    from orchestra.cluster.transport.canvas import check_broker_access, make_app
     from orchestra.errors import OrchestraError
     from orchestra.local.launch import ProcessSettings
 
     settings = ProcessSettings.from_environment()
     settings.configure_logging()
-    app = make_app(settings.redis_url)
     try:
+        app = make_app(settings.redis_url)
         if role == "worker":
             from workers.service import run_worker
 
+            check_broker_access(settings.redis_url)
             return run_worker(app, settings, slots=int(arguments[0]))
         from orchestra.web.server import serve
 

@@ -9,17 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from celery import Celery
+from flower.api.tasks import GetQueueLengths
 from flower.app import Flower
 from flower.inspector import Inspector
 from flower.options import options
 from flower.urls import settings as flower_settings
+from flower.views.broker import BrokerView
 from tornado import template, web
 from tornado.httpserver import HTTPServer
 from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
 
-from orchestra.cluster.ledger.store import without_secrets
-from orchestra.errors import InputError
+from orchestra.cluster.ledger.address import without_secrets
+from orchestra.cluster.transport.canvas import check_broker_access
+from orchestra.errors import ClusterError, InputError
 from orchestra.logs import announcements
 from orchestra.web import pages
 from orchestra.web.events import BoundedEvents
@@ -30,6 +33,32 @@ from orchestra.web.reader import Reader
 HERE = Path(__file__).parent
 MAX_BODY_BYTES = 65_536
 FLOWER_TABS = '<ul class="app-nav navbar-nav">'
+
+
+class QueueLengths:
+    """Stands in for Flower's own Redis client, which would read the URL in another way."""
+
+    application: Any
+
+    def get_broker(self) -> QueueLengths:
+        return self
+
+    async def queues(self, names: list[str]) -> list[dict[str, Any]]:
+        try:
+            lengths = await self.application.reader.run(lambda store: [store.redis.llen(name) for name in names])
+        except ClusterError as error:
+            raise web.HTTPError(503, "%s", error) from None
+        return [{"name": name, "messages": length} for name, length in zip(names, lengths, strict=True)]
+
+
+class BrokerPage(QueueLengths, BrokerView):  # type: ignore[misc]
+    pass
+
+
+class QueuesApi(QueueLengths, GetQueueLengths):  # type: ignore[misc]
+    pass
+
+
 ROUTES = [
     (r"/", web.RedirectHandler, {"url": "/batches", "permanent": False}),
     (r"/batches", pages.BatchesPage),
@@ -38,6 +67,8 @@ ROUTES = [
     (r"/batches/(\w+)/(pause|resume|cancel)", pages.SteerBatch),
     (r"/providers", pages.ProvidersPage),
     (r"/providers/probe", pages.ProbeProvider),
+    (r"/broker", BrokerPage),
+    (r"/api/queues/length", QueuesApi),
     (r"/metrics", MetricsPage),
     (r"/assets/(.*)", web.StaticFileHandler, {"path": str(HERE / "static")}),
 ]
@@ -100,6 +131,7 @@ class Dashboard(Flower):  # type: ignore[misc]
 
 def serve(app: Celery, redis_url: str, address: str, port: int) -> None:
     guard = Guard.for_address(address)
+    check_broker_access(redis_url)
     logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # it warns when no worker has started yet
     dashboard = Dashboard(app, Reader(redis_url), guard)
     try:

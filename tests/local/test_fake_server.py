@@ -13,4 +13,5 @@ def test_a_large_value_full_of_line_breaks_goes_in_and_out(site):
     store = Store(url)
     store.redis.set("index", value)
     assert store.redis.get("index") == value
+    assert store.warnings() == []
     store.close()

@@ -34,6 +34,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def certificate(folder, name):
+    """A self-signed certificate for 127.0.0.1, with its key beside it."""
+    path = folder / f"{name}.crt"
+    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -addext subjectAltName=IP:127.0.0.1"
+    files = ("-subj", f"/CN={name}", "-out", path, "-keyout", path.with_suffix(".key"))
+    subprocess.run([need("openssl"), *options.split(), *files], check=True, capture_output=True)
+    return path
+
+
 def depots(*, pinned=False, **policy):
     """A scenario of made-up depots, whose one role prefers provider `a` over `b`."""
     records = [{"id": "root", "text": "Depots"}]
@@ -132,9 +141,9 @@ class Site:
 
 
 class Cluster(Site):
-    def __init__(self, folder):
+    def __init__(self, folder, program="redis-server"):
         super().__init__(folder)
-        self.port = free_port()
+        self.program, self.port = need(program), free_port()
         self.url = self.env["ORCHESTRA_REDIS_URL"] = f"redis://127.0.0.1:{self.port}/0"
         self.start_redis()
         self.client = Client(self.url)
@@ -153,7 +162,7 @@ class Cluster(Site):
 
     def start_redis(self, *options):
         address = "--bind", "127.0.0.1", "--port", self.port
-        self.server = self.spawn(need("redis-server"), *address, "--appendonly", "yes", "--save", "", *options)
+        self.server = self.spawn(self.program, *address, "--appendonly", "yes", "--save", "", *options)
         wait_for(lambda: answers(self.url), "Redis")
 
     def add_controller(self):

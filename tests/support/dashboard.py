@@ -16,6 +16,12 @@ class Dashboard:
         assert self.process.poll() is None, self.process.log.read_text()
         self.http = httpx2.Client(base_url=self.url, auth=auth, trust_env=False, timeout=60)
 
+    def celery_pages(self):
+        """The text of Flower's own pages about the broker and the workers, once a worker has replied to it."""
+        wait_for(lambda: "broker_url" in self.http.get("/api/workers?refresh=1").text, "a worker's settings")
+        assert self.http.get("/api/queues/length").json()["active_queues"]
+        return "".join(self.http.get(path).raise_for_status().text for path in ("/api/workers", "/workers", "/broker"))
+
     def metrics(self):
         """Our samples, as {(name, *label values): value}."""
         families = text_string_to_metric_families(self.http.get("/metrics").text)

@@ -11,14 +11,14 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import AbstractBackoff, ConstantBackoff
 from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
-from orchestra.errors import ClusterError, InputError
+from orchestra.cluster.ledger.primary import Primary, Unfit, primary_at
+from orchestra.errors import ClusterError
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +33,11 @@ def key(*parts: object) -> str:
     return PREFIX + ":".join(map(str, parts))
 
 
-def without_secrets(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
 class _AnnouncedBackoff(AbstractBackoff):
     """Retries four times a second, and says now and then that it is waiting."""
 
-    def __init__(self, address: str, on_outage: Callable[[], None]) -> None:
-        self._address = address
+    def __init__(self, primary: Primary, on_outage: Callable[[], None]) -> None:
+        self._primary = primary
         self._on_outage = on_outage
         self._quiet_until = 0.0
 
@@ -54,42 +49,26 @@ class _AnnouncedBackoff(AbstractBackoff):
         self._on_outage()
         if failures > 2 and time.monotonic() > self._quiet_until:
             self._quiet_until = time.monotonic() + 15
-            log.warning("Redis at %s does not answer; waiting for it", self._address)
+            state = f"cannot be used ({self._primary.trouble})" if self._primary.trouble else "does not answer"
+            log.warning("Redis at %s %s; waiting for it", self._primary.address, state)
         return 0.25
 
 
-def _pool(url: str, retry: Retry) -> redis.ConnectionPool:
-    return redis.BlockingConnectionPool.from_url(
-        url,
-        max_connections=POOL_SIZE,
-        timeout=None,
-        retry=retry,
-        protocol=2,
-        socket_connect_timeout=2,
-        socket_timeout=5,
-    )
-
-
-def _probe(url: str) -> redis.Redis:
-    """A client that gives up at once. A refusal hides its cause, which may quote the password."""
+def _probe(primary: Primary) -> None:
+    """Gives up at once."""
+    pool = primary.pool(retry=Retry(ConstantBackoff(0.1), retries=1))
     try:
-        parts = urlsplit(url)
-        # A bare / ? or # in a password ends the address early, and the rest of it would be printed as the path.
-        if parts.scheme not in ("redis", "rediss") or url.count("@") > parts.netloc.count("@"):
-            raise ValueError
-        pool = _pool(url, Retry(ConstantBackoff(0.1), retries=1))
-    except ValueError:
-        raise InputError(
-            "the Redis URL must look like redis://:PASSWORD@HOST:6379/0 (rediss:// for TLS), "
-            "with any special character of the password percent-encoded"
-        ) from None
-    try:
-        pool.connection_class(**pool.connection_kwargs)
-    except (TypeError, redis.RedisError):
-        raise InputError(
-            "the Redis URL has an unknown option or value after its `?` (those that start with ssl_ need rediss://)"
-        ) from None
-    return redis.Redis(connection_pool=pool)
+        redis.Redis(connection_pool=pool).ping()
+    except redis.BusyLoadingError:
+        pass
+    except redis.AuthenticationError:
+        raise ClusterError(f"Redis at {primary.address} refused the password, or needs one in the URL") from None
+    except (Unfit, redis.ResponseError) as error:
+        raise ClusterError(f"cannot use Redis at {primary.address}: {error}") from None
+    except redis.RedisError as error:
+        raise ClusterError(f"cannot reach Redis at {primary.address}: {error}") from None
+    finally:
+        pool.disconnect()
 
 
 @cache
@@ -108,24 +87,15 @@ def _reply_or_refusal(link: Any) -> Any:
 
 
 class Store:
-    """Fails at once if Redis cannot be reached now; afterwards, waits out restarts and broken links."""
+    """Fails at once if Redis cannot be reached now; afterwards, waits out restarts, failovers and broken links."""
 
     def __init__(self, url: str, on_outage: Callable[[], None] = lambda: None) -> None:
-        probe = _probe(url)
+        self._primary = primary = primary_at(url)
+        _probe(primary)
         self.url = url
-        self.address = without_secrets(url)
-        try:
-            probe.ping()
-        except redis.BusyLoadingError:
-            pass
-        except redis.AuthenticationError:
-            raise ClusterError(f"Redis at {self.address} refused the password, or needs one in the URL") from None
-        except redis.RedisError as error:
-            raise ClusterError(f"cannot reach Redis at {self.address}: {error}") from None
-        finally:
-            probe.connection_pool.disconnect()
-        patience = Retry(_AnnouncedBackoff(self.address, on_outage), retries=-1)
-        self.redis: Any = redis.Redis(connection_pool=_pool(url, patience))
+        self.address = primary.address
+        patience = Retry(_AnnouncedBackoff(primary, on_outage), retries=-1)
+        self.redis: Any = redis.Redis(connection_pool=primary.pool(max_connections=POOL_SIZE, retry=patience))
         self.exchange: Callable[[Sequence[Command]], list[Any]] = self._exchange  # a worker's is shared by its slots
         self._idle: list[Any] = []
 
@@ -178,8 +148,8 @@ class Store:
         """What is wrong with this Redis as a ledger."""
         try:
             memory = self.redis.info("memory")
-        except redis.ResponseError:  # fakeredis and some hosted servers have no INFO
-            return []
+        except redis.ResponseError:
+            return [] if self._primary.software == "fakeredis" else [_UNCHECKED]  # the stand-in evicts nothing
         if not memory.get("maxmemory"):
             return []
         if memory["maxmemory_policy"] != "noeviction":
@@ -195,7 +165,11 @@ class Store:
             link.disconnect()
 
 
-FULL = "Redis is full, so work waits: raise its maxmemory, or delete finished batches"
+_UNCHECKED = (
+    "could not check whether Redis may evict keys, since it refuses INFO: "
+    "allow INFO, or make sure that maxmemory-policy is noeviction"
+)
+FULL = "Redis is full, so work waits: raise its maxmemory, run `orchestra cache clear`, or delete finished batches"
 
 
 @contextmanager

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import os
-import ssl
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import starmap
-from urllib.parse import parse_qsl, urlsplit
 
 from celery import chain, chord, uuid
 from celery.canvas import Signature
 
 from orchestra.answering.progress import Progress, Step
 from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE, ProviderSpec
+from orchestra.cluster.ledger.store import Store, plain_errors
 from orchestra.cluster.ledger.transitions import OWN_STEP, Lease, step_name
-from orchestra.cluster.transport.celery_fixes import RECONNECTING, App, ChordBackend, SynthesisFirst
+from orchestra.cluster.transport.celery_fixes import (
+    RECONNECTING,
+    App,
+    ChordBackend,
+    PrimaryTransport,
+    SynthesisFirst,
+    broker_url,
+)
 
 ANSWER_TASK = "orchestra.answer"
 SYNTHESISE_TASK = "orchestra.synthesise"
@@ -28,7 +35,8 @@ def make_app(url: str) -> App:
     app = App("orchestra")
     app.backend_cls = f"{ChordBackend.__module__}:{ChordBackend.__name__}"
     app.conf.update(
-        broker_url=url.replace(";", "%3B"),  # kombu would split a password there, and print its first part
+        broker_url=broker_url(url),
+        broker_transport=f"{PrimaryTransport.__module__}:{PrimaryTransport.__name__}",
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
@@ -53,10 +61,17 @@ def make_app(url: str) -> App:
         worker_prefetch_multiplier=4,
         worker_send_task_events=True,
     )
-    if urlsplit(url).scheme == "rediss" and "ssl_cert_reqs" not in dict(parse_qsl(urlsplit(url).query)):
-        # Left alone, kombu would accept any certificate.
-        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     return app
+
+
+def check_broker_access(url: str) -> None:
+    """Celery takes what an ACL denies for a broken connection, and would try again for ever."""
+    with closing(Store(url)) as store, plain_errors(), store.redis.pubsub() as listener:
+        database = store.redis.get_connection_kwargs().get("db", 0)
+        store.redis.exists(SYNTHESIS_QUEUE, "_kombu.binding.celeryev", "celeryev.any", "any.celery.pidbox")
+        store.redis.publish(f"/{database}.celeryev/nothing", "")
+        listener.psubscribe(f"/{database}.celery.pidbox", f"/{database}.celeryev/*")
+        listener.get_message(timeout=5)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from functools import partial
 from queue import Empty
 from typing import Any
+from urllib.parse import quote, urlsplit
 
 import redis
 from celery import Celery, bootsteps
@@ -18,9 +19,11 @@ from celery.backends.base import BaseBackend
 from celery.worker.consumer import Control
 from celery.worker.state import maybe_shutdown
 from kombu.exceptions import BatchPublishError, OperationalError
+from kombu.transport import redis as kombu_redis
 from kombu.utils.json import loads
 from kombu.utils.scheduling import round_robin_cycle
 
+from orchestra.cluster.ledger.primary import primary_at
 from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE
 from orchestra.cluster.ledger.store import key
 
@@ -29,6 +32,7 @@ log = logging.getLogger(__name__)
 REDIS_ERRORS = (redis.RedisError, OperationalError, BatchPublishError)
 EVENT_FLUSH_S = 0.25
 MOST_FETCHED = 16  # messages at a time; more would let one worker take all of a small batch
+_LEDGER_ONLY = ("max_connections", "timeout", "retry_on_timeout")  # of a URL's options
 _EVERY_SECOND = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
 _PROBES = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}  # macOS lacks the first
 # A cut link can leave connections that Redis has forgotten. Left alone, kombu waits 26 s on such a BRPOP while the
@@ -39,6 +43,26 @@ RECONNECTING = {
     "socket_keepalive": True,
     "socket_keepalive_options": {getattr(socket, name): n for name, n in _PROBES.items() if hasattr(socket, name)},
 }
+
+
+def broker_url(url: str) -> str:
+    """The whole URL goes as the password: the one part that Celery keeps out of its logs and replies to Flower."""
+    first_server = urlsplit(primary_at(url).address.partition(";")[0]).netloc
+    return f"redis://:{quote(url, safe='')}@{first_server}/{primary_at(url).options.get('db', 0)}"
+
+
+class PrimaryChannel(kombu_redis.Channel):  # type: ignore[misc]
+    """Connects as the ledger does. kombu's own connections stay with a demoted primary, and trust any certificate."""
+
+    def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
+        primary = primary_at(self.connection.client.password)
+        self.connection_class = primary.link_class
+        options = {name: value for name, value in primary.options.items() if name not in _LEDGER_ONLY}
+        return {**super()._connparams(asynchronous), "password": None, **options}
+
+
+class PrimaryTransport(kombu_redis.Transport):  # type: ignore[misc]
+    Channel = PrimaryChannel
 
 
 class App(Celery):  # type: ignore[misc]
@@ -96,7 +120,7 @@ class BulkFetching(bootsteps.StartStopStep):  # type: ignore[misc]
         channel = consumer.task_consumer.channel
         try:
             channel.client.lmpop(1, key("no_queue"), direction="RIGHT")
-        except redis.ResponseError:  # before Redis 7
+        except redis.ResponseError:  # before Redis 7, or denied
             return
         channel._brpop_start = partial(self._ask, channel, consumer.pool._pool)
         channel._brpop_read = channel.handlers["BRPOP"] = partial(self._deliver, channel)
