@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -44,7 +43,8 @@ def follow(
             is_too_soon = stall == "indexing" and now - said_at < LOG_EVERY_S  # its figures keep changing
             if stall and detail != said and now - changed > STALLED_AFTER_S and not (is_excused or is_too_soon):
                 said, said_at = detail, now
-                bar.write(f"waiting: {detail}", file=sys.stderr)
+                bar.clear()  # the next status draws it again
+                say(f"waiting: {detail}")
     return status
 
 
