@@ -3,7 +3,7 @@
 import pytest
 
 from orchestra import Router
-from orchestra.cluster.ledger.spec import Pin
+from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.providers import room
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.detector import ThrottleDetector
@@ -95,7 +95,7 @@ def test_the_prompt_and_the_room_share_the_window(sim):
     ask(provider_of(sim, context_window=4096))
     assert len(sim.calls) == 2
     assert 3000 < sim.calls[1].room <= 4096 - sim.calls[1].input_tokens
-    small, large = (Pin("a", "m", thinks=True, context_window=size) for size in (8192, 100_000))
+    small, large = (ProviderSpec("a", "m", thinks=True, context_window=size) for size in (8192, 100_000))
     assert (prompt_window([small]), prompt_window([large])) == (4096, 92_000)
 
 
