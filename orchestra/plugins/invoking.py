@@ -47,7 +47,10 @@ def invoke(plugins: Plugins, asked: Invocation) -> Outcome:
 
 
 def reason_for(error: BaseException) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    try:
+        return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    except Exception:  # its `__str__` is the user's code too
+        return type(error).__name__
 
 
 def too_late(timeout_s: float) -> str:

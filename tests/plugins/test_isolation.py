@@ -41,7 +41,7 @@ def test_a_module_keeps_its_state_through_errors_prints_and_odd_results(runner):
     odd = {how: run(runner, "misbehave", how=how) for how in ("cancel", "print", "huge", "lock", "cycle", "term")}
     assert [how for how in odd if odd[how].failed] == ["cancel", "cycle"]
     assert (odd["cancel"].text, odd["print"].text, odd["huge"].text) == ("CancelledError: ", "null", "x" * 100)
-    assert "_thread.lock" in odd["lock"].text
+    assert ("_thread.lock" in odd["lock"].text, run(runner, "misbehave", how="mute").text) == (True, "Mute")
     assert run(runner, "count").text == "2"
 
 

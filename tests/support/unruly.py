@@ -62,6 +62,8 @@ def misbehave(how: str) -> object:
         ctypes.string_at(0)
     if how == "cancel":
         raise asyncio.CancelledError
+    if how == "mute":
+        raise type("Mute", (Exception,), {"__str__": None})
     if how == "term":
         os.kill(os.getpid(), signal.SIGTERM)
     if how == "print":
