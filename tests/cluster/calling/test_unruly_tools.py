@@ -56,12 +56,12 @@ def test_tools_that_hang_or_crash_fail_alone_and_sighup_drains_their_worker(clus
     assert [each.failed for each in results(submit(cluster, *uses))] == [use != "count:" for use in uses]
     assert len(sim.calls) == 2 * (3 + len(uses))
 
-    sim.set("a", latency_s=1)
+    sim.set("a", latency_s=2)
     batch = submit(cluster, "count:")
     wait_for(lambda: sim.in_flight == 1, "a call")
     worker.send_signal(signal.SIGHUP)
     assert worker.wait(60) == 0
-    assert (batch.status()["held_usd"], batch.status()["calls"], cluster.client.status()["workers"]) == (0, 2, [])
+    assert (batch.status()["held_usd"], batch.status()["calls"], cluster.client.status()["workers"]) == (0, 1, [])
     wait_for(lambda: set(cluster.live_processes()) == before - {worker.pid}, "the end of every tool process")
 
 
