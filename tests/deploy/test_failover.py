@@ -44,6 +44,10 @@ def start_server(site, *lines, sentinel=False, tls=None, password=None):
     return server
 
 
+def await_copy(replica):
+    wait_for(lambda: replica.info("replication")["master_link_status"] == "up", "the replica")
+
+
 def assert_one_row_each(batch, count):
     assert [(int(row.id), row.status) for row in finished_rows(batch)] == [(n + 1, "answered") for n in range(count)]
 
@@ -53,7 +57,7 @@ def test_a_batch_outlives_a_sentinel_failover(site, sim, dead_port):
     data = {"tls": tls, "password": f"{MARK}-data"}
     first = start_server(site, "repl-diskless-sync-delay 0", **data)
     second = start_server(site, f"replicaof 127.0.0.1 {first.port}", f"masterauth {MARK}-data", **data)
-    wait_for(lambda: second.redis.info("replication")["master_link_status"] == "up", "the replica")
+    await_copy(second.redis)
     watch = [f"monitor main 127.0.0.1 {first.port} 1", f"auth-pass main {MARK}-data"]
     watch = [f"sentinel {line}" for line in (*watch, "down-after-milliseconds main 2000", "failover-timeout main 3000")]
     watch.append(f"user asker on >{MARK}-ask +sentinel|master")
@@ -109,10 +113,32 @@ def test_a_batch_outlives_a_demoted_primary_on_valkey(tmp_path, sim, dead_port):
         assert not any("Traceback" in log.read_text() for log in logs)
 
 
+def test_a_failover_that_loses_the_last_writes_loses_no_row(cluster, sim):
+    admin = redis.Redis("127.0.0.1", cluster.port)
+    admin.config_set("repl-diskless-sync-delay", 0)
+    replica = start_server(cluster, f"replicaof 127.0.0.1 {cluster.port}", "repl-diskless-sync-delay 0")
+    await_copy(replica.redis)
+    cluster.use_providers(sim.config("a"), sim.config("b"))
+    sim.set("a", latency_s=0.2)
+    cluster.launch(slots=4)
+    batch = cluster.submit(questions(40), depots(pinned=True))
+    wait_for(lambda: len(sim.calls) >= 8, "some calls")
+    replica.redis.replicaof("NO", "ONE")
+    copied = len(sim.calls)
+    wait_for(lambda: len(sim.calls) >= copied + 12, "calls that the replica never hears of")
+    # The address goes on with the replica's older data.
+    admin.replicaof("127.0.0.1", replica.port)
+    await_copy(admin)
+    admin.replicaof("NO", "ONE")
+
+    assert_one_row_each(batch, 40)
+    assert len(sim.calls) > 40
+
+
 def test_each_way_to_meet_a_demoted_primary_breaks_the_connection(site, dead_port):
     server = start_server(site)
     pool = primary_at(f"redis://127.0.0.1:{server.port}").pool()
-    blocked, queued, plain, scripted, reading, stale, alone = links = [pool.get_connection() for _ in range(7)]
+    blocked, queued, plain, scripted, relayed, reading, stale, alone = links = [pool.get_connection() for _ in range(8)]
 
     def refused(link, *command, because):
         with pytest.raises(Unfit, match=because):
@@ -134,6 +160,7 @@ def test_each_way_to_meet_a_demoted_primary_breaks_the_connection(site, dead_por
     refused(queued, "EXEC", because="READONLY")
     refused(plain, "SET", "k", 1, because="READONLY")
     refused(scripted, "EVAL", "redis.call('SET', 'k', 1)", 0, because="READONLY")
+    refused(relayed, "EVAL", "error(redis.pcall('SET', 'k', 1))", 0, because="READONLY")
     server.redis.config_set("replica-serve-stale-data", "no")
     refused(stale, "GET", "k", because="MASTERDOWN")
     reading._role_due = 0
@@ -162,7 +189,7 @@ def test_a_server_that_cannot_be_a_ledger_is_refused_with_the_cause(site):
     sentinel = start_server(site, sentinel=True)
     for server, database, cause in (
         (clustered, 0, "Cluster mode"),
-        (clustered, 1, "Cluster mode"),
+        (clustered, 1, "Cluster mode|DB index"),  # Valkey 9 may have several databases in that mode
         (replica, 0, "read-only replica"),
         (sentinel, 0, "sentinel://"),
     ):

@@ -67,6 +67,7 @@ def test_a_batch_runs_over_tls_and_the_password_shows_nowhere(secure):
         secure.run("batch", *secure.write_inputs(questions(8)), "-o", "rows.jsonl", "-vv"),
         secure.run("status", "--json"),
         secure.run("health", "worker"),
+        secure.run("cache", "clear"),
     ]
     pages = dashboard.celery_pages()
     ids = ",".join(map(str, secure.live_processes()))
