@@ -29,7 +29,7 @@ def spoil(cluster):
     redis.hset(add("state"), "priority", "nan")
     name = add("novelty") + ":questions"
     redis.hset(name, 0, later(redis.hget(name, 0)))
-    redis.hdel(add("questions") + ":questions", 0)
+    redis.hdel(add("questions") + ":questions", 1)
     for budget, reason, change in ((71, "novelty", lambda text: later(text).encode()), (72, "scenario", bytes.upper)):
         name = key("scenario", redis.hget(add(reason, depots(total_budget=budget)), "scenario").decode())
         redis.set(name, zlib.compress(change(zlib.decompress(redis.get(name)))))
@@ -56,7 +56,8 @@ def test_unreadable_batches_wait_with_a_reason_and_stop_nothing_else(cluster):
         assert batch.status()["rows"]["failed"] == 0
     assert "set aside" in cluster.run("status").stdout
     dashboard = Dashboard(cluster)
-    pages = ["/batches", "/providers", "/metrics", *(f"/batches/{batch.id}" for batch, _ in spoilt)]
+    pages = ["/batches", "/providers", "/metrics"]
+    pages += [f"/batches/{batch.id}{part}" for batch, _ in spoilt for part in ("", "/rows/1")]
     assert {page: dashboard.http.get(page).status_code for page in pages} == dict.fromkeys(pages, 200)
 
     for batch, _ in spoilt:
