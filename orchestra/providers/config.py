@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from orchestra.errors import InputError
 from orchestra.providers.prices import call_cost_usd, listed_terms
 from orchestra.providers.room import PLAIN_ROOM
+from orchestra.providers.vendors import Vendor, vendor_of
 from orchestra.schemas.config_files import read_document
 
 
@@ -33,15 +34,20 @@ class ProviderConfig(BaseModel):
 
     name: str = Field(min_length=1, max_length=100)
     model: str = Field(min_length=1)
+    base_model: str | None = Field(default=None, min_length=1)  # the listed model behind a deployment's name
     api_base: str | None = None
     api_key_env: str | None = None
     rpm: float | None = Field(default=None, gt=0)
     tpm: float | None = Field(default=None, gt=0)
+    input_tpm: float | None = Field(default=None, gt=0)
+    output_tpm: float | None = Field(default=None, gt=0)
     max_concurrency: int | None = Field(default=None, gt=0)
     timeout_s: float | None = Field(default=None, gt=0, le=86_400)
     max_tokens: int | None = Field(default=None, gt=0)
     input_usd_per_mtok: float | None = Field(default=None, ge=0)
     output_usd_per_mtok: float | None = Field(default=None, ge=0)
+    cache_read_usd_per_mtok: float | None = Field(default=None, ge=0)
+    cache_write_usd_per_mtok: float | None = Field(default=None, ge=0)
     context_window: int | None = Field(default=None, gt=0)
     power_watts: float | None = Field(default=None, gt=0, le=1e6)
     joules_per_token: float | None = Field(default=None, gt=0, le=1e4)
@@ -77,13 +83,22 @@ class ProviderConfig(BaseModel):
         return self.model == "mock"
 
     @property
+    def listed_model(self) -> str:
+        """The name under which its prices and abilities are looked up."""
+        return self.base_model or self.model
+
+    @property
+    def vendor(self) -> Vendor:
+        return vendor_of(self.model, self.api_base, self.base_model)
+
+    @property
     def thinks(self) -> bool:
         """Whether LiteLLM lists it as a reasoning model."""
-        return not self.is_mock and bool(listed_terms(self.model).get("thinks"))
+        return not self.is_mock and bool(listed_terms(self.listed_model).get("thinks"))
 
     @property
     def max_output_tokens(self) -> int | None:
-        return None if self.is_mock else int(listed_terms(self.model).get("max_output_tokens", 0)) or None
+        return None if self.is_mock else int(listed_terms(self.listed_model).get("max_output_tokens", 0)) or None
 
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
         """What a call costs; None when the model is unpriced."""
@@ -96,7 +111,7 @@ class ProviderConfig(BaseModel):
         if not (self.is_mock or self.api_base):  # another endpoint may serve a model with a smaller window
             wanted.append("context_window")
         omitted = [field for field in wanted if getattr(self, field) is None]
-        return self.model_copy(update={field: listed_terms(self.model).get(field) for field in omitted})
+        return self.model_copy(update={field: listed_terms(self.listed_model).get(field) for field in omitted})
 
 
 class _ProvidersFile(BaseModel):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import re
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from orchestra.schemas.calls import CallRecord
@@ -16,20 +17,29 @@ _LISTED_AS = {
     "max_output_tokens": "max_output_tokens",
     "thinks": "supports_reasoning",
 }
+_ROUTE = re.compile(r"(?<=/)(converse|invoke|responses)/")  # another way to the same model
+_FINE_TUNED = re.compile(r"(\bft:[^:]+):.*")  # priced by the model that it was tuned from
+
+
+@cache
+def listed_entry(model: str) -> dict[str, Any]:
+    """LiteLLM's entry for a model string; empty if it has none."""
+    path = Path(str(distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")))
+    listing: dict[str, dict[str, Any]] = json.loads(path.read_text(encoding="utf-8"))
+    model = _ROUTE.sub("", model)
+    model = _FINE_TUNED.sub(r"\1", model)
+    if model in listing:
+        return listing[model]
+    # Some vendors' models are listed bare. A namesake served by another vendor has another price.
+    vendor, _, bare = model.partition("/")
+    entry = listing.get(bare, {})
+    return entry if entry.get("litellm_provider", "").startswith(vendor) else {}
 
 
 @cache
 def listed_terms(model: str) -> dict[str, float]:
     """What is listed of a LiteLLM model string, under ProviderConfig's names."""
-    path = Path(str(distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")))
-    listing = json.loads(path.read_text(encoding="utf-8"))
-    entry = listing.get(model)
-    if entry is None:
-        # Some vendors' models are listed bare. A namesake served by another vendor has another price.
-        vendor, _, bare = model.partition("/")
-        entry = listing.get(bare, {})
-        if not entry.get("litellm_provider", "").startswith(vendor):
-            return {}
+    entry = listed_entry(model)
     terms = {name: entry[listed] for name, listed in _LISTED_AS.items() if entry.get(listed)}
     if "input_cost_per_token" in entry and "output_cost_per_token" in entry:
         terms |= {f"{way}_usd_per_mtok": round(entry[f"{way}_cost_per_token"] * 1e6, 9) for way in ("input", "output")}

@@ -1,0 +1,81 @@
+"""What differs by vendor, as data. The gate, the estimate and the bill all read it here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+_OPENAI_HEADERS = {"rpm": "x-ratelimit-limit-requests", "tpm": "x-ratelimit-limit-tokens"}
+# Its `tokens-limit` repeats whichever of the two token limits is nearest, so it is no limit on their sum.
+_ANTHROPIC_HEADERS = {
+    "rpm": "anthropic-ratelimit-requests-limit",
+    "input_tpm": "anthropic-ratelimit-input-tokens-limit",
+    "output_tpm": "anthropic-ratelimit-output-tokens-limit",
+}
+
+
+@dataclass(frozen=True)
+class Vendor:
+    """One vendor's rules. The defaults are OpenAI's, which are also the most careful for an unknown endpoint."""
+
+    name: str
+    prefixes: tuple[str, ...] = ()  # of LiteLLM's model strings
+    hosts: tuple[str, ...] = ()  # that it is known by when it is reached as `openai/...`
+    # What `tpm` counts: the tokens used but at least the reply's room, the tokens used, or only the prompt's.
+    tpm_counts: Literal["room", "used", "input"] = "room"
+    counts_cache_reads: bool = True
+    limit_headers: Mapping[str, str] = field(default_factory=lambda: _OPENAI_HEADERS | _ANTHROPIC_HEADERS)
+    # Whether a prompt is written to the vendor's cache unasked, or only up to a mark.
+    caching: Literal["automatic", "marked"] = "automatic"
+    cache_write_factor: float = 1.25  # times the input price, where no price of a write is known
+
+    def counted(self, read: int, written: int, room: int, cache_reads: int = 0) -> dict[str, int]:
+        """What a call takes from each token limit."""
+        read -= 0 if self.counts_cache_reads else cache_reads
+        total = {"room": max(read + written, room), "used": read + written, "input": read}[self.tpm_counts]
+        return {"tpm": total, "input_tpm": read, "output_tpm": written}
+
+
+OTHER = Vendor("other")
+VENDORS = {
+    vendor.name: vendor
+    for vendor in (
+        OTHER,
+        Vendor("openai", hosts=("api.openai.com",)),
+        Vendor("azure", ("azure", "azure_ai"), ("openai.azure.com", "services.ai.azure.com")),
+        Vendor(
+            "anthropic",
+            ("anthropic",),
+            ("api.anthropic.com",),
+            tpm_counts="used",
+            counts_cache_reads=False,
+            limit_headers=_ANTHROPIC_HEADERS,
+            caching="marked",
+        ),
+        Vendor("bedrock", ("bedrock",), caching="marked"),
+        Vendor("gemini", ("gemini",), ("generativelanguage.googleapis.com",), tpm_counts="input", cache_write_factor=1),
+        # Its `x-ratelimit-limit-requests` is for a day.
+        Vendor(
+            "groq",
+            ("groq",),
+            ("api.groq.com",),
+            counts_cache_reads=False,
+            limit_headers={"tpm": _OPENAI_HEADERS["tpm"]},
+            cache_write_factor=1,
+        ),
+    )
+}
+
+
+def vendor_of(model: str, api_base: str | None = None, base_model: str | None = None) -> Vendor:
+    """Who serves a model. `openai/...` names only a protocol, so there the host decides, and then `base_model`."""
+    if not model.startswith("openai/"):
+        prefix = "anthropic" if model.startswith("claude-") else model.partition("/")[0]
+        return next((vendor for vendor in VENDORS.values() if prefix in vendor.prefixes), OTHER)
+    host = "." + (urlsplit(api_base).hostname or "" if api_base else "api.openai.com")
+    for vendor in VENDORS.values():
+        if any(host.endswith(f".{known}") for known in vendor.hosts):
+            return vendor
+    return vendor_of(base_model) if base_model else OTHER
