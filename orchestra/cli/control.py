@@ -114,13 +114,13 @@ def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
 
 def _providers_for(args: argparse.Namespace, specs: tuple[ProviderSpec, ...]) -> list[ProviderConfig]:
     """Endpoints and keys are never stored, so they must be given again."""
-    from orchestra.cluster.ledger.spec import MOCK
+    from orchestra.cluster.ledger.spec import MOCK, ProviderSpec
 
     if all(spec.model == MOCK for spec in specs):
         return []
-    wanted = {(spec.name, spec.model) for spec in specs}
-    if not (providers := [config for config in providers_from(args) if (config.name, config.model) in wanted]):
-        needed = " and ".join(f"{name}={model}" for name, model in sorted(wanted))
+    wanted = {spec.key for spec in specs}
+    if not (providers := [config for config in providers_from(args) if ProviderSpec.of(config).key in wanted]):
+        needed = " and ".join(sorted(f"{spec.name}={spec.answerer}" for spec in specs))
         raise InputError(f"the batch runs on {needed}: pass the --providers or --model that it was started with")
     return providers
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator, model_validator
 
 from orchestra.errors import InputError
+from orchestra.providers.params import check_params, digest_of
 from orchestra.providers.prices import call_cost_usd, listed_terms
 from orchestra.providers.room import PLAIN_ROOM
 from orchestra.providers.vendors import Vendor, vendor_of
@@ -37,6 +38,7 @@ class ProviderConfig(BaseModel):
     base_model: str | None = Field(default=None, min_length=1)  # the listed model behind a deployment's name
     api_base: str | None = None
     api_key_env: str | None = None
+    params: dict[str, JsonValue] = {}
     rpm: float | None = Field(default=None, gt=0)
     tpm: float | None = Field(default=None, gt=0)
     input_tpm: float | None = Field(default=None, gt=0)
@@ -63,6 +65,12 @@ class ProviderConfig(BaseModel):
                 raise ValueError("must not hold a login; name the key's variable in api_key_env")
         return url
 
+    @field_validator("params")
+    @classmethod
+    def _are_the_users_to_set(cls, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        check_params(params)
+        return params
+
     @field_validator("api_key_env")
     @classmethod
     def _is_variable_name(cls, name: str | None) -> str | None:
@@ -81,6 +89,10 @@ class ProviderConfig(BaseModel):
     @property
     def is_mock(self) -> bool:
         return self.model == "mock"
+
+    @property
+    def params_digest(self) -> str:
+        return digest_of(self.params)
 
     @property
     def listed_model(self) -> str:

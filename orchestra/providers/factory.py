@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 from orchestra.errors import InputError
 from orchestra.providers.base import Provider
 from orchestra.providers.config import ProviderConfig
-from orchestra.providers.litellm_provider import LiteLLMProvider, check_vendor
+from orchestra.providers.litellm_provider import LiteLLMProvider, arguments_for, check_vendor
 from orchestra.providers.mock import MockProvider
 
 
@@ -18,11 +19,12 @@ def build_provider(config: ProviderConfig) -> Provider:
     if config.model.startswith("openai/"):
         return _openai_provider(config)
     key = _key(config, config.api_key_env) if config.api_key_env else None
+    check_vendor(config)
+    arguments: dict[str, Any] = {"temperature": None, "api_key": key} | arguments_for(config)
     provider = LiteLLMProvider(
-        config.name, config.model, None, config.max_tokens, config.timeout_s, api_base=config.api_base, api_key=key
+        config.name, config.model, max_tokens=config.max_tokens, timeout_s=config.timeout_s, **arguments
     )
     provider.config = config
-    check_vendor(config)
     return provider
 
 

@@ -8,11 +8,13 @@ import warnings
 from copy import deepcopy
 from functools import cache
 from typing import Any
+from urllib.parse import parse_qsl
 
 from orchestra.errors import InputError
 from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, tools_rejected
+from orchestra.providers.params import litellm_arguments
 from orchestra.providers.streams import Emit, Exchange
 from orchestra.providers.wire import guard
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message
@@ -110,6 +112,21 @@ def check_vendor(config: ProviderConfig) -> None:
             f"provider {config.name!r}: LiteLLM does not know who serves {config.model!r}; "
             "write VENDOR/MODEL, or openai/MODEL for an OpenAI-compatible endpoint"
         ) from None
+
+
+def arguments_for(config: ProviderConfig) -> dict[str, Any]:
+    """The endpoint, base model and params of a provider, as `litellm.completion` takes them."""
+    arguments: dict[str, Any] = {"api_base": config.api_base}
+    if config.model.startswith("azure/"):
+        arguments["base_model"] = config.base_model  # a deployment's name does not say what it takes
+        if config.api_base:  # Azure's portal shows the whole URL of a call
+            base, _, query = config.api_base.partition("?")
+            arguments["api_base"] = base.rstrip("/").removesuffix("/chat/completions")
+            arguments["api_version"] = dict(parse_qsl(query)).get("api-version")
+    try:
+        return arguments | litellm_arguments(_litellm(), config.model, arguments.get("base_model"), config.params)
+    except ValueError as error:
+        raise InputError(f"provider {config.name!r}: params: {error}") from None
 
 
 def _own_copy(message: Message) -> Message:

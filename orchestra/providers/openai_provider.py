@@ -29,7 +29,8 @@ class OpenAIProvider(ChatProvider):
     def __init__(self, config: ProviderConfig, base_url: str | None, key: str) -> None:
         super().__init__(config)
         guard("httpx2", "httpcore2")
-        self._url = httpx2.URL(f"{(base_url or OPENAI_URL).rstrip('/')}/chat/completions")
+        self._url = _endpoint(base_url or OPENAI_URL, config.params.get("api_version"))
+        self._params = {name: value for name, value in config.params.items() if name != "api_version"}
         self._key = key
         self._headers = {"Accept": "application/json", "Content-Type": "application/json"}
         self._headers |= {"Authorization": f"Bearer {key}"} if key else {}
@@ -43,7 +44,7 @@ class OpenAIProvider(ChatProvider):
     def _send(
         self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None = None
     ) -> Exchange:
-        body = {"model": self.config.model.removeprefix("openai/"), "messages": messages, **options}
+        body = {"model": self.config.model.removeprefix("openai/"), "messages": messages, **self._params, **options}
         parameter = self._length_parameter
         try:
             return self._post(body | {parameter: bounds.max_tokens}, bounds.timeout_s, emit)
@@ -101,3 +102,9 @@ class OpenAIProvider(ChatProvider):
 
     def _new_client(self) -> httpx2.Client:
         return httpx2.Client(headers=self._headers, verify=self._tls, follow_redirects=True)
+
+
+def _endpoint(base_url: str, api_version: object) -> httpx2.URL:
+    base, mark, query = base_url.partition("?")
+    url = httpx2.URL(f"{base.rstrip('/').removesuffix('/chat/completions')}/chat/completions{mark}{query}")
+    return url.copy_set_param("api-version", str(api_version)) if api_version else url

@@ -90,6 +90,7 @@ class Call:
     room: int = 0  # the request's limit on the reply
     body: dict = field(default_factory=dict)
     headers: dict = field(default_factory=dict)
+    path: str = ""
 
     def __getitem__(self, name):
         return getattr(self, name)
@@ -166,7 +167,7 @@ class ProviderSim:
         if ":streamGenerate" in path:
             body["stream"] = True
         behaviour, prompt = self._behaviours[name], _prompt_of(body)
-        call = Call(name, time.time(), "", room=_room_of(body))
+        call = Call(name, time.time(), "", room=_room_of(body), path=path)
         if behaviour.keep_prompts:
             call.prompt, call.body, call.headers = prompt, body, headers
         self.calls.append(call)

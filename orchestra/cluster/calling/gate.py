@@ -34,7 +34,7 @@ _SAMPLE = struct.Struct("<fIf?")
 
 
 def cache_digest(provider: ProviderSpec, sent: bytes) -> str:
-    return hashlib.sha256(provider.model.encode() + b"\0" + sent).hexdigest()[:40]
+    return hashlib.sha256(provider.answerer.encode() + b"\0" + sent).hexdigest()[:40]
 
 
 @dataclass(frozen=True)

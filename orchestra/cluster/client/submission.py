@@ -127,7 +127,9 @@ class Submission:
         by_key = {provider.key: provider for provider in advertised}
         for name, models in Counter(provider.name for provider in by_key.values()).items():
             if models > 1:
-                raise InputError(f"workers serve different models as {name}: choose one with --providers or --model")
+                raise InputError(
+                    f"workers serve different models as {name}, or different params: choose with --providers"
+                )
         return tuple(by_key[name] for name in sorted(by_key)) or tuple(map(ProviderSpec, self.scenario.provider_names))
 
     def briefed_questions(self) -> Iterator[Question]:

@@ -43,6 +43,7 @@ class ProviderSpec:
     joules_per_token: float | None = None
     thinks: bool = False
     max_output_tokens: int | None = None
+    params_digest: str = ""
 
     @classmethod
     def of(cls, config: ProviderConfig) -> ProviderSpec:
@@ -54,14 +55,19 @@ class ProviderSpec:
         """Fields that this release does not know are left out."""
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
         for name, value in known.items():
-            if not isinstance(value, str if name in ("name", "model") else int | float | None):
+            if not isinstance(value, str if name in ("name", "model", "params_digest") else int | float | None):
                 raise TypeError(f"a provider's {name} is of an unknown kind")
         return cls(**known)
 
+    @property
+    def answerer(self) -> str:
+        """All that decides the reply to a prompt."""
+        return f"{self.model} with params {self.params_digest}" if self.params_digest else self.model
+
     @cached_property
     def key(self) -> str:
-        """Names the provider in Redis. It changes with the model, so that a worker serves only what matches."""
-        digest = hashlib.sha256(json.dumps([self.name, self.model]).encode()).hexdigest()
+        """Names the provider in Redis. It changes with the model or params, so a worker serves only what matches."""
+        digest = hashlib.sha256(json.dumps([self.name, self.answerer]).encode()).hexdigest()
         return f"{re.sub(r'[^A-Za-z0-9_-]', '_', self.name)[:40]}.{digest[:12]}"
 
     @property

@@ -220,7 +220,7 @@ class ClusterView:
 
         def trouble(provider: ProviderSpec) -> str:
             if not self.is_served(provider):
-                return f"no live worker serves {provider.name} ({provider.model})"
+                return f"no live worker serves {provider.name} ({provider.answerer})"
             return f"{provider.name} is {self.health(provider).state} ({self.health(provider).reason})"
 
         return "; ".join(trouble(provider) for provider in providers if not self.is_up(provider))
