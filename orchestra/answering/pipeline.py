@@ -24,6 +24,7 @@ from orchestra.answering.subtask.turns import Caller, converse, unasked
 from orchestra.answering.subtask.writer import writing_fault, writing_material
 from orchestra.answering.synthesis.field_values import fill_fields
 from orchestra.answering.synthesis.refinement import INSTRUCTIONS, Aim, reply_rank, wanted_refinements
+from orchestra.context.prompt import WORDING
 from orchestra.errors import InputError
 from orchestra.plugins.loading import Plugins, check_loaded
 from orchestra.providers.parsing import encodable
@@ -53,8 +54,10 @@ class Pipeline:
         memory: Memory | None = None,
         shared_index: SharedIndex | None = None,
         plugins: Plugins | None = None,
+        wording: int = WORDING,
     ) -> None:
         self.scenario = scenario
+        self.wording = wording
         self.policy = policy or scenario.policy
         self.knowledge = KnowledgeBase(scenario, now, policy=self.policy, memory=memory, shared_index=shared_index)
         self.setting = Setting(scenario, self.policy, self.knowledge, plugins or Plugins())
@@ -106,7 +109,7 @@ class Pipeline:
         except InputError as lack:
             return unasked(task, str(lack))
         part = "" if task.question == progress.question.question else task.question
-        start = Transcript(round=progress.round, step=task.id, role=task.role, part=part)
+        start = Transcript(round=progress.round, step=task.id, role=task.role, part=part, wording=self.wording)
         start.fills_fields = task.id == _filler(progress) and progress.stage != "plan"
         if progress.stage == "plan":
             start.stage, start.record_ids = "plan", task.evidence_ids

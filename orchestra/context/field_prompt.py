@@ -8,10 +8,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from orchestra.schemas.fields import FieldSpec
+from orchestra.schemas.reply_schemas import fits_an_enum
 
 _NOT_IN_A_KEY = re.compile(r"[^A-Za-z0-9_.-]+")  # Anthropic refuses any other character in a property's name
 _KEY_CHARS = 64
 _MOST_ENUM_VALUES = 250  # past this, OpenAI's strict mode limits their length too
+_MOST_CHOICES = 1000  # in all the enums of one schema, at OpenAI
+_MOST_CHOICE_CHARS = 100_000  # OpenAI takes 120,000, with the properties' names
+_MOST_UNIONS = 16  # in one schema, at Anthropic
 _MOST_WRITTEN_CHARS = 100_000
 _KINDS = {
     "text": "text",
@@ -52,14 +56,29 @@ def field_lines(fields: Sequence[FieldSpec]) -> str:
     return "\n".join(lines)
 
 
+def takes_nulls(fields: Sequence[FieldSpec]) -> bool:
+    """A value that may be null is a union. With too many for that, each is a list, which is empty in place of null."""
+    return len(fields) <= _MOST_UNIONS
+
+
 def field_schemas(fields: Sequence[FieldSpec]) -> dict[str, dict[str, Any]]:
-    """Bounds are left out, as Anthropic refuses them. Every value is checked afterwards anyway."""
-    return {key: {"anyOf": [_value_schema(field), {"type": "null"}]} for key, field in keyed(fields).items()}
+    """Bounds are left out, as Anthropic refuses them, and so are choices past OpenAI's limits.
 
-
-def fits_an_enum(values: Sequence[str]) -> bool:
-    """Strict mode refuses an empty enum, and literals that need escaping."""
-    return bool(values) and all(value.isprintable() and '"' not in value and "\\" not in value for value in values)
+    The prompt states both, and every value is checked afterwards.
+    """
+    schemas: dict[str, dict[str, Any]] = {}
+    listed: list[str] = []
+    for key, field in keyed(fields).items():
+        value: dict[str, Any] = {"type": "string" if field.type in ("text", "date") else field.type}
+        if field.type == "date":
+            value["description"] = _KINDS["date"]
+        if field.type == "text" and _has_room(field.choices, listed):
+            value["enum"] = list(field.choices)
+            listed += field.choices
+        if field.many or not takes_nulls(fields):
+            value = {"type": "array", "items": value}
+        schemas[key] = {"anyOf": [value, {"type": "null"}]} if takes_nulls(fields) else value
+    return schemas
 
 
 def written_values(fields: Sequence[FieldSpec], reply: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,17 +89,16 @@ def written_values(fields: Sequence[FieldSpec], reply: Mapping[str, Any]) -> dic
     values = {}
     for key, field in keyed(fields).items():
         if spelling := next((each for each in (key.casefold(), field.name.casefold()) if each in loosely), None):
-            values[field.name] = _storable(loosely[spelling])
+            written = loosely[spelling]
+            values[field.name] = None if written == [] and not takes_nulls(fields) else _storable(written)
     return values
 
 
-def _value_schema(field: FieldSpec) -> dict[str, Any]:
-    schema: dict[str, Any] = {"type": "string" if field.type in ("text", "date") else field.type}
-    if field.type == "date":
-        schema["description"] = _KINDS["date"]
-    if field.type == "text" and len(field.choices) <= _MOST_ENUM_VALUES and fits_an_enum(field.choices):
-        schema["enum"] = list(field.choices)
-    return {"type": "array", "items": schema} if field.many else schema
+def _has_room(choices: Sequence[str], listed: Sequence[str]) -> bool:
+    if len(choices) > _MOST_ENUM_VALUES or not fits_an_enum(choices):
+        return False
+    every = [*listed, *choices]
+    return len(every) <= _MOST_CHOICES and sum(map(len, every)) <= _MOST_CHOICE_CHARS
 
 
 def _storable(value: Any, *, in_list: bool = False) -> Any:

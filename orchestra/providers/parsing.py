@@ -9,11 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 from json_repair import repair_json
 
+from orchestra.context.citations import SentIds
 from orchestra.schemas.calls import Claim
 
 CUT_MARK = "[…]"
 # Repair takes more than linear time, so it gets one bounded piece of a reply.
 _REPAIR_CHARS = 8000
+_MOST_OBJECTS = 200  # within a reply that is looked for at the end of some reasoning
 
 _REASONING_START = re.compile(r"\s*<(?:think|thinking|reasoning)>", re.IGNORECASE)
 # Some chat templates open the reasoning themselves, so only its end is in the reply.
@@ -22,7 +24,8 @@ _UNFINISHED_TAG = re.compile(r"(?:<[A-Za-z]{0,9})?")
 _OBJECT_START = re.compile(r"""\{\s*+(?:["'“]|\w++\s*+:|\Z)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}]', re.DOTALL)
 _REPLY_KEY = re.compile(r"""\b(?:answer|claims|fields)["'”]?\s*+:""", re.IGNORECASE)
-_SOURCE = re.compile(r"[^\[\],;]+")
+_STRICT_OBJECT_START = re.compile(r'\{\s*+"')
+_REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>\Z", re.IGNORECASE)
 _REFUSAL = re.compile(
     r"\bI(?: cannot| can not| can['’]t| won['’]t| will not|(?: am|['’]m) (?:unable|not able) to)"
     r" (?:help|assist|comply|fulfill?)\b(?! but\b)",
@@ -43,7 +46,7 @@ class Reply(NamedTuple):
 
 def parse_completion(text: str) -> tuple[str, list[Claim]]:
     """Split a model's reply into its answer and claims. An answer that was cut short ends in `[…]`."""
-    reply = read_reply(text)
+    reply = read_reply(visible_text(text) or conclusion(text))
     return reply.answer, reply.claims
 
 
@@ -51,7 +54,7 @@ def read_reply(content: object, *, cut: bool = False, known_ids: Collection[str]
     """Read a message's content. `cut` says that the provider stopped it; a source in `known_ids` is never split."""
     text = visible_text(content)
     fields, whole = _final_object(text)
-    claims = _claims(fields, known_ids, whole) if fields else []
+    claims = _claims(fields, SentIds(known_ids), whole) if fields else []
     answer = _text(fields.get("answer")) or " ".join(claim.text for claim in claims) if fields else text * whole
     if cut or not whole:
         return Reply(f"{answer} {CUT_MARK}" if answer else "", claims, "cut")
@@ -82,6 +85,19 @@ def visible_text(content: object) -> str:
     if reasoning := _REASONING.match(text):
         text = text[reasoning.end() :]
     return "" if _REASONING_START.match(text) else text.strip()
+
+
+def conclusion(reasoning: object, *, raw: bool = False) -> str:
+    """The whole JSON reply that some reasoning ends in, or nothing: one that more thought follows is a draft.
+
+    With `raw`, any JSON object will do.
+    """
+    text = _REASONING_END.sub("", content_text(reasoning).rstrip()).rstrip("` \r\n\t")
+    starts = [start.start() for start in _STRICT_OBJECT_START.finditer(text)] if text.endswith("}") else []
+    for start in reversed(starts[-_MOST_OBJECTS:]):
+        if (value := _decoded(text[start:])) is not None:
+            return text[start:] if raw or _reply_fields(value) else ""
+    return ""
 
 
 class ReasoningFilter:
@@ -168,12 +184,20 @@ def _reply_fields(value: Any) -> dict[str, Any] | None:
     for candidate in (value, *wrapped):
         fields = _lower_keys(candidate)
         if "answer" in fields or "claims" in fields or isinstance(fields.get("fields"), dict):
-            return fields
+            return fields | {key: _unquoted(fields[key]) for key in ("claims", "fields") if key in fields}
     return None
 
 
-def _claims(fields: dict[str, Any], known_ids: Collection[str], whole: bool) -> list[Claim]:
-    entries = _listed(fields.get("claims"))
+def _unquoted(value: Any) -> Any:
+    """Some models write a list or an object as a string of JSON."""
+    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
+        return value
+    decoded = _decoded(value)
+    return value if decoded is None else decoded
+
+
+def _claims(fields: dict[str, Any], sent: SentIds, whole: bool) -> list[Claim]:
+    entries = [_unquoted(entry) for entry in _listed(fields.get("claims"))]
     if "claims" not in fields and fields.get("sources"):
         entries = [fields | {"text": fields.get("answer")}]
     claims = []
@@ -181,18 +205,14 @@ def _claims(fields: dict[str, Any], known_ids: Collection[str], whole: bool) -> 
     for entry in entries if whole else entries[:-1]:
         parts = {"text": entry} if isinstance(entry, str) else _lower_keys(entry)
         if text := _text(parts.get("text", parts.get("claim"))):
-            sources = _sources(parts.get("sources", parts.get("source")), known_ids)
+            sources = _sources(parts.get("sources", parts.get("source")), sent)
             claims.append(Claim(text=text, confidence=_confidence(parts.get("confidence")), sources=sources))
     return claims
 
 
-def _sources(value: Any, known_ids: Collection[str]) -> list[str]:
-    ids = []
-    for entry in _listed(value):
-        cited = _text(entry.get("id") if isinstance(entry, dict) else entry)
-        exact = [form for form in (cited, cited[1:-1] if cited.startswith("[") else cited) if form in known_ids]
-        ids += exact[:1] or [part.strip("\"' ") for part in _SOURCE.findall(cited)]
-    return list(dict.fromkeys(filter(None, ids)))
+def _sources(value: Any, sent: SentIds) -> list[str]:
+    texts = (_text(entry.get("id") if isinstance(entry, dict) else entry) for entry in _listed(value))
+    return list(dict.fromkeys(id_ for text in texts for id_ in sent.cited(text)))
 
 
 def _confidence(value: Any) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 
 from orchestra.context.field_prompt import written_values
 from orchestra.providers.failures import ProviderError
-from orchestra.providers.parsing import Reply, looks_like_refusal, read_reply, visible_text
+from orchestra.providers.parsing import Reply, conclusion, looks_like_refusal, read_reply, visible_text
 from orchestra.providers.room import PLAIN_ROOM
 from orchestra.providers.tool_calls import read_tool_calls
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, marks
@@ -71,10 +71,16 @@ def read_completion(
     choice = choices[0] if choices else None
     content = _field(choice, "message", "content")
     finish = _field(choice, "finish_reason")
+    input_tokens, output_tokens = _billed_tokens(_field(completion, "usage"))
+    at_limit = finish == "length" or (output_tokens or 0) >= room
     # LiteLLM reports the reasons that it does not know as "stop".
     native_finish = str(_field(choice, "provider_specific_fields", "native_finish_reason")).lower()
     stopped_early = finish in _STOPPED_EARLY or native_finish in _STOPPED_EARLY
     tool_calls = read_tool_calls(_field(choice, "message", "tool_calls"), request)
+    if not (stopped_early or at_limit or tool_calls or visible_text(content)):
+        # A server that misses the end of the thinking takes the answer for part of it.
+        thoughts = (_field(choice, "message", name) for name in ("content", "reasoning_content", "reasoning"))
+        content = next(filter(None, (conclusion(each, raw=request.raw) for each in thoughts)), content)
     if request.raw or tool_calls:
         reply = Reply(visible_text(content), [], "cut" if stopped_early else "plain")
     else:
@@ -86,8 +92,6 @@ def read_completion(
     if objection:
         reply = Reply(objection, [], "plain")
 
-    input_tokens, output_tokens = _billed_tokens(_field(completion, "usage"))
-    at_limit = finish == "length" or (output_tokens or 0) >= room
     visible_tokens = _visible_tokens(completion, content, output_tokens, at_limit=at_limit)
     # Tool calls are billed, and are no visible text either.
     reasoning_tokens = _stated_reasoning(completion) if tool_calls else max((output_tokens or 0) - visible_tokens, 0)
@@ -146,8 +150,8 @@ def _visible_tokens(completion: Any, content: Any, output_tokens: int | None, *,
     text = visible_text(content)
     if not output_tokens or not text:
         return estimate_tokens(text)
-    if hidden := _stated_reasoning(completion):
-        return max(1, output_tokens - hidden)
+    if 0 < (hidden := _stated_reasoning(completion)) < output_tokens:
+        return output_tokens - hidden
     message = completion["choices"][0]["message"]
     reasoned = message.get("reasoning_content") or message.get("reasoning") or text != str(content).strip()
     # Some endpoints neither show thinking nor count it apart: it is what the text is too short to explain.

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from orchestra.schemas.fields import FieldSpec
 from orchestra.schemas.marks import Marks
 from orchestra.schemas.plans import SubTask
+from orchestra.schemas.reply_schemas import with_id_enum
 
 Message = dict[str, Any]  # one chat message, in OpenAI's shape
 Purpose = Literal["plan", "answer", "write"]  # what a step's prompt asks for
@@ -77,6 +78,7 @@ class Transcript(BaseModel):
     facts: list[str] = Field(default_factory=list)
     instruction: str = ""
     fills_fields: bool = Field(default=False, exclude_if=not_)
+    wording: int = Field(default=1, exclude_if=lambda wording: wording == 1)  # see context/prompt.py
     first_turn: int = 0  # in its chain
     scaffolds: dict[str, Any] = Field(default_factory=dict)
     turns: list[Turn] = Field(default_factory=list)
@@ -113,9 +115,12 @@ class CompletionRequest(BaseModel):
 
 
 def sent_bytes(request: CompletionRequest) -> bytes:
-    """All that a model is sent, which decides the cache key and the bounds on the call's size and cost."""
+    """The most that any model is sent, which decides the cache key and the bounds on the call's size and cost.
+
+    That includes the enum of ids, which only a provider with `id_enum` gets.
+    """
     tools = [request.tools, request.must_answer] if request.tools else []
-    return to_json([request.messages, request.response_schema, *tools])
+    return to_json([request.messages, with_id_enum(request.response_schema, request.context_ids), *tools])
 
 
 class AgentResponse(BaseModel):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from orchestra.context.prompt import build_messages, plan_schema, response_schema
 from orchestra.schemas.calls import CompletionRequest
 from orchestra.schemas.plans import SubTask
+from orchestra.schemas.reply_schemas import with_id_enum
 from orchestra.text.lines import one_line
 
 
@@ -54,8 +55,8 @@ def test_there_is_no_template_to_copy():
     assert not re.search(r'\.\.\.|…|"record id"|[{}]', prompt())
 
 
-def test_the_schema_is_strict_and_admits_only_sent_ids():
-    schema = response_schema(["a", "b"])
+def test_the_schema_is_strict_and_can_be_held_to_the_sent_ids():
+    schema = with_id_enum(response_schema(), ["a", "b"])
     claim = schema["properties"]["claims"]["items"]
     assert claim["properties"]["sources"]["items"] == {"type": "string", "enum": ["a", "b"]}
     for closed in (schema, claim):
@@ -65,7 +66,7 @@ def test_the_schema_is_strict_and_admits_only_sent_ids():
 
 @pytest.mark.parametrize("ids", [[], ['say "a"'], ["a\nb"]])
 def test_ids_that_strict_mode_refuses_leave_no_enum(ids):
-    assert "enum" not in str(response_schema(ids))
+    assert "enum" not in str(with_id_enum(response_schema(), ids))
 
 
 def test_a_heading_follows_its_record_on_the_same_line():

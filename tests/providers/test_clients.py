@@ -20,7 +20,7 @@ from tests.support.provider_shapes import ERRORS, completion_body
 pytestmark = pytest.mark.filterwarnings("ignore:.*`ReadOnly` qualifier")
 
 KINDS = [kind for kind in ERRORS if kind not in ("down", "internal")]
-SCHEMA = response_schema(list(RECORDS))
+SCHEMA = response_schema()
 
 
 def direct(sim, **fields):

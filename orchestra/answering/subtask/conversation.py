@@ -49,7 +49,8 @@ class Conversation:
         self.setting, self.question, self.task, self.transcript = setting, question, task, transcript
         self.role = next(role for role in setting.scenario.roles if role.name == transcript.role)
         fields, policy = question.fields if transcript.fills_fields else [], setting.policy
-        self._ask = prompt.Ask(transcript.stage, question, fields, policy.evidence == "records", policy.max_subtasks)
+        cites = policy.evidence == "records"
+        self._ask = prompt.Ask(transcript.stage, question, fields, cites, policy.max_subtasks, transcript.wording)
         self.states = transcript.scaffolds
         self.number = 0  # of this turn, within the step
         plugins, is_answer = setting.plugins, transcript.stage == "answer"

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from itertools import chain
 
-from orchestra.context.prompt import record_lines, without_citations, without_remarks
+from orchestra.context.citations import SentIds
+from orchestra.context.prompt import record_lines, without_remarks
 from orchestra.schemas.calls import AgentResponse, Claim, CompletionRequest, Quote, changed, marks
 from orchestra.text.caching import cache_by_text
 from orchestra.text.numbers import unstated_numbers
@@ -34,7 +35,7 @@ def check_sources(
     cited = dict.fromkeys([*(source for claim in response.claims for source in claim.sources), *response.sources])
     computed = [*tool_results, *(rounded for result in tool_results for rounded in _roundings(result))]
     claims = [_checked(claim, request, lines, computed) for claim in response.claims]
-    content = without_citations(without_remarks(response.content, request), request.context_ids).strip()
+    content = SentIds(request.context_ids).removed_from(without_remarks(response.content, request)).strip()
     content = content or " ".join(claim.text for claim in claims)
     # A reply from the cache may have been written for another question's sub-task.
     checked = changed(response, subtask_id=request.subtask.id, role=request.role_name, content=content, claims=claims)

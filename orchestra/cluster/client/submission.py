@@ -21,6 +21,7 @@ from orchestra.cluster.ledger.spec import NANO, BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.transitions import pack_grade, pack_row
 from orchestra.cluster.ledger.view import ClusterView
+from orchestra.context.prompt import WORDING
 from orchestra.errors import InputError
 from orchestra.plugins.loading import Plugins, check_loaded, module_name
 from orchestra.providers.config import ProviderConfig
@@ -118,7 +119,9 @@ class Submission:
         check_available(self.scenario.policy)
         digest, self._snapshot = pack_scenario(self.scenario)
         clock = datetime.now(UTC).isoformat()
-        self.spec = BatchSpec(digest, self.scenario.name, clock, providers, self.questions.layout, self.use_cache)
+        self.spec = BatchSpec(
+            digest, self.scenario.name, clock, providers, self.questions.layout, self.use_cache, WORDING
+        )
 
     def _choose_providers(self, advertised: list[ProviderSpec]) -> tuple[ProviderSpec, ...]:
         """The submitter's; else those that workers advertise; else a mock for each that the scenario names."""

@@ -224,7 +224,8 @@ class Catalogue:
             policy.embedder, StoredIndex(self._store, self._aside, records.items, records.digest, policy.embedder)
         )
         shared = SharedIndex(records.items, partial(load.index.get, batch, spec.scenario))
-        pipeline = Pipeline(scenario, datetime.fromisoformat(spec.clock), shared_index=shared, plugins=self._plugins)
+        now = datetime.fromisoformat(spec.clock)
+        pipeline = Pipeline(scenario, now, shared_index=shared, plugins=self._plugins, wording=spec.wording)
         pipeline.knowledge.aside = self._aside
         if policy.evidence == "records":
             pipeline.knowledge.prepare()

@@ -13,6 +13,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from orchestra.cluster.ledger.faults import Unreadable, reading
+from orchestra.context.prompt import WORDING
 from orchestra.providers.prices import call_cost_usd
 from orchestra.sheets.layout import Layout
 
@@ -93,6 +94,7 @@ class BatchSpec:
     providers: tuple[ProviderSpec, ...]  # stored as "pins"
     layout: Layout
     use_cache: bool
+    wording: int = 1  # of its prompts
 
     def to_json(self) -> str:
         return json.dumps({"pins" if name == "providers" else name: value for name, value in asdict(self).items()})
@@ -105,6 +107,8 @@ class BatchSpec:
             stored = json.loads(text)
             if unknown := _take_unknown(stored, BatchSpec) + _take_unknown(stored["layout"], Layout):
                 raise Unreadable("spec", f"unknown field {', '.join(unknown)}")
+            if stored.get("wording", 1) > WORDING:
+                raise Unreadable("spec", f"unknown wording {stored['wording']}")
             return BatchSpec._of(stored)
 
     @staticmethod

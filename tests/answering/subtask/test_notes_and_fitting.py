@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -87,7 +85,7 @@ def test_a_long_prompt_loses_its_weakest_records_and_says_so():
     assert len(dropped) == 2
     assert fitted.context_ids + dropped[::-1] == whole.context_ids
     assert len(sent_bytes(fitted)) <= window * BYTES_PER_TOKEN
-    assert dropped[0] not in json.dumps(fitted.response_schema)
+    assert dropped[0] not in sent_bytes(fitted).decode()
     assert any(line.startswith("fit: q1") and ", ".join(dropped) in line for line in run.trace)
     assert run.responses[0].meta["unsent_ids"] == dropped[:1]
 
