@@ -30,6 +30,7 @@ from orchestra.providers.room import (
 from orchestra.providers.streams import Emit, Exchange, gather
 from orchestra.providers.wire import limited
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message, sent_bytes
+from orchestra.schemas.reply_schemas import with_id_enum
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +65,9 @@ class ChatProvider(ABC):
 
         Unless the request names its room, a reply that was all thinking is asked for again, and its tokens are added.
         """
+        if self.config.id_enum:
+            schema = with_id_enum(request.response_schema, request.context_ids)
+            request = request.model_copy(update={"response_schema": schema})
         for sized in attempts(self, request, replies := list[AgentResponse]()):
             replies.append(self._within_accepted_room(sized))
         *earlier, reply = replies

@@ -51,6 +51,7 @@ class ProviderConfig(BaseModel):
     cache_read_usd_per_mtok: float | None = Field(default=None, ge=0)
     cache_write_usd_per_mtok: float | None = Field(default=None, ge=0)
     context_window: int | None = Field(default=None, gt=0)
+    id_enum: bool = False
     power_watts: float | None = Field(default=None, gt=0, le=1e6)
     joules_per_token: float | None = Field(default=None, gt=0, le=1e4)
 
@@ -92,7 +93,8 @@ class ProviderConfig(BaseModel):
 
     @property
     def params_digest(self) -> str:
-        return digest_of(self.params)
+        """Of the settings that change a reply."""
+        return digest_of(self.params | {"id_enum": True} if self.id_enum else self.params)
 
     @property
     def listed_model(self) -> str:
