@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from orchestra.context.prompt import build_messages
 from orchestra.providers.config import ProviderConfig
+from orchestra.providers.cut_prompts import note_cut_prompt, with_true_finish
 from orchestra.providers.failures import ProviderError, is_about_room, is_about_tools, tools_rejected
 from orchestra.providers.responses import read_completion
 from orchestra.providers.room import (
@@ -27,6 +28,8 @@ from orchestra.providers.room import (
     room_taught,
     timeout_for,
 )
+from orchestra.providers.routes import Route, Routes
+from orchestra.providers.signatures import for_model, note_signer
 from orchestra.providers.streams import Emit, Exchange, gather
 from orchestra.providers.wire import limited
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message, sent_bytes
@@ -53,6 +56,7 @@ class ChatProvider(ABC):
         self.config = config
         self._takes_schema = True
         self._takes_room = CEILING
+        self._routes = Routes()
         self.learned_room: int | None = None  # None until the first reply; zero while none has shown thinking
 
     @staticmethod
@@ -121,24 +125,46 @@ class ChatProvider(ABC):
         return response
 
     def _complete(self, request: CompletionRequest, options: dict[str, Any], bounds: Bounds) -> AgentResponse:
-        messages = self.build_messages(request)
+        messages = for_model(self.build_messages(request), self.config.model)
         if request.tools:
             options = options | {"tools": request.tools} | ({"tool_choice": "none"} if request.must_answer else {})
         start = time.monotonic()
         try:
             if request.on_chunk:
-                send = partial(self._send, messages, options | _STREAMED, bounds)
+                send = partial(self._routed, messages, options | _STREAMED, bounds)
                 show = _in_this_context(partial(request.on_chunk, self.name))  # a hook's own traffic is not limited
                 with limited(bounds.deadline, largest_stream(bounds.max_tokens)):
                     completion, headers = gather(send, show, largest_reply(bounds.max_tokens))
             else:
                 with limited(bounds.deadline, largest_reply(bounds.max_tokens)):
-                    completion, headers = self._send(messages, options, bounds)
+                    completion, headers = self._routed(messages, options, bounds)
         except ProviderError as error:
             if request.tools and is_about_tools(error):
                 raise tools_rejected(error.detail) from None
             raise
-        return read_completion(request, self.name, completion, headers, time.monotonic() - start, bounds.max_tokens)
+        if self.config.vendor.hides_cut_replies:
+            completion = with_true_finish(completion, bounds.max_tokens)
+        reply = read_completion(request, self.name, completion, headers, time.monotonic() - start, bounds.max_tokens)
+        note_signer(reply.tool_calls, self.config.model)
+        note_cut_prompt(reply, messages, completion, self.config)
+        return reply
+
+    def _routed(
+        self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None = None
+    ) -> Exchange:
+        def send(route: Route) -> Exchange:
+            if route == "responses":
+                return self._send_to_responses(messages, options, bounds, emit)
+            effort = {"reasoning_effort": "none"} if route == "chat without thinking" else {}
+            return self._send(messages, options | effort, bounds, emit)
+
+        return self._routes.call(self.config, send, has_tools="tools" in options)
+
+    @abstractmethod
+    def _send_to_responses(
+        self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None
+    ) -> Exchange:
+        """As `_send`, to the endpoint's /responses."""
 
     @abstractmethod
     def _send(

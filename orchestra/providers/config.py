@@ -106,6 +106,15 @@ class ProviderConfig(BaseModel):
         return vendor_of(self.model, self.api_base, self.base_model)
 
     @property
+    def num_ctx(self) -> int | None:
+        """The window that each call asks for, where the protocol can."""
+        default = vendor_of(self.model).default_window
+        if default is None:
+            return None
+        named = self.params.get("num_ctx")
+        return named if isinstance(named, int) else self.context_window or max(default, 2 * (self.max_tokens or 0))
+
+    @property
     def thinks(self) -> bool:
         """Whether LiteLLM lists it as a reasoning model."""
         return not self.is_mock and bool(listed_terms(self.listed_model).get("thinks"))
@@ -125,7 +134,8 @@ class ProviderConfig(BaseModel):
         if not (self.is_mock or self.api_base):  # another endpoint may serve a model with a smaller window
             wanted.append("context_window")
         omitted = [field for field in wanted if getattr(self, field) is None]
-        return self.model_copy(update={field: listed_terms(self.listed_model).get(field) for field in omitted})
+        listed = {field: listed_terms(self.listed_model).get(field) for field in omitted}
+        return self.model_copy(update=listed | ({"context_window": self.num_ctx} if self.num_ctx else {}))
 
 
 class _ProvidersFile(BaseModel):

@@ -10,6 +10,7 @@ from orchestra.providers.base import Provider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.litellm_provider import LiteLLMProvider, arguments_for, check_vendor
 from orchestra.providers.mock import MockProvider
+from orchestra.providers.routes import listed_route
 
 
 def build_provider(config: ProviderConfig) -> Provider:
@@ -39,6 +40,8 @@ def _openai_provider(config: ProviderConfig) -> Provider:
 
     from orchestra.providers.openai_provider import OpenAIProvider
 
+    if listed_route(config, has_tools=True) == "responses":
+        check_vendor(config)
     return OpenAIProvider(config, base_url, key)
 
 

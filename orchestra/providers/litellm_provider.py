@@ -15,6 +15,7 @@ from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, tools_rejected
 from orchestra.providers.params import litellm_arguments
+from orchestra.providers.signatures import lacks_own_thinking
 from orchestra.providers.streams import Emit, Exchange
 from orchestra.providers.wire import guard
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message
@@ -38,6 +39,7 @@ class LiteLLMProvider(ChatProvider):
     ) -> None:
         max_tokens = max_tokens or kwargs.get("max_completion_tokens", max_tokens)
         super().__init__(ProviderConfig(name=name, model=model, max_tokens=max_tokens, timeout_s=timeout_s))
+        self.config.params = {name: kwargs[name] for name in ("num_ctx", "reasoning_effort") if kwargs.get(name)}
         self.model = model
         self._arguments: dict[str, Any] = {"temperature": temperature, "max_retries": 0, "drop_params": True} | kwargs
         self._idle_clients: list[Any] = []
@@ -49,15 +51,40 @@ class LiteLLMProvider(ChatProvider):
     def _send(
         self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None = None
     ) -> Exchange:
+        if "reasoning_effort" in options:  # else LiteLLM drops it for a model that it does not list
+            allowed = [*self._arguments.get("allowed_openai_params", ()), "reasoning_effort"]
+            return self._call(messages, options, bounds, emit, allowed_openai_params=allowed)
+        try:
+            return self._call(messages, options, bounds, emit)
+        except ProviderError as error:
+            if not lacks_own_thinking(error):
+                raise
+        return self._call(messages, options, bounds, emit, thinking=None, reasoning_effort=None)
+
+    def _send_to_responses(
+        self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None
+    ) -> Exchange:
+        vendor, _, name = self.model.partition("/")
+        model = f"{vendor}/responses/{name.removeprefix('responses/')}"
+        allowed = [*self._arguments.get("allowed_openai_params", ()), "reasoning_effort"]
+        # Unlike a chat completion, a response is stored unless the call says otherwise.
+        return self._call(
+            messages, options | {"store": False}, bounds, emit, model=model, allowed_openai_params=allowed
+        )
+
+    def _call(
+        self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None, **overrides: Any
+    ) -> Exchange:
         if "tools" in options:
             self._check_takes_tools()
             options = deepcopy(options)
         arguments = {"max_tokens": bounds.max_tokens, "timeout": bounds.timeout_s} | options | self._arguments
+        arguments |= (
+            {"model": self.model} | ({"num_ctx": self.config.num_ctx} if self.config.num_ctx else {}) | overrides
+        )
         client = self._take_client(bounds.timeout_s)
         try:
-            reply = _litellm().completion(
-                model=self.model, messages=list(map(_own_copy, messages)), **{"client": client} | arguments
-            )
+            reply = _litellm().completion(messages=list(map(_own_copy, messages)), **{"client": client} | arguments)
             if emit:
                 _relay(reply, emit)
         except Exception as error:  # its exceptions share no base
@@ -95,6 +122,8 @@ class LiteLLMProvider(ChatProvider):
             return ProviderError("bad_key", "none is set")
         if isinstance(error, litellm.exceptions.MidStreamFallbackError):
             return ProviderError("unavailable", "the stream ended before the reply did", maybe_billed=True)
+        if isinstance(error, litellm.APIError):
+            return ProviderError("unavailable", "the reply could not be read", maybe_billed=True)
         if isinstance(error, litellm.UnsupportedParamsError):
             return ProviderError("bad_request", failure.detail)
         if "Provider NOT provided" in str(error):

@@ -15,6 +15,7 @@ import httpx2
 from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, embedded_error
+from orchestra.providers.litellm_provider import LiteLLMProvider
 from orchestra.providers.streams import Emit, Exchange
 from orchestra.providers.wire import guard
 from orchestra.schemas.calls import Message
@@ -54,6 +55,23 @@ class OpenAIProvider(ChatProvider):
         exchange = self._post(body | {"max_completion_tokens": bounds.max_tokens}, bounds.timeout_s, emit)
         self._length_parameter = "max_completion_tokens"
         return exchange
+
+    def _send_to_responses(
+        self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None
+    ) -> Exchange:
+        """Through LiteLLM, which translates both ways."""
+        params: dict[str, Any] = {"temperature": None} | self._params
+        url = self._url.copy_with(path=self._url.path.removesuffix("chat/completions") + "responses")
+        bridge = LiteLLMProvider(
+            self.name,
+            self.config.model,
+            api_base=f"{url}#",  # LiteLLM would add the path after any query; what follows a # is not sent
+            api_key=self._key or "none",  # given no key, LiteLLM would send OPENAI_API_KEY
+            extra_headers=dict(self._headers),
+            allowed_openai_params=list(self._params),
+            **params,
+        )
+        return bridge._send_to_responses(messages, options, bounds, emit)
 
     def _post(self, body: dict[str, Any], timeout_s: float, emit: Emit | None) -> Exchange:
         try:

@@ -76,7 +76,7 @@ def read_completion(
     # LiteLLM reports the reasons that it does not know as "stop".
     native_finish = str(_field(choice, "provider_specific_fields", "native_finish_reason")).lower()
     stopped_early = finish in _STOPPED_EARLY or native_finish in _STOPPED_EARLY
-    tool_calls = read_tool_calls(_field(choice, "message", "tool_calls"), request)
+    tool_calls = read_tool_calls(_field(choice, "message"), request)
     if not (stopped_early or at_limit or tool_calls or visible_text(content)):
         # A server that misses the end of the thinking takes the answer for part of it.
         thoughts = (_field(choice, "message", name) for name in ("content", "reasoning_content", "reasoning"))

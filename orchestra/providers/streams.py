@@ -9,6 +9,7 @@ from typing import Any
 
 from orchestra.providers.failures import ProviderError, too_large
 from orchestra.providers.parsing import ReasoningFilter, content_text
+from orchestra.providers.signatures import THINKING_FIELDS, add_piece
 from orchestra.providers.tool_calls import RETURNED_FIELDS
 
 Exchange = tuple[Any, Mapping[str, str]]  # a chat completion as plain data, and the reply's headers
@@ -40,6 +41,7 @@ class _Accumulator:
     def __init__(self) -> None:
         self.has_begun = False
         self._texts: dict[str, list[str]] = defaultdict(list)
+        self._thinking: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self._calls: list[dict[str, Any]] = []
         self._call_at: dict[int | None, dict[str, Any]] = {}
         self._choice: dict[str, Any] = {}
@@ -56,6 +58,9 @@ class _Accumulator:
         delta = _object(choice.get("delta") or choice.get("message"))
         for name in ("content", "refusal", "reasoning", "reasoning_content"):
             self._texts[name].append(content_text(delta.get(name)))
+        for name in THINKING_FIELDS:
+            for piece in _objects(delta.get(name)):
+                add_piece(self._thinking[name], piece)
         for piece in _objects(delta.get("tool_calls")):
             self._add_to_call(piece)
         return self._texts["content"][-1]
@@ -63,7 +68,7 @@ class _Accumulator:
     def completion(self) -> dict[str, Any]:
         if "finish_reason" not in self._choice:
             raise ProviderError("unavailable", "the stream ended before the reply did", maybe_billed=True)
-        message = {name: "".join(pieces) for name, pieces in self._texts.items()}
+        message = {name: "".join(pieces) for name, pieces in self._texts.items()} | self._thinking
         return {"choices": [self._choice | {"message": message | {"tool_calls": self._calls}}], "usage": self._usage}
 
     def _add_to_call(self, piece: dict[str, Any]) -> None:

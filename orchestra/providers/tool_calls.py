@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from orchestra.providers.parsing import encodable
+from orchestra.providers.signatures import THINKING_FIELDS
 from orchestra.schemas.calls import CompletionRequest, ToolCall
 
 # Where Gemini's thought signature is: through LiteLLM, and at its OpenAI-compatible endpoint.
@@ -15,13 +16,14 @@ RETURNED_FIELDS = ("provider_specific_fields", "extra_content")
 _SIGNATURE_IN_ID = "__thought__"  # LiteLLM's second copy, which makes the id too long for other vendors
 
 
-def read_tool_calls(asked: Any, request: CompletionRequest) -> list[ToolCall]:
+def read_tool_calls(message: Any, request: CompletionRequest) -> list[ToolCall]:
     """A call with a bad name or bad arguments is kept, so that the model is told what was wrong with it."""
+    asked = message.get("tool_calls") if isinstance(message, dict) else None
     if not (request.tools and isinstance(asked, list)):
         return []
     taken = {message.get("tool_call_id") for message in request.messages}
     spare_ids = (f"call{number:05}" for number in itertools.count())  # Mistral takes only nine letters and digits
-    calls = []
+    calls: list[ToolCall] = []
     for call in asked:
         if not (isinstance(call, dict) and isinstance(function := call.get("function"), dict)):
             continue
@@ -30,9 +32,13 @@ def read_tool_calls(asked: Any, request: CompletionRequest) -> list[ToolCall]:
             id_ = next(spare_ids)
         taken.add(id_)
         name, arguments = _text(function.get("name")) or "unnamed", _arguments(function.get("arguments"))
-        extra = {field: call[field] for field in RETURNED_FIELDS if call.get(field) and _as_json(call[field])}
+        extra = _kept(call, RETURNED_FIELDS) | ({} if calls else _kept(message, THINKING_FIELDS))
         calls.append(ToolCall(id=id_, name=name, arguments=arguments, extra=extra))
     return calls
+
+
+def _kept(holder: dict[str, Any], fields: tuple[str, ...]) -> dict[str, Any]:
+    return {field: holder[field] for field in fields if holder.get(field) and _as_json(holder[field])}
 
 
 def _arguments(given: Any) -> str:

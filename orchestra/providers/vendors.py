@@ -14,6 +14,8 @@ _ANTHROPIC_HEADERS = {
     "input_tpm": "anthropic-ratelimit-input-tokens-limit",
     "output_tpm": "anthropic-ratelimit-output-tokens-limit",
 }
+WITH_RESPONSES = ("openai/", "azure/")  # the model strings whose endpoint may have /responses
+_GPT_VERSIONS = {"if asked": (5, 4), "by default": (5, 6)}
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class Vendor:
     # Whether a prompt is written to the vendor's cache unasked, or only up to a mark.
     caching: Literal["automatic", "marked"] = "automatic"
     cache_write_factor: float = 1.25  # times the input price, where no price of a write is known
+    # From which GPT version on a model that thinks, if asked or by default, takes tools on /responses alone.
+    chat_tools_bar_thinking_since: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    cuts_prompts: bool = False  # it may cut a long prompt, where others refuse it
+    hides_cut_replies: bool = False  # LiteLLM may report a reply that filled its room as whole
+    default_window: int | None = None  # set where each call names its window, as `num_ctx`
 
     def counted(self, read: int, written: int, room: int, cache_reads: int = 0) -> dict[str, int]:
         """What a call takes from each token limit."""
@@ -38,13 +45,19 @@ class Vendor:
         return {"tpm": total, "input_tpm": read, "output_tpm": written}
 
 
-OTHER = Vendor("other")
+OTHER = Vendor("other", cuts_prompts=True)
 VENDORS = {
     vendor.name: vendor
     for vendor in (
         OTHER,
-        Vendor("openai", hosts=("api.openai.com",)),
-        Vendor("azure", ("azure", "azure_ai"), ("openai.azure.com", "services.ai.azure.com")),
+        # OPENAI_BASE_URL may lead to a local server.
+        Vendor("openai", hosts=("api.openai.com",), chat_tools_bar_thinking_since=_GPT_VERSIONS, cuts_prompts=True),
+        Vendor(
+            "azure",
+            ("azure", "azure_ai"),
+            ("openai.azure.com", "services.ai.azure.com"),
+            chat_tools_bar_thinking_since=_GPT_VERSIONS,
+        ),
         Vendor(
             "anthropic",
             ("anthropic",),
@@ -54,6 +67,7 @@ VENDORS = {
             limit_headers=_ANTHROPIC_HEADERS,
             caching="marked",
         ),
+        Vendor("ollama", ("ollama", "ollama_chat"), cuts_prompts=True, hides_cut_replies=True, default_window=16_384),
         Vendor("bedrock", ("bedrock",), caching="marked"),
         Vendor("gemini", ("gemini",), ("generativelanguage.googleapis.com",), tpm_counts="input", cache_write_factor=1),
         # Its `x-ratelimit-limit-requests` is for a day.

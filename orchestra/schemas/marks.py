@@ -37,6 +37,7 @@ class Marks:
     no_evidence = _Mark(bool)  # its length says nothing of the provider's health
     empty = _Mark(bool)  # the model wrote no text
     starved_at = _Mark(int)  # the room that it had, if thinking left too little for the answer
+    cut_prompt = _Mark(str)  # the server read only part of the prompt: how much, and the remedy
     # From the gate:
     over_budget = _Mark(bool)  # no call was made, as the cap did not cover it
     # From the check of its sources:

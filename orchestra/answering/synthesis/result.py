@@ -75,6 +75,8 @@ def _status(plan: Plan, responses: Sequence[AgentResponse]) -> RowStatus:
 
 def _source_problems(claims: Sequence[Claim], responses: Sequence[AgentResponse]) -> Iterator[str]:
     for reply in responses:
+        if cut := marks(reply).cut_prompt:
+            yield f"error: {cut}"
         if unsent := marks(reply).unsent_ids:
             yield f"unsupported claim: the reply cited {_short(', '.join(unsent))}, which it was not sent"
         if has_answer(reply) and not (marks(reply).from_row or any(claim.sources for claim in reply.claims)):

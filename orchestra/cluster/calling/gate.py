@@ -105,6 +105,7 @@ class Gate:
         result = "unusable" if reply.refused else "usable"
         if can_grow(reply, self._room, most_room(provider, len(self._sent))):
             result = "starved"
+        is_whole = not (reply.refused or reply.form == "cut" or marks(reply).cut_prompt)
         exhausted, history = self._settle(
             reply,
             result=result,
@@ -117,7 +118,7 @@ class Gate:
             history_bytes=history_size * _SAMPLE.size * 2,
             stated_rpm=stated.get("rpm") or None,
             stated_tpm=stated.get("tpm") or None,
-            digest=None if reply.refused or reply.form == "cut" else self._digests.get(provider.key),
+            digest=self._digests.get(provider.key) if is_whole else None,
             event=event_for(reply, ["refusal"]).model_dump_json() if result == "unusable" else None,
             cache_ms=CACHE_S * 1000,
             **usage,
