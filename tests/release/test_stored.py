@@ -71,6 +71,7 @@ def test_a_stored_ledger_gives_its_rows_and_finishes_its_work(paid_cluster, sim)
     rows = finished_rows(paused)
     assert [(row.status, row.calls) for row in rows] == [("answered", 1)] * 6
     assert len(sim.calls) == 6 - batches["paused"]["done"] == 4
+    assert {transcript.wording for row in rows for transcript in row.run.transcripts} == {1}
 
 
 def test_a_journal_is_found_and_only_its_missing_rows_are_paid_for(site, sim):
