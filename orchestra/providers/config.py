@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,9 +11,11 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator, model_validator
 
 from orchestra.errors import InputError
+from orchestra.providers.logins import Command, Headers, OAuth
 from orchestra.providers.params import check_params, digest_of
 from orchestra.providers.prices import call_cost_usd, listed_terms
 from orchestra.providers.room import PLAIN_ROOM
+from orchestra.providers.secrecy import VARIABLE_NAME
 from orchestra.providers.vendors import Vendor, vendor_of
 from orchestra.schemas.config_files import read_document
 
@@ -38,6 +39,9 @@ class ProviderConfig(BaseModel):
     base_model: str | None = Field(default=None, min_length=1)  # the listed model behind a deployment's name
     api_base: str | None = None
     api_key_env: str | None = None
+    oauth: OAuth | None = None
+    token_command: Command | None = None
+    headers: Headers = {}
     params: dict[str, JsonValue] = {}
     rpm: float | None = Field(default=None, gt=0)
     tpm: float | None = Field(default=None, gt=0)
@@ -75,10 +79,17 @@ class ProviderConfig(BaseModel):
     @field_validator("api_key_env")
     @classmethod
     def _is_variable_name(cls, name: str | None) -> str | None:
-        # Keys mix cases or hold dashes, so this also stops a pasted key from being shown as a missing variable.
-        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z0-9_]{0,30}", name):
+        if name is not None and not VARIABLE_NAME.fullmatch(name):
             raise ValueError("must be the name of an environment variable, such as OPENAI_API_KEY, not the key itself")
         return name
+
+    @model_validator(mode="after")
+    def _has_one_login(self) -> Self:
+        if sum(map(bool, (self.api_key_env, self.oauth, self.token_command))) > 1:
+            raise ValueError("set only one of api_key_env, oauth and token_command")
+        if self.uses_tokens and "authorization" in map(str.lower, self.headers):
+            raise ValueError("the token goes in the Authorization header, so headers must not set it")
+        return self
 
     @model_validator(mode="after")
     def _leaves_room_for_a_prompt(self) -> Self:
@@ -90,6 +101,10 @@ class ProviderConfig(BaseModel):
     @property
     def is_mock(self) -> bool:
         return self.model == "mock"
+
+    @property
+    def uses_tokens(self) -> bool:
+        return bool(self.oauth or self.token_command)
 
     @property
     def params_digest(self) -> str:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from orchestra.errors import InputError
+from orchestra.providers.access import Access
 from orchestra.providers.base import Provider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.litellm_provider import LiteLLMProvider, arguments_for, check_vendor
 from orchestra.providers.mock import MockProvider
 from orchestra.providers.routes import listed_route
+from orchestra.providers.secrecy import secret_in
+
+_LITELLM_TLS_VARIABLES = ("SSL_VERIFY", "SSL_CERTIFICATE", "SSL_SECURITY_LEVEL", "SSL_ECDH_CURVE")
 
 
 def build_provider(config: ProviderConfig) -> Provider:
@@ -26,6 +29,7 @@ def build_provider(config: ProviderConfig) -> Provider:
         config.name, config.model, max_tokens=config.max_tokens, timeout_s=config.timeout_s, **arguments
     )
     provider.config = config
+    provider.access = Access(config, own_store=any(map(os.environ.get, _LITELLM_TLS_VARIABLES)))
     return provider
 
 
@@ -33,7 +37,7 @@ def _openai_provider(config: ProviderConfig) -> Provider:
     base_url = config.api_base or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
     if config.api_key_env:
         key = _key(config, config.api_key_env)
-    elif config.api_base or (base_url and not os.environ.get("OPENAI_API_KEY")):
+    elif config.api_base or config.uses_tokens or (base_url and not os.environ.get("OPENAI_API_KEY")):
         key = ""  # OPENAI_API_KEY is for OpenAI: another endpoint gets it only if the file says so
     else:
         key = _key(config, "OPENAI_API_KEY")
@@ -46,9 +50,4 @@ def _openai_provider(config: ProviderConfig) -> Provider:
 
 
 def _key(config: ProviderConfig, variable: str) -> str:
-    key = os.environ.get(variable, "").strip()
-    if not key:
-        raise InputError(f"provider {config.name!r} needs its API key: set the environment variable {variable}")
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"provider {config.name!r}: {variable} holds a line break or a character that no key has")
-    return key
+    return secret_in(variable, config.name, "its API key")

@@ -10,6 +10,7 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Literal
 
 from orchestra.errors import OrchestraError
+from orchestra.providers.secrecy import masked
 from orchestra.schemas.calls import AgentResponse, CompletionRequest
 
 ErrorKind = Literal[
@@ -17,6 +18,8 @@ ErrorKind = Literal[
     "unavailable",
     "timeout",
     "bad_key",
+    "no_token",
+    "blocked",
     "no_credit",
     "unknown_model",
     "too_long",
@@ -31,6 +34,8 @@ _KINDS: dict[str, tuple[Remedy, str]] = {
     "unavailable": ("wait", "unavailable"),
     "timeout": ("wait", "timed out"),
     "bad_key": ("park", "the API key was not accepted"),
+    "no_token": ("park", "no working token"),
+    "blocked": ("park", "the connection is blocked"),
     "no_credit": ("park", "out of credit or quota"),
     "unknown_model": ("park", "no such model or endpoint"),
     "too_long": ("fail", "the prompt is too long"),
@@ -38,6 +43,7 @@ _KINDS: dict[str, tuple[Remedy, str]] = {
     "filtered": ("fail", "blocked by a content filter"),
     "bad_request": ("fail", "the request was rejected"),
 }
+PROXY_LOGIN = "HTTP 407: the proxy wants a login; put it in HTTPS_PROXY, as http://USER:PASSWORD@HOST:PORT"
 _LONGEST_WAIT_S = 24 * 3600.0
 _BODY_CHARS = 8000
 _DETAIL_CHARS = 160
@@ -84,7 +90,7 @@ class ProviderError(OrchestraError):
     ) -> None:
         super().__init__(kind, detail)
         self.kind = kind
-        printable = "".join(char if char.isprintable() else " " for char in detail[:_BODY_CHARS])
+        printable = "".join(char if char.isprintable() else " " for char in masked(detail)[:_BODY_CHARS])
         self.detail = _KEY_LIKE.sub("***", " ".join(printable.split()))[:_DETAIL_CHARS]
         self.retry_after_s = retry_after_s
         self.maybe_billed = maybe_billed
@@ -103,6 +109,8 @@ def remedy(kind: str) -> Remedy:
 
 def http_error(status: int, headers: Mapping[str, str], body: str, *, now: float, key: str = "") -> ProviderError:
     """The meaning of an error reply received at Unix time `now`. `key` is kept out of the message."""
+    if status == 407:
+        return ProviderError("blocked", PROXY_LOGIN)
     text = body[:_BODY_CHARS].lower()
     kind = _kind_of(status, text)
     # A provider that rejects a key tends to quote part of it.
@@ -149,6 +157,8 @@ def as_provider_error(exc: Exception) -> ProviderError:
     """Any exception from a provider as a ProviderError. A foreign message may hold a key, so it is left out."""
     if isinstance(exc, ProviderError):
         return exc
+    if blocked := _blocked(exc):
+        return blocked
     names = {name for cause in _causes(exc) for name in _class_names(cause)}
     if names & {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "ConnectionRefusedError"}:
         return ProviderError("unavailable", "could not connect", says_down=True)
@@ -177,6 +187,21 @@ def failed_response(request: CompletionRequest, provider: str, reason: str) -> A
         content=f"provider error: {reason}",
         refused=True,
     )
+
+
+def _blocked(exc: Exception) -> ProviderError | None:
+    """A failure to connect that waiting will not mend."""
+    for cause in _causes(exc):
+        names = _class_names(cause)
+        if "SSLCertVerificationError" in names:
+            why = getattr(cause, "verify_message", "")
+            mend = "if your company signs it, name its CA in SSL_CERT_FILE"
+            return ProviderError("blocked", f"the certificate is not trusted: {mend}; {why}")
+        if "ProxyError" in names and str(cause).startswith("407"):
+            return ProviderError("blocked", PROXY_LOGIN)
+        if "ProxyError" in names and str(cause).startswith("403"):
+            return ProviderError("blocked", "HTTP 403: the proxy forbids this host; have it allowed, or set NO_PROXY")
+    return None
 
 
 def _causes(exc: BaseException) -> list[BaseException]:

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from orchestra.errors import InputError
+from orchestra.providers.access import Access
 from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, tools_rejected
@@ -43,6 +44,7 @@ class LiteLLMProvider(ChatProvider):
         self.model = model
         self._arguments: dict[str, Any] = {"temperature": temperature, "max_retries": 0, "drop_params": True} | kwargs
         self._idle_clients: list[Any] = []
+        self.access: Access | None = None  # for a provider from the providers file
 
     def complete(self, request: CompletionRequest) -> AgentResponse:
         _litellm()  # the import takes seconds, which are not the first call's
@@ -82,6 +84,17 @@ class LiteLLMProvider(ChatProvider):
         arguments |= (
             {"model": self.model} | ({"num_ctx": self.config.num_ctx} if self.config.num_ctx else {}) | overrides
         )
+        if not self.access:
+            return self._post(messages, arguments, bounds, emit)
+        return self.access.call(lambda *login: self._post(messages, arguments | self._login(*login), bounds, emit))
+
+    def _login(self, headers: dict[str, str], token: str | None) -> dict[str, Any]:
+        login: dict[str, Any] = {"extra_headers": headers} if headers else {}
+        if token:  # without it, LiteLLM would look for a key in the environment
+            login["azure_ad_token" if self.model.startswith("azure/") else "api_key"] = token
+        return login
+
+    def _post(self, messages: list[Message], arguments: dict[str, Any], bounds: Bounds, emit: Emit | None) -> Exchange:
         client = self._take_client(bounds.timeout_s)
         try:
             reply = _litellm().completion(messages=list(map(_own_copy, messages)), **{"client": client} | arguments)

@@ -12,12 +12,13 @@ from typing import Any
 
 import httpx2
 
+from orchestra.providers.access import Access
 from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.failures import ProviderError, client_error, embedded_error
 from orchestra.providers.litellm_provider import LiteLLMProvider
 from orchestra.providers.streams import Emit, Exchange
-from orchestra.providers.wire import guard
+from orchestra.providers.wire import guard, trust_store
 from orchestra.schemas.calls import Message
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -38,7 +39,8 @@ class OpenAIProvider(ChatProvider):
         self._headers |= {name: value for name, source in _ACCOUNT_HEADERS.items() if (value := os.environ.get(source))}
         # OpenAI's reasoning models take only the new name; many other servers know only the old one.
         self._length_parameter = "max_tokens" if base_url else "max_completion_tokens"
-        self._tls = httpx2.create_ssl_context()
+        self._access = Access(config)
+        self._tls = trust_store()
         # A shared pool walks all its connections twice a call, so each call in flight has a client to itself.
         self._idle_clients = [self._new_client()]
 
@@ -74,13 +76,20 @@ class OpenAIProvider(ChatProvider):
         return bridge._send_to_responses(messages, options, bounds, emit)
 
     def _post(self, body: dict[str, Any], timeout_s: float, emit: Emit | None) -> Exchange:
+        return self._access.call(lambda headers, _: self._post_with(headers, body, timeout_s, emit))
+
+    def _post_with(
+        self, headers: dict[str, str], body: dict[str, Any], timeout_s: float, emit: Emit | None
+    ) -> Exchange:
         try:
             client = self._idle_clients.pop()
         except IndexError:
             client = self._new_client()
         try:
             timeout = httpx2.Timeout(timeout_s, connect=min(timeout_s, 10.0))
-            request = client.build_request("POST", self._url, content=json.dumps(body).encode(), timeout=timeout)
+            request = client.build_request(
+                "POST", self._url, content=json.dumps(body).encode(), headers=headers, timeout=timeout
+            )
             with closing(client.send(request, stream=True)) as reply:
                 # An endpoint that does not stream sends the whole reply as JSON.
                 if emit and reply.is_success and "json" not in reply.headers.get("content-type", ""):

@@ -1,4 +1,4 @@
-"""A deadline and a largest size for the HTTP traffic of one call.
+"""What holds for the HTTP traffic of one call: a deadline, a largest size, whom to trust, and what a redirect takes.
 
 httpx times each read alone, which a trickle never trips, and reads a body of any size. LiteLLM builds its own clients
 for most vendors, so the limits cannot be given to a client. `guard` puts them in the library's classes, where they act
@@ -8,6 +8,8 @@ only inside `limited`.
 from __future__ import annotations
 
 import math
+import os
+import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,10 +19,12 @@ from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
+from orchestra.errors import InputError
 from orchestra.providers.failures import ProviderError, too_large
 
 ERROR_BYTES = 64 * 1024  # that are read of an error's body
 _WRITE_BYTES = 64 * 1024  # a longer write could outlast the deadline, as each send within it is timed anew
+_NO_SECRET = ("host", "accept", "content-", "user-agent", "anthropic-version", "x-stainless-")  # how their names start
 
 
 @dataclass
@@ -39,6 +43,7 @@ class _Limits:
 
 
 _current: ContextVar[_Limits] = ContextVar("limits")
+_store: ContextVar[ssl.SSLContext | None] = ContextVar("store", default=None)
 
 
 @contextmanager
@@ -58,15 +63,41 @@ def limited(deadline: float, most_bytes: int) -> Iterator[None]:
         raise limits.breach from None
 
 
+def trust_store() -> ssl.SSLContext:
+    """The certificates in SSL_CERT_FILE, else those in SSL_CERT_DIR, else the system's."""
+    return _loaded_store(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+
+
+@cache
+def _loaded_store(file: str | None, folder: str | None) -> ssl.SSLContext:
+    import httpx2
+
+    try:
+        return httpx2.create_ssl_context()
+    except OSError:
+        raise InputError(f"SSL_CERT_FILE must name a file of PEM certificates, and {file or folder} is none") from None
+
+
+@contextmanager
+def trusting(store: ssl.SSLContext | None) -> Iterator[None]:
+    """Connections opened within are checked against `store`. LiteLLM would pick its own, and not the same for all."""
+    outer = _store.set(store)
+    try:
+        yield
+    finally:
+        _store.reset(outer)
+
+
 @cache
 def guard(client_package: str, core_package: str) -> None:
     """Make `limited` hold for one edition of httpx and its httpcore."""
     httpx, sockets = import_module(client_package), import_module(f"{core_package}._backends.sync")
     sockets.SyncBackend.connect_tcp = _timed_opening(sockets.SyncBackend.connect_tcp)
-    sockets.SyncStream.start_tls = _timed_opening(sockets.SyncStream.start_tls)
+    sockets.SyncStream.start_tls = _timed_opening(_with_our_store(sockets.SyncStream.start_tls))
     for stream in (sockets.SyncStream, sockets.TLSinTLSStream):
         _time_transfers(stream)
     _measure_bodies(httpx)
+    _strip_redirects(httpx)
 
 
 def _limits() -> _Limits | None:
@@ -81,6 +112,26 @@ def _timed_opening(begin: Callable[..., Any]) -> Callable[..., Any]:
         return begin(*args, **options)
 
     return timed
+
+
+def _with_our_store(start_tls: Callable[..., Any]) -> Callable[..., Any]:
+    def start(self: Any, ssl_context: ssl.SSLContext, *args: Any, **options: Any) -> Any:
+        return start_tls(self, _store.get() or ssl_context, *args, **options)
+
+    return start
+
+
+def _strip_redirects(httpx: Any) -> None:
+    """httpx keeps only Authorization from another server, but a key may be in any header."""
+    headers_for = httpx.Client._redirect_headers
+
+    def stripped(self: Any, request: Any, url: Any, method: str) -> Any:
+        headers, old = headers_for(self, request, url, method), request.url
+        if not _limits() or ((url.host, url.port) == (old.host, old.port) and url.scheme in (old.scheme, "https")):
+            return headers
+        return httpx.Headers({name: value for name, value in headers.items() if name.startswith(_NO_SECRET)})
+
+    httpx.Client._redirect_headers = stripped
 
 
 def _time_transfers(stream: Any) -> None:
