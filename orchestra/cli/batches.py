@@ -146,6 +146,7 @@ def see_through(args: argparse.Namespace, submission: Submission, delivery: Deli
     from orchestra.cli.attending import attend, start_services
     from orchestra.cli.rerunning import adopt_or_start
     from orchestra.cluster.client.batch import control
+    from orchestra.cluster.ledger.spec import price_warnings
     from orchestra.local.journal import Journal
 
     with open_cluster(args, for_new_batch=True) as (store, stack):
@@ -159,6 +160,8 @@ def see_through(args: argparse.Namespace, submission: Submission, delivery: Deli
         control(store, batch_id, "written", is_delivered=True)
         if journal and exit_status == 0:
             journal.close_as_delivered()
+        elif status["rows"]["over_budget"] and (warnings := price_warnings(submission.spec.providers)):
+            say(printable(f"Check the providers file: {warnings[0]}."))
         elif exit_status:
             again = "the same command" if journal else f"`orchestra retry {batch_id}`"
             remedy = " with a higher --max-cost" if status["rows"]["over_budget"] else ""

@@ -13,9 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, f
 from orchestra.errors import InputError
 from orchestra.providers.logins import Command, Headers, OAuth
 from orchestra.providers.params import check_params, digest_of
-from orchestra.providers.prices import call_cost_usd, listed_terms
+from orchestra.providers.prices import listed_entry, listed_terms
 from orchestra.providers.room import PLAIN_ROOM
 from orchestra.providers.secrecy import VARIABLE_NAME
+from orchestra.providers.tariff import Tariff, Usage, cost_usd, flat_tariff, listed_tariff, repriced
 from orchestra.providers.vendors import Vendor, vendor_of
 from orchestra.schemas.config_files import read_document
 
@@ -138,19 +139,32 @@ class ProviderConfig(BaseModel):
     def max_output_tokens(self) -> int | None:
         return None if self.is_mock else int(listed_terms(self.listed_model).get("max_output_tokens", 0)) or None
 
-    def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
-        """What a call costs; None when the model is unpriced."""
-        prices = (self.input_usd_per_mtok, self.output_usd_per_mtok)
-        return call_cost_usd(self.model, prices, (input_tokens, output_tokens))
+    @property
+    def tariff(self) -> Tariff:
+        """Its own prices, and the others in the proportions of LiteLLM's list."""
+        if self.is_mock:
+            return flat_tariff(0, 0, 1)
+        own = {kind: getattr(self, f"{kind}_usd_per_mtok") for kind in ("input", "output", "cache_read", "cache_write")}
+        listed = listed_tariff(listed_entry(self.listed_model), self.params)
+        return repriced(listed or flat_tariff(own["input"], own["output"], self.vendor.cache_write_factor), own)
+
+    def cost_usd(self, input_tokens: int, output_tokens: int, *parts: int) -> float | None:
+        """What a call costs, given the fields of its Usage; None when the model is unpriced."""
+        tariff = self.tariff
+        return cost_usd(tariff, Usage(input_tokens, output_tokens, *parts)) if tariff else None
 
     def priced(self) -> ProviderConfig:
         """This provider, with the prices and the window that it omits taken from LiteLLM's list."""
-        wanted = ["input_usd_per_mtok", "output_usd_per_mtok"] * (self.cost_usd(0, 0) is None)
-        if not (self.is_mock or self.api_base):  # another endpoint may serve a model with a smaller window
-            wanted.append("context_window")
-        omitted = [field for field in wanted if getattr(self, field) is None]
-        listed = {field: listed_terms(self.listed_model).get(field) for field in omitted}
-        return self.model_copy(update=listed | ({"context_window": self.num_ctx} if self.num_ctx else {}))
+        if self.is_mock:
+            return self
+        listed: dict[str, float | None] = {}
+        if None in (self.input_usd_per_mtok, self.output_usd_per_mtok) and (tariff := self.tariff):
+            listed = {"input_usd_per_mtok": tariff[0].input, "output_usd_per_mtok": tariff[0].output}
+        if self.num_ctx:
+            listed["context_window"] = self.num_ctx
+        elif not (self.context_window or self.api_base):  # another endpoint may serve a model with a smaller window
+            listed["context_window"] = listed_terms(self.listed_model).get("context_window")
+        return self.model_copy(update=listed)
 
 
 class _ProvidersFile(BaseModel):

@@ -40,20 +40,7 @@ def listed_entry(model: str) -> dict[str, Any]:
 def listed_terms(model: str) -> dict[str, float]:
     """What is listed of a LiteLLM model string, under ProviderConfig's names."""
     entry = listed_entry(model)
-    terms = {name: entry[listed] for name, listed in _LISTED_AS.items() if entry.get(listed)}
-    if "input_cost_per_token" in entry and "output_cost_per_token" in entry:
-        terms |= {f"{way}_usd_per_mtok": round(entry[f"{way}_cost_per_token"] * 1e6, 9) for way in ("input", "output")}
-    return terms
-
-
-def call_cost_usd(model: str, prices: tuple[float | None, float | None], tokens: tuple[int, int]) -> float | None:
-    """What (input, output) tokens cost at prices for a million. None when unpriced, which is not the same as free."""
-    if model == "mock":
-        return 0.0
-    input_price, output_price = prices
-    if input_price is None or output_price is None:
-        return None
-    return (tokens[0] * input_price + tokens[1] * output_price) / 1e6
+    return {name: entry[listed] for name, listed in _LISTED_AS.items() if entry.get(listed)}
 
 
 def estimate_energy(call: CallRecord, power_watts: float | None, joules_per_token: float | None) -> None:

@@ -12,12 +12,15 @@ from orchestra.providers.failures import ProviderError
 from orchestra.providers.parsing import Reply, conclusion, looks_like_refusal, read_reply, visible_text
 from orchestra.providers.room import PLAIN_ROOM
 from orchestra.providers.tool_calls import read_tool_calls
+from orchestra.providers.vendors import OTHER, Vendor
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, marks
 
-_LIMIT_HEADERS = {
-    "rpm": ("x-ratelimit-limit-requests", "anthropic-ratelimit-requests-limit"),
-    "tpm": ("x-ratelimit-limit-tokens", "anthropic-ratelimit-tokens-limit"),
-}
+_CACHE_READS = ("prompt_tokens_details.cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens")
+_CACHE_WRITES = (
+    "prompt_tokens_details.cache_write_tokens",
+    "prompt_tokens_details.cache_creation_tokens",
+    "cache_creation_input_tokens",
+)
 _MOST_TOKENS = 10**8  # a larger count is a fault, and would overflow the ledger's sums
 _FRAMING_TOKENS = 32  # that a reply may be billed for around its text
 _STOPPED_EARLY = ("length", "error", "malformed_response", "malformed_function_call", "model_context_window_exceeded")
@@ -63,6 +66,7 @@ def read_completion(
     headers: Mapping[str, str],
     latency_s: float,
     room: int = PLAIN_ROOM,
+    vendor: Vendor = OTHER,
 ) -> AgentResponse:
     """Read the body of an HTTP 200, which may still be a refusal, a filtered or cut reply, or no completion at all."""
     choices = _field(completion, "choices")
@@ -114,7 +118,8 @@ def read_completion(
         marks(response).empty = True
         why = f": it spent its {room} tokens on thinking; raise max_tokens." if at_limit else "."
         response.content = f"The model wrote no answer{why}"
-    marks(response).limits = stated_limits(headers)
+    marks(response).limits = vendor.stated_limits(headers)
+    _note_cache_use(response, _field(completion, "usage"))
     return response
 
 
@@ -126,14 +131,13 @@ def _thinking_left_too_little(response: AgentResponse) -> bool:
     return response.form == "cut" and response.reasoning_tokens > 0 and is_brief
 
 
-def stated_limits(headers: Mapping[str, str]) -> dict[str, int]:
-    """The `rpm` and `tpm` that a reply's headers state."""
-    return {
-        limit: int(value)
-        for limit, names in _LIMIT_HEADERS.items()
-        for name in names
-        if (value := str(headers.get(name, ""))).isdecimal() and len(value) < 16 and int(value) > 0
-    }
+def _note_cache_use(response: AgentResponse, usage: Any) -> None:
+    if response.input_tokens is None:
+        return
+    read, written = (max(_count(usage, *path.split(".")) for path in paths) for paths in (_CACHE_READS, _CACHE_WRITES))
+    marks(response).cache_read, marks(response).cache_write = read, written
+    if read + written > response.input_tokens:  # a gateway that, like Anthropic, counts them apart from the prompt
+        response.input_tokens += read + written
 
 
 def _billed_tokens(usage: Any) -> tuple[int | None, int | None]:

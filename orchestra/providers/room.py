@@ -11,6 +11,7 @@ from orchestra.schemas.calls import AgentResponse, marks
 
 PLAIN_ROOM = 600
 THINKING_ROOM = 8000
+USUAL_REPLY = 200  # the tokens that a reply is expected to use, until some have come
 GROWTH = 8
 CEILING = GROWTH * THINKING_ROOM
 

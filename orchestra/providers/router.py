@@ -18,6 +18,7 @@ from orchestra.providers.prices import estimate_energy
 from orchestra.providers.responses import estimate_tokens
 from orchestra.providers.room import room_for
 from orchestra.providers.routing import prompt_window, route
+from orchestra.providers.tariff import Usage
 from orchestra.schemas.calls import AgentResponse, CallRecord, CompletionRequest, ThrottleEvent
 from orchestra.schemas.scenario import CapabilityProfile
 
@@ -171,6 +172,8 @@ def _record(
             record.input_tokens = estimate_tokens(str(ChatProvider.build_messages(request)))
             record.output_tokens = request.max_tokens or room_for(config)
         record.model = config.model
-        record.cost_usd = config.priced().cost_usd(record.input_tokens, record.output_tokens)
+        record.cost_usd = config.cost_usd(
+            *Usage.of(response)._replace(input=record.input_tokens, output=record.output_tokens)
+        )
         estimate_energy(record, config.power_watts, config.joules_per_token)
     return record

@@ -34,6 +34,8 @@ class Marks:
 
     # From the provider's client:
     limits = _Mark[dict[str, int]](dict)  # that the reply's headers state
+    cache_read = _Mark(int)  # of its input tokens, those read from the vendor's prompt cache
+    cache_write = _Mark(int)  # and those written to it
     no_evidence = _Mark(bool)  # its length says nothing of the provider's health
     empty = _Mark(bool)  # the model wrote no text
     starved_at = _Mark(int)  # the room that it had, if thinking left too little for the answer

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import gevent
 from celery.worker import state
@@ -28,6 +29,7 @@ from orchestra.providers.failures import ProviderError, as_provider_error, faile
 from orchestra.providers.mock import MockProvider
 from orchestra.providers.room import PLAIN_ROOM
 from orchestra.providers.routing import prompt_window
+from orchestra.providers.vendors import TOKEN_LIMITS
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Turn, marks
 
 log = logging.getLogger(__name__)
@@ -67,14 +69,17 @@ class HeldProviders:
         own = next((provider for provider in self.specs if provider.key == submitted.key), None)
         if own is None or own == submitted:
             return own
+        stricter: dict[str, Any] = {
+            limit: min(filter(None, (getattr(own, limit), getattr(submitted, limit))), default=None)
+            for limit in ("rpm", "max_concurrency", *TOKEN_LIMITS)
+        }
         return replace(
             submitted,
             max_tokens=own.max_tokens,
             thinks=own.thinks,
             max_output_tokens=own.max_output_tokens,
-            rpm=min(filter(None, (own.rpm, submitted.rpm)), default=None),
-            tpm=min(filter(None, (own.tpm, submitted.tpm)), default=None),
-            max_concurrency=min(filter(None, (own.max_concurrency, submitted.max_concurrency)), default=None),
+            vendor_name=own.vendor_name,
+            **stricter,
         )
 
     def complete(self, provider: ProviderSpec, request: CompletionRequest) -> AgentResponse:

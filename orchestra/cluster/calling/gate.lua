@@ -1,9 +1,10 @@
 -- The one gate before every model call.
 -- args: ref, step, token, turn, call (an id for this call), longest_wait_ms,
 --       lookups ([[provider, digest], ...]: where a cached reply may be),
---       candidates (best first: provider, prompt_cost, token_cost, prompt_tokens, room, rpm, tpm, concurrency,
+--       candidates (best first: provider, prompt_cost, token_cost, prompt_tokens, room, rpm, tpm, input_tpm,
+--         output_tpm, tpm_counts (from providers/vendors.py), concurrency,
 --         most_room if the room is the gate's to choose, is_listed, and digest if the reply is to be cached),
---       rooms (plain, thinking and growth, from providers/room.py),
+--       rooms (plain, thinking, growth and usual, from providers/room.py),
 --       booked (the provider on which this call has already waited for its start time, if any)
 -- Returns {"go", provider, room}, {"cached", reply}, {"booked", provider, ms}, {"busy"} (ask again soon), {"closed"}
 -- (no candidate will open soon), {"over_cap"}, or {"stale"} (the lease was lost).
@@ -41,10 +42,17 @@ local function learned_rpm(health)
   return growth < 100 and base * growth or nil
 end
 
-local function limits(candidate, health)
+local function paced_rpm(candidate, health)
   local rpm, learned = candidate.rpm or tonumber(health.stated_rpm or ''), learned_rpm(health)
-  if learned and (not rpm or learned < rpm) then rpm = learned end
-  return rpm, candidate.tpm or tonumber(health.stated_tpm or '')
+  return learned and (not rpm or learned < rpm) and learned or rpm
+end
+
+-- What the call is expected to take from each token limit, going by the latest replies. Its own reply corrects that.
+local function expected_tokens(candidate, health)
+  local read = candidate.prompt_tokens * (tonumber(health.input_share or '') or 1)
+  local written = math.min(candidate.room, tonumber(health.usual_output or '') or args.rooms.usual)
+  local total = {room = candidate.prompt_tokens + candidate.room, used = read + written, input = read}
+  return {tpm = total[candidate.tpm_counts], input_tpm = read, output_tpm = written}
 end
 
 local function leave_queue()
@@ -52,16 +60,23 @@ local function leave_queue()
 end
 
 local function book_start(candidate, health, start)
-  local rpm, tpm = limits(candidate, health)
-  local request_gap, token_gap = rpm and 60000 / rpm or 0, tpm and 60000 * candidate.tokens / tpm or 0
-  redis.call('HSET', key('provider', candidate.provider), 'next_request', start + request_gap, 'next_tokens',
-    start + token_gap, 'gap', math.max(request_gap, token_gap), 'rpm', rpm or 0, 'tpm', tpm or 0)
+  local provider, rpm = key('provider', candidate.provider), paced_rpm(candidate, health)
+  local widest = rpm and 60000 / rpm or 0
+  local booked = {'rpm', rpm or 0, 'next_request', start + widest}
+  for limit, clock in pairs(TOKEN_CLOCKS) do
+    local per_minute = candidate[limit] or tonumber(health['stated_' .. limit] or '')
+    local gap = per_minute and 60000 * candidate.tokens[limit] / per_minute or 0
+    widest = math.max(widest, gap)
+    for _, part in ipairs({limit, per_minute or 0, clock, start + gap}) do table.insert(booked, part) end
+  end
+  redis.call('HSET', provider, 'gap', widest, unpack(booked))
   leave_queue()
 end
 
 local function go(candidate, health)
   local provider = key('provider', candidate.provider)
-  local hold = {provider = candidate.provider, cost = candidate.cost, tokens = candidate.tokens, room = candidate.room,
+  local hold = {provider = candidate.provider, cost = candidate.cost, room = candidate.room,
+    expected = candidate.tokens, prompt_tokens = candidate.prompt_tokens,
     turn = args.turn, call = args.call, digest = candidate.digest, started = now, probe = health.state and true or nil}
   redis.call('HSET', key('holds'), ref, cjson.encode(hold))
   if candidate.is_first_scout then redis.call('HSET', provider, 'scouted_at', now) end
@@ -101,7 +116,7 @@ local function choose_room(candidate, health)
     candidate.is_first_scout = flying == 0
     -- Later calls wait only briefly for the scouts, and then go with enough room for a model that thinks.
     if flying >= SCOUTS then
-      room = candidate.tpm and args.rooms.thinking or candidate.most_room  -- room that is not used still counts for tpm
+      room = candidate.tpm and candidate.tpm_counts == 'room' and args.rooms.thinking or candidate.most_room
       if now < number(health.scouted_at) + HEAD_START then wait = 'scouts' end
     end
   end
@@ -110,18 +125,20 @@ local function choose_room(candidate, health)
 end
 
 local HEALTH = {'state', 'until', 'probe', 'next_request', 'next_tokens', 'learned_rpm', 'learned_at', 'stated_rpm',
-  'stated_tpm', 'room', 'fits', 'fit_tokens', 'longest', 'scouted_at'}
+  'stated_tpm', 'room', 'fits', 'fit_tokens', 'longest', 'scouted_at', 'next_input', 'next_output', 'stated_input_tpm',
+  'stated_output_tpm', 'input_share', 'usual_output'}
 local verdict, soonest = 'over_cap', nil
 for _, candidate in ipairs(args.candidates) do
   local provider, health = key('provider', candidate.provider), {}
   local stored = redis.call('HMGET', provider, unpack(HEALTH))
   for at, field in ipairs(HEALTH) do health[field] = stored[at] or nil end
   local wait = candidate.most_room and choose_room(candidate, health)
-  candidate.cost, candidate.tokens = cost_with(candidate, candidate.room), candidate.prompt_tokens + candidate.room
+  candidate.cost, candidate.tokens = cost_with(candidate, candidate.room), expected_tokens(candidate, health)
   if not left or candidate.cost <= left then
     if verdict == 'over_cap' then verdict = 'closed' end
     if not health.state or (number(health['until']) <= now and not health.probe) then
-      local start = math.max(now, number(health.next_request), number(health.next_tokens))
+      local start = math.max(now, number(health.next_request))
+      for _, clock in pairs(TOKEN_CLOCKS) do start = math.max(start, number(health[clock])) end
       if wait or (left and candidate.cost > free)
         or (candidate.concurrency and redis.call('SCARD', provider .. ':flying') >= candidate.concurrency) then
         verdict = 'busy'

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from orchestra.cluster.ledger.spec import MOCK, UNPRICED, ProviderSpec
+from orchestra.cluster.ledger.spec import MOCK, ProviderSpec
 from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.transitions import Lease
 from orchestra.providers.detector import Sample, event_for, sample_of
@@ -18,11 +18,14 @@ from orchestra.providers.room import (
     GROWTH,
     PLAIN_ROOM,
     THINKING_ROOM,
+    USUAL_REPLY,
     can_grow,
     most_room,
     room_for,
     room_taught,
 )
+from orchestra.providers.tariff import Usage
+from orchestra.providers.vendors import TOKEN_LIMITS
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, ThrottleEvent, marks, sent_bytes
 
 CACHE_S = 30 * 24 * 3600
@@ -85,7 +88,7 @@ class Gate:
             lookups=list(self._digests.items()),
             candidates=[self._describe(provider) for provider in candidates],
             booked=booked,
-            rooms={"plain": PLAIN_ROOM, "thinking": THINKING_ROOM, "growth": GROWTH},
+            rooms={"plain": PLAIN_ROOM, "thinking": THINKING_ROOM, "growth": GROWTH, "usual": USUAL_REPLY},
         )
         verdict = Verdict.parse(reply)
         if verdict.kind == "go":
@@ -97,10 +100,10 @@ class Gate:
     ) -> Settled:
         """Book a reply. `is_last` says that no other provider is left to try."""
         read, written = reply.input_tokens, reply.output_tokens
-        # With no usage reported, the hold stands as the cost. OpenAI counts at least the room against its limit.
-        usage = {}
+        usage = {}  # with none reported, the hold stands as the cost
         if read is not None and written is not None:
-            usage = {"cost": provider.cost(read, written), "tokens_counted": max(read + written, self._room)}
+            counted = provider.vendor.counted(read, written, self._room, marks(reply).cache_read)
+            usage = {"cost": provider.cost(*Usage.of(reply)), "counted": counted}
         stated, marks(reply).limits = marks(reply).limits, {}
         result = "unusable" if reply.refused else "usable"
         if can_grow(reply, self._room, most_room(provider, len(self._sent))):
@@ -116,8 +119,7 @@ class Gate:
             tokens_out=written or 0,
             sample=_SAMPLE.pack(*sample_of(reply)).hex(),
             history_bytes=history_size * _SAMPLE.size * 2,
-            stated_rpm=stated.get("rpm") or None,
-            stated_tpm=stated.get("tpm") or None,
+            stated=stated,
             digest=self._digests.get(provider.key) if is_whole else None,
             event=event_for(reply, ["refusal"]).model_dump_json() if result == "unusable" else None,
             cache_ms=CACHE_S * 1000,
@@ -156,11 +158,11 @@ class Gate:
         return (settled[0], settled[1]) if settled else (0, b"")
 
     def _describe(self, provider: ProviderSpec) -> dict[str, Any]:
-        prompt_cost, room = provider.cost(self._most_tokens, 0), room_for(provider, len(self._sent))
+        prompt_cost, room = provider.most_cost(self._most_tokens, 0), room_for(provider, len(self._sent))
         described = {
             "provider": provider.key,
             "prompt_cost": prompt_cost,
-            "token_cost": 0 if prompt_cost == UNPRICED else provider.cost(0, 10**6) / 10**6,
+            "token_cost": (provider.most_cost(self._most_tokens, 10**6) - prompt_cost) / 10**6,
             "prompt_tokens": len(self._sent) // BYTES_PER_TOKEN,
             "room": room,
             "most_room": None
@@ -168,7 +170,8 @@ class Gate:
             else most_room(provider, len(self._sent)),
             "is_listed": provider.max_output_tokens is not None,
             "rpm": provider.rpm,
-            "tpm": provider.tpm,
+            **{limit: getattr(provider, limit) for limit in TOKEN_LIMITS},
+            "tpm_counts": provider.vendor.tpm_counts,
             "concurrency": provider.max_concurrency,
             "digest": self._digests.get(provider.key),
         }

@@ -1,7 +1,7 @@
 -- Ends a call: settles its hold, logs it, and tells every worker what it showed about the provider.
--- args: ref, step, call, result, cost (absent: the hold stands), tokens_in, tokens_out, tokens_counted, latency_ms, event, and
---   result "usable", "unusable" or "starved" (to be asked again with more room): sample, history_bytes, stated_rpm,
---     stated_tpm, room_taught, fits; digest and cache_ms to cache it; empty (why, if it leaves its step with no text)
+-- args: ref, step, call, result, cost (absent: the hold stands), tokens_in, tokens_out, latency_ms, event, and
+--   result "usable", "unusable" or "starved" (to be asked again with more room): sample, history_bytes, stated and
+--     counted (each by limit), room_taught, fits; digest and cache_ms to cache it; empty (why, if it leaves its step with no text)
 --   result "rejected" (a fault of this request), "rate_limited", "outage" or "broken": reason, retry_after_ms, billed,
 --     says_down
 -- ARGV[2]: the reply, or the failure as a reply.
@@ -13,6 +13,7 @@ local STRIKES = 6  -- a step stops trying a provider after this many failures th
 local BILLED_STRIKES = 2  -- a timeout is slow and may be billed, so it counts for more
 local EPISODES_WITHIN = 120000  -- two rounds of 429s this close measure a limit
 local EMPTY_REPLIES = 8  -- with no usable one before them, these stop a batch
+local RECENT_REPLIES = 8  -- about this many decide what tokens the next call is expected to take
 local LATENCY_BOUNDS = {100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000}
 local ENTRY_BYTES = 350  -- what Redis takes for a cached reply beside its text
 
@@ -84,6 +85,21 @@ local function note_responsive()
   if health.limited_at then learn_limit() end
 end
 
+local function correct_pace()
+  for limit, clock in pairs(TOKEN_CLOCKS) do
+    if number(health[limit]) > 0 then
+      local correction = 60000 * (args.counted[limit] - hold.expected[limit]) / number(health[limit])
+      redis.call('HSET', provider, clock, number(health[clock]) + correction)
+    end
+  end
+  local function follow(field, latest)
+    local usual = tonumber(health[field] or '') or latest
+    redis.call('HSET', provider, field, usual + (latest - usual) / RECENT_REPLIES)
+  end
+  follow('input_share', args.counted.input_tpm / math.max(hold.prompt_tokens, 1))
+  follow('usual_output', args.counted.output_tpm)
+end
+
 local function note_reply()
   book(args.result == 'usable' and 'used' or 'discarded')
   count('calls', 1)
@@ -98,12 +114,8 @@ local function note_reply()
     redis.call('HSET', provider, 'window', window, 'in_last_window', last, 'in_window', 0)
   end
   count('in_window', 1)
-  if args.stated_rpm then redis.call('HSET', provider, 'stated_rpm', args.stated_rpm) end
-  if args.stated_tpm then redis.call('HSET', provider, 'stated_tpm', args.stated_tpm) end
-  if number(health.tpm) > 0 and args.tokens_counted then
-    local correction = 60000 * (args.tokens_counted - hold.tokens) / number(health.tpm)
-    redis.call('HSET', provider, 'next_tokens', number(health.next_tokens) + correction)
-  end
+  for limit, value in pairs(args.stated) do redis.call('HSET', provider, 'stated_' .. limit, value) end
+  if args.counted then correct_pace() end
   if args.result == 'starved' then return '' end
   local samples = string.sub((redis.call('GET', provider .. ':samples') or '') .. args.sample, -args.history_bytes)
   redis.call('SET', provider .. ':samples', samples, 'PX', RETENTION)

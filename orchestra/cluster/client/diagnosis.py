@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from orchestra.cluster.ledger.spec import ProviderSpec
-from orchestra.cluster.ledger.view import BatchView, ClusterView, Delay
+from orchestra.cluster.ledger.spec import ProviderSpec, price_warnings
+from orchestra.cluster.ledger.view import LIMIT_CLOCKS, BatchView, ClusterView, Delay
 
 PILE = 100  # shelved questions
 BACKLOG_MS = 100  # a provider whose start times are booked this far ahead is at its limit
@@ -43,6 +43,8 @@ def find_bottleneck(view: ClusterView, batch: BatchView) -> Bottleneck | None:
     if not (up := [provider for provider in providers if view.is_up(provider)]):
         return _outage(view, providers)
     if _is_at_cap(view, batch):
+        if warnings := price_warnings(batch.spec.providers):
+            return Bottleneck("cap", f"the cap leaves room for few or no calls, and {warnings[0]}")
         return Bottleneck("cap", "the cap leaves room for few or no more calls: `orchestra retry --max-cost` raises it")
     found = _slowest_part(view, up, has_more=bool(todo or any(lane.due for lane in batch.lanes)))
     if found and (troubles := view.troubles(providers)):
@@ -93,11 +95,11 @@ def _limit_reached(view: ClusterView, provider: ProviderSpec) -> str:
     concurrency = view.limit(provider, "max_concurrency")
     if concurrency and health.count("flying") >= 0.75 * concurrency:
         return f"{concurrency:g} calls at once"
-    next_request, next_tokens = health.number("next_request"), health.number("next_tokens")
-    if max(next_request, next_tokens) - view.now < BACKLOG_MS:
+    limit = max(LIMIT_CLOCKS, key=lambda limit: health.number(LIMIT_CLOCKS[limit]))
+    if health.number(LIMIT_CLOCKS[limit]) - view.now < BACKLOG_MS:
         return ""
-    if next_tokens > next_request:
-        return f"{health.number('tpm'):,.0f} tokens a minute"
+    if limit != "rpm":
+        return f"{health.number(limit):,.0f} {limit.replace('_', ' ').replace('tpm', 'tokens')} a minute"
     learned = "" if health.number("rpm") == view.limit(provider, "rpm") else " (learned)"
     return f"{health.number('rpm'):,.0f} calls a minute{learned}"
 

@@ -15,14 +15,11 @@ from orchestra.cluster.calling.gate import BYTES_PER_TOKEN, cache_digest
 from orchestra.cluster.ledger.spec import NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.plugins.loading import Plugins, check_loaded
-from orchestra.providers.room import PLAIN_ROOM, room_for
+from orchestra.providers.room import PLAIN_ROOM, USUAL_REPLY, room_for
 from orchestra.providers.routing import prompt_window, route
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, sent_bytes
 from orchestra.schemas.questions import Question
 from orchestra.schemas.scenario import Scenario
-
-# Outside these dollars a million tokens, a price was probably typed in another unit.
-PLAUSIBLE_PRICES = (0.001, 1000)
 
 
 @dataclass
@@ -38,7 +35,9 @@ class Estimate(Caller):
     calls: Counter[ProviderSpec] = field(default_factory=Counter)
     input_tokens: Counter[ProviderSpec] = field(default_factory=Counter)
     output_tokens: Counter[ProviderSpec] = field(default_factory=Counter)  # if every reply fills its room
-    _learned_rooms: dict[ProviderSpec, int] = field(default_factory=dict)
+    least_cost: int = 0  # in billionths of a dollar, for the prompts alone
+    most_cost: int = 0
+    _health: dict[ProviderSpec, dict[bytes, bytes]] = field(default_factory=dict)
     # The prompt's bytes of each call, by the providers that could make it.
     _demand: dict[frozenset[ProviderSpec], list[int]] = field(default_factory=lambda: defaultdict(list))
 
@@ -52,11 +51,20 @@ class Estimate(Caller):
     def window(self, profile_name: str) -> int | None:
         return prompt_window(self._eligible(profile_name))
 
+    def _learned(self, provider: ProviderSpec, name: str) -> float:
+        if provider not in self._health:
+            self._health[provider] = self.store.redis.hgetall(key("provider", provider.key)) if self.store else {}
+        return float(self._health[provider].get(name.encode(), 0))
+
     def _room(self, provider: ProviderSpec, prompt_bytes: int = 0) -> int:
-        if provider not in self._learned_rooms:
-            learned = self.store.redis.hget(key("provider", provider.key), "room") if self.store else None
-            self._learned_rooms[provider] = int(learned or 0)
-        return room_for(provider, prompt_bytes, self._learned_rooms[provider])
+        return room_for(provider, prompt_bytes, int(self._learned(provider, "room")))
+
+    def _calls_per_minute(self, provider: ProviderSpec, prompt_bytes: int) -> float:
+        room = self._room(provider, prompt_bytes)
+        read = prompt_bytes // BYTES_PER_TOKEN * (self._learned(provider, "input_share") or 1)
+        written = min(room, self._learned(provider, "usual_output") or USUAL_REPLY)
+        counted = provider.vendor.counted(math.ceil(read), math.ceil(written), room) | {"rpm": 1}
+        return min((getattr(provider, limit) or math.inf) / max(amount, 1) for limit, amount in counted.items())
 
     def _eligible(self, profile_name: str) -> list[ProviderSpec]:
         profile = next(profile for profile in self.scenario.profiles if profile.name == profile_name)
@@ -73,21 +81,22 @@ class Estimate(Caller):
                 cached = AgentResponse.model_validate_json(reply)
                 # A dry run runs no tool.
                 return Rehearsal().call(request, profile_name) if cached.tool_calls else cached
-        self.calls[eligible[0]] += 1
-        self.input_tokens[eligible[0]] += len(sent) // BYTES_PER_TOKEN
-        self.output_tokens[eligible[0]] += self._room(eligible[0], len(sent))
+        provider, read, room = eligible[0], len(sent) // BYTES_PER_TOKEN, self._room(eligible[0], len(sent))
+        self.calls[provider] += 1
+        self.input_tokens[provider] += read
+        self.output_tokens[provider] += room
+        self.least_cost += provider.cost(read, 0)
+        self.most_cost += provider.most_cost(read, room)
         self._demand[frozenset(eligible)].append(len(sent))
         return Rehearsal().call(request, profile_name)
 
     def least_seconds(self) -> float:
-        """At the declared rpm and tpm, with work spilling wherever it may. Zero if they set no bound."""
+        """At the declared limits, with work spilling wherever it may. Zero if they set no bound."""
         slowest = 0.0
         for providers in self._demand:
             sizes = [size for others, sizes in self._demand.items() if others <= providers for size in sizes]
             mean = sum(sizes) // len(sizes)
-            # The gate counts a call's tokens, but no fewer than its room.
-            counted = {provider: max(mean // BYTES_PER_TOKEN, self._room(provider, mean)) for provider in providers}
-            per_minute = sum(min(each.rpm or math.inf, (each.tpm or math.inf) / counted[each]) for each in providers)
+            per_minute = sum(self._calls_per_minute(each, mean) for each in providers)
             slowest = max(slowest, 60 * len(sizes) / per_minute)
         return slowest
 
@@ -101,8 +110,7 @@ class Estimate(Caller):
         if not all(provider.is_priced for provider in self.calls):
             yield "Dollars: unknown, as a model has no price"
         else:
-            least = sum(provider.cost(tokens, 0) for provider, tokens in self.input_tokens.items()) / NANO
-            most = least + sum(provider.cost(0, tokens) for provider, tokens in longest.items()) / NANO
+            least, most = self.least_cost / NANO, self.most_cost / NANO
             yield f"Dollars: about ${_plain(least)} for the prompts, and ${_plain(most)} with the longest replies"
             if max_cost is not None and max_cost < most:
                 yield f"  the cap of ${max_cost:g} {'will' if max_cost < least else 'may'} leave rows over_budget"
@@ -127,7 +135,5 @@ def _prices(provider: ProviderSpec) -> str:
     read, written = provider.input_usd_per_mtok, provider.output_usd_per_mtok
     if read is None or written is None:
         return "free" if provider.is_priced else "unpriced"
-    low, high = PLAUSIBLE_PRICES
-    is_odd = any(price and not low <= price <= high for price in (read, written))
-    doubt = "; warning: that is far from any usual price. Prices are per million tokens, not per token" * is_odd
+    doubt = provider.price_warning and f"; warning: that is {provider.price_warning}"
     return f"${_plain(read)} in and ${_plain(written)} out per million tokens{doubt}"

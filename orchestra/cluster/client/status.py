@@ -90,6 +90,11 @@ def provider_status(view: ClusterView, provider: ProviderSpec) -> dict[str, Any]
         "rpm": declared_rpm,
         "learned_rpm": round(paced_rpm, 1) if paced_rpm and paced_rpm != declared_rpm else None,
         "tpm": view.limit(provider, "tpm") or health.number("tpm") or None,
+        **{
+            limit: value
+            for limit in ("input_tpm", "output_tpm")
+            if (value := view.limit(provider, limit) or health.number(limit))
+        },
         "max_concurrency": view.limit(provider, "max_concurrency"),
         "max_tokens": room_for(provider, learned=health.count("room")),
         "calls": health.count("calls"),

@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 import redis
 
 from orchestra.cluster.ledger.catalogue import pack_scenario
-from orchestra.cluster.ledger.spec import NANO, BatchSpec, ProviderSpec
+from orchestra.cluster.ledger.spec import NANO, BatchSpec, ProviderSpec, price_warnings
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.transitions import pack_grade, pack_row
 from orchestra.cluster.ledger.view import ClusterView
@@ -111,6 +111,8 @@ class Submission:
         advertised = [provider for worker in workers for provider in worker.providers]
         providers = self._choose_providers(advertised)
         self.settings = batch_settings(providers, self.max_cost, self.priority, self.patience_s)
+        for warning in price_warnings(providers):
+            warn(warning)
         for each in providers:
             if each.max_tokens and any(own.key == each.key and own.max_tokens != each.max_tokens for own in advertised):
                 warn(

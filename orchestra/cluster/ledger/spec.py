@@ -6,15 +6,17 @@ import hashlib
 import json
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from orchestra.cluster.ledger.faults import Unreadable, reading
 from orchestra.context.prompt import WORDING
-from orchestra.providers.prices import call_cost_usd
+from orchestra.providers.tariff import Rates, Tariff, Usage, cost_usd, flat_tariff, most_usd
+from orchestra.providers.vendors import OTHER, VENDORS, Vendor, vendor_of
 from orchestra.sheets.layout import Layout
 
 if TYPE_CHECKING:
@@ -25,6 +27,9 @@ SYNTHESIS_QUEUE = "orchestra.synthesis"
 ANY_MOCK_QUEUE = "orchestra.mock"  # served by workers that were given no providers
 NANO = 10**9  # the ledger counts billionths of a dollar, so that sums are exact
 UNPRICED = -1
+# Outside these dollars a million tokens, a price was probably typed in another unit.
+PLAUSIBLE_PRICES = (0.001, 1000)
+_STORED_IF_SET = ("input_tpm", "output_tpm", "vendor_name", "rates")
 
 
 @dataclass(frozen=True)
@@ -44,21 +49,38 @@ class ProviderSpec:
     joules_per_token: float | None = None
     thinks: bool = False
     max_output_tokens: int | None = None
+    input_tpm: float | None = None
+    output_tpm: float | None = None
+    vendor_name: str = ""  # if `model` does not tell
+    rates: Tariff = ()  # if the input and output prices do not tell
     params_digest: str = ""
 
     @classmethod
     def of(cls, config: ProviderConfig) -> ProviderSpec:
         priced = config.priced()
-        return cls(**{field.name: getattr(priced, field.name) for field in fields(cls)})
+        spec = cls(
+            **{
+                each.name: getattr(priced, each.name)
+                for each in fields(cls)
+                if each.name not in ("vendor_name", "rates")
+            }
+        )
+        if config.vendor not in (spec.vendor, OTHER):
+            spec = replace(spec, vendor_name=config.vendor.name)
+        return spec if config.tariff == spec.tariff else replace(spec, rates=config.tariff)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value or name not in _STORED_IF_SET}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> ProviderSpec:
         """Fields that this release does not know are left out."""
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
+        rates = tuple(Rates(*map(float, each)) for each in known.pop("rates", ()))
         for name, value in known.items():
             if not isinstance(value, str if name in ("name", "model", "params_digest") else int | float | None):
                 raise TypeError(f"a provider's {name} is of an unknown kind")
-        return cls(**known)
+        return cls(**known, rates=rates)
 
     @property
     def answerer(self) -> str:
@@ -76,14 +98,42 @@ class ProviderSpec:
         return f"orchestra.{self.key}"
 
     @property
-    def is_priced(self) -> bool:
-        return self.cost(1, 1) != UNPRICED
+    def vendor(self) -> Vendor:
+        return VENDORS.get(self.vendor_name) or vendor_of(self.model)
 
-    def cost(self, input_tokens: int, output_tokens: int) -> int:
-        """In billionths of a dollar, or UNPRICED."""
-        prices = (self.input_usd_per_mtok, self.output_usd_per_mtok)
-        dollars = call_cost_usd(self.model, prices, (input_tokens, output_tokens))
-        return UNPRICED if dollars is None else math.ceil(round(dollars * NANO, 3))
+    @cached_property
+    def tariff(self) -> Tariff:
+        prices = (0, 0) if self.model == MOCK else (self.input_usd_per_mtok, self.output_usd_per_mtok)
+        return self.rates or flat_tariff(*prices, self.vendor.cache_write_factor)
+
+    @property
+    def is_priced(self) -> bool:
+        return bool(self.tariff)
+
+    @property
+    def price_warning(self) -> str:
+        """Empty unless a price looks mistyped."""
+        low, high = PLAUSIBLE_PRICES
+        is_odd = any(
+            max(rates[1:]) > high or 0 < rates.input < low or 0 < rates.output < low for rates in self.tariff[:1]
+        )
+        return "far from any usual price. Prices are per million tokens, not per token" if is_odd else ""
+
+    def cost(self, input_tokens: int, output_tokens: int, *parts: int) -> int:
+        """Of one call, given the fields of its Usage. In billionths of a dollar, or UNPRICED."""
+        return _nano(cost_usd(self.tariff, Usage(input_tokens, output_tokens, *parts))) if self.tariff else UNPRICED
+
+    def most_cost(self, input_tokens: int, output_tokens: int) -> int:
+        """As `cost`, if every token is of the dearest kind."""
+        return _nano(most_usd(self.tariff, input_tokens, output_tokens)) if self.tariff else UNPRICED
+
+
+def price_warnings(providers: Iterable[ProviderSpec]) -> list[str]:
+    return [f"a price of {each.name} is {each.price_warning}" for each in providers if each.price_warning]
+
+
+def _nano(dollars: float) -> int:
+    return math.ceil(round(dollars * NANO, 3))
 
 
 @dataclass(frozen=True)
@@ -97,7 +147,8 @@ class BatchSpec:
     wording: int = 1  # of its prompts
 
     def to_json(self) -> str:
-        return json.dumps({"pins" if name == "providers" else name: value for name, value in asdict(self).items()})
+        stored = asdict(self) | {"providers": [provider.to_dict() for provider in self.providers]}
+        return json.dumps({"pins" if name == "providers" else name: value for name, value in stored.items()})
 
     @staticmethod
     @lru_cache(maxsize=256)

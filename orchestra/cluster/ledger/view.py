@@ -15,6 +15,8 @@ from orchestra.cluster.ledger.spec import ANY_MOCK_QUEUE, MOCK, BatchSpec, Provi
 from orchestra.cluster.ledger.store import Store
 
 T = TypeVar("T")
+# Where a provider's health has the next start time that each limit allows.
+LIMIT_CLOCKS = {"rpm": "next_request", "tpm": "next_tokens", "input_tpm": "next_input", "output_tpm": "next_output"}
 RATE_WINDOW_MS = 10_000
 BatchState = Literal["loading", "running", "paused", "cancelling", "finished"]
 ProviderState = Literal["healthy", "cooling", "parked"]
@@ -46,7 +48,7 @@ class Member:
     delays: tuple[Delay, ...] = ()
 
     def to_json(self) -> str:
-        providers = [vars(provider) | {"key": provider.key} for provider in self.providers]
+        providers = [provider.to_dict() | {"key": provider.key} for provider in self.providers]
         return json.dumps(vars(self) | {"providers": providers, "delays": [each._asdict() for each in self.delays]})
 
     @staticmethod

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 
 from orchestra.cluster.ledger.spec import ProviderSpec
-from orchestra.cluster.ledger.view import ClusterView
+from orchestra.cluster.ledger.view import LIMIT_CLOCKS, ClusterView
 
 DEPTH = 1.5  # steps queued or running, for each live slot
 PACE_AHEAD_MS = 500  # a paced provider is sent the steps whose start times come this soon
@@ -31,7 +31,7 @@ def capacity_at_provider(view: ClusterView, provider: ProviderSpec) -> float:
     if concurrency := view.limit(provider, "max_concurrency"):
         capacity = concurrency + min(math.ceil(concurrency / 2), MOST_SPARE) - health.count("flying") - waiting
     if gap := health.number("gap"):
-        next_start = max(view.now, health.number("next_request"), health.number("next_tokens"))
+        next_start = max(view.now, *map(health.number, LIMIT_CLOCKS.values()))
         capacity = min(capacity, (view.now + PACE_AHEAD_MS - next_start) // gap + 1 - waiting)
     return capacity
 
