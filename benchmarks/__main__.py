@@ -6,7 +6,7 @@ import platform
 import statistics
 from functools import partial
 
-from benchmarks import cluster_rates, forms, one_process
+from benchmarks import cluster_rates, forms, one_process, quota
 
 MEASURES = {
     "slots": cluster_rates.slots,
@@ -15,6 +15,7 @@ MEASURES = {
     "long_batch": cluster_rates.long_batch,
     "large_scenario": cluster_rates.large_scenario,
     "many_batches": cluster_rates.many_batches,
+    "token_quota": quota.token_quota,
     "fill": forms.fill,
     "records": one_process.records,
     "startup": one_process.startup,

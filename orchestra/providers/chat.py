@@ -7,13 +7,14 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextvars import copy_context
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from orchestra.context.prompt import build_messages
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.cut_prompts import note_cut_prompt, with_true_finish
 from orchestra.providers.failures import ProviderError, is_about_room, is_about_tools, tools_rejected
+from orchestra.providers.prompt_cache import PromptCache
 from orchestra.providers.responses import read_completion
 from orchestra.providers.room import (
     CEILING,
@@ -32,7 +33,7 @@ from orchestra.providers.routes import Route, Routes
 from orchestra.providers.signatures import for_model, note_signer
 from orchestra.providers.streams import Emit, Exchange, gather
 from orchestra.providers.wire import limited
-from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message, sent_bytes
+from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message, marks, sent_bytes
 from orchestra.schemas.reply_schemas import with_id_enum
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,10 @@ class ChatProvider(ABC):
         self._routes = Routes()
         self.learned_room: int | None = None  # None until the first reply; zero while none has shown thinking
 
+    @cached_property
+    def _prompt_cache(self) -> PromptCache:
+        return PromptCache(self.config)
+
     @staticmethod
     def build_messages(request: CompletionRequest) -> list[Message]:
         """The messages that are sent for a request."""
@@ -81,6 +86,8 @@ class ChatProvider(ABC):
             if reply.input_tokens is not None and reply.output_tokens is not None:
                 reply.input_tokens += spent.input_tokens or 0
                 reply.output_tokens += spent.output_tokens or 0
+                marks(reply).cache_read += marks(spent).cache_read
+                marks(reply).cache_write += marks(spent).cache_write
         return reply
 
     def _within_accepted_room(self, request: CompletionRequest) -> AgentResponse:
@@ -144,7 +151,9 @@ class ChatProvider(ABC):
             raise
         if self.config.vendor.hides_cut_replies:
             completion = with_true_finish(completion, bounds.max_tokens)
-        reply = read_completion(request, self.name, completion, headers, time.monotonic() - start, bounds.max_tokens)
+        reply = read_completion(
+            request, self.name, completion, headers, time.monotonic() - start, bounds.max_tokens, self.config.vendor
+        )
         note_signer(reply.tool_calls, self.config.model)
         note_cut_prompt(reply, messages, completion, self.config)
         return reply
@@ -156,7 +165,7 @@ class ChatProvider(ABC):
             if route == "responses":
                 return self._send_to_responses(messages, options, bounds, emit)
             effort = {"reasoning_effort": "none"} if route == "chat without thinking" else {}
-            return self._send(messages, options | effort, bounds, emit)
+            return self._prompt_cache.send(self._send, messages, options | effort, bounds, emit)
 
         return self._routes.call(self.config, send, has_tools="tools" in options)
 

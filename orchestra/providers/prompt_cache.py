@@ -5,16 +5,17 @@ from __future__ import annotations
 import json
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from orchestra.providers.config import ProviderConfig
+from orchestra.providers.failures import ProviderError
 from orchestra.providers.prices import listed_entry
 from orchestra.providers.responses import estimate_tokens
 from orchestra.schemas.calls import Message
 
+T = TypeVar("T")
 KEPT_S = 270  # a little under the shortest time that a vendor keeps a prefix after its last use
 _MOST_PREFIXES = 256
 _USUAL_MINIMUM, _HIGHEST_MINIMUM = 1024, 4096  # tokens; the list has some minimums far above any vendor's
@@ -40,26 +41,28 @@ class PromptCache:
         self._prefixes: dict[int, _Prefix] = {}
         self._lock = threading.Lock()
 
-    @contextmanager
-    def marking(
-        self, messages: list[Message], options: dict[str, Any]
-    ) -> Iterator[tuple[list[Message], dict[str, Any]]]:
-        """The messages and options to send within the block."""
+    def send(self, send: Callable[..., T], messages: list[Message], options: dict[str, Any], *rest: Any) -> T:
+        """Call `send` with these arguments, and whatever marks are worth making."""
         caching = self._caching
         # A turn with tools is read again by the next, so there the vendor's own writes pay.
         if caching is None or (caching.only_marks and "tools" in options):
-            yield messages, options
-            return
-        prefix = self._to_mark(messages[0], options)
-        if prefix is None:
-            yield messages, options | dict(caching.only_marks)
-            return
-        marked = messages[0] | {"content": [{"type": "text", "text": messages[0]["content"], **caching.mark}]}
+            return send(messages, options, *rest)
+        first, prefix = messages[0], self._to_mark(messages[0], options)
+        if prefix:
+            first = first | {"content": [{"type": "text", "text": first["content"], **caching.mark}]}
         try:
-            yield [marked, *messages[1:]], options | dict(caching.only_marks)
-            prefix.is_cached = True
+            reply = send([first, *messages[1:]], options | dict(caching.only_marks), *rest)
+            if prefix:
+                prefix.is_cached = True
+            return reply
+        except ProviderError as error:
+            if error.maybe_billed or not any(name in error.detail for name in (*caching.mark, *caching.only_marks)):
+                raise
         finally:
-            prefix.is_being_written = False
+            if prefix:
+                prefix.is_being_written = False
+        self._caching = None  # a gateway that does not know them
+        return send(messages, options, *rest)
 
     def _to_mark(self, first: Message, options: dict[str, Any]) -> _Prefix | None:
         if not (self._reads_are_cheap and first.get("role") == "system" and isinstance(first.get("content"), str)):

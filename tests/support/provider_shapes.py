@@ -132,6 +132,17 @@ def add_thoughts(vendor, body, tokens, style):
             body["usage"]["completion_tokens_details"] = {"reasoning_tokens": tokens}
 
 
+def add_cache_use(vendor, body, read, written):
+    """Show in a success that part of its prompt was read from the cache, or written to it."""
+    if vendor == "anthropic":
+        body["usage"]["input_tokens"] -= read + written
+        body["usage"] |= {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
+    elif vendor == "gemini":
+        body["usageMetadata"]["cachedContentTokenCount"] = read
+    else:
+        body["usage"]["prompt_tokens_details"] = {"cached_tokens": read, "cache_write_tokens": written}
+
+
 def tool_results(body):
     """The text of each tool result in a request, in any of the three protocols."""
     found = []

@@ -29,7 +29,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 
 from tests.support.provider_floods import DRIPS, FLOODS, misbehave
-from tests.support.provider_shapes import add_thoughts, completion_body, error_reply, tool_results
+from tests.support.provider_shapes import add_cache_use, add_thoughts, completion_body, error_reply, tool_results
 from tests.support.provider_streams import Streamed, stream_events
 
 RECORD_LINE = re.compile(r"^\[([^\]\n]+)\] (.+)$", re.MULTILINE)
@@ -67,6 +67,8 @@ class Behaviour:
     thoughts: str = "counted"  # on OpenAI's protocol: "counted" in the usage, "hidden", in "tags" or in a "field"
     most_room: int = 0  # a higher limit on the reply gets a 400
     usage: bool = True
+    cache_use: tuple = (0, 0)  # the shares of each prompt that are read from the vendor's cache, and written to it
+    tpm: float = 0.0  # on the tokens used, as Anthropic counts them, with five seconds' worth of burst
     gzip: bool = False  # compress what is not streamed
     headers: dict = field(default_factory=dict)
     rejects: str | None = None  # a request parameter that gets a 400
@@ -216,21 +218,25 @@ class ProviderSim:
             content, calls, finish_reason = (content or "")[: 4 * (call.room - thought)], [], "length"
         call.input_tokens, call.output_tokens = len(prompt) // 4 + 1, min(call.room, written)
         call.tokens = call.input_tokens + call.output_tokens
+        if behaviour.tpm and not self._admit(f"{call.provider} tokens", behaviour.tpm / call.tokens, burst_s=5):
+            return error_reply(shape, "rate_limited", 1)
         while self.peak_in_flight < behaviour.gather:
             await asyncio.sleep(0.25)
         await asyncio.sleep(behaviour.latency_s * self._random.lognormvariate(0, behaviour.sigma))
         usage = (call.input_tokens, call.output_tokens) if behaviour.usage else None
         whole = completion_body(protocol, content, finish_reason, usage, calls)
+        if any(behaviour.cache_use):
+            add_cache_use(protocol, whole, *(int(share * call.input_tokens) for share in behaviour.cache_use))
         if thought:
             add_thoughts(protocol, whole, thought, behaviour.thoughts)
         if body.get("stream"):
             whole = Streamed(protocol, list(stream_events(protocol, whole, body)), behaviour.midway)
         return 200, behaviour.headers, whole
 
-    def _admit(self, name, rpm):
+    def _admit(self, name, rpm, burst_s=1):
         now, gap = time.monotonic(), 60 / rpm
         due = max(now, self._next_free[name])
-        if due - now > max(0.0, 1 - gap):
+        if due - now > max(0.0, burst_s - gap):
             return False
         self._next_free[name] = due + gap
         return True

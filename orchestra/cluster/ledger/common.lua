@@ -119,6 +119,9 @@ local function holds_step(question, step, token)
   return redis.call('HGET', question.key, 'token:' .. step) == token
 end
 
+-- For each token limit, the provider's field that has the next start time which it allows.
+local TOKEN_CLOCKS = {tpm = 'next_tokens', input_tpm = 'next_input', output_tpm = 'next_output'}
+
 -- The question's field for a room that a call used up on thinking. The next attempt gets more.
 local function starved_field(step, turn, provider) return 'starved:' .. step .. ':' .. turn .. ':' .. provider end
 

@@ -29,7 +29,7 @@ NANO = 10**9  # the ledger counts billionths of a dollar, so that sums are exact
 UNPRICED = -1
 # Outside these dollars a million tokens, a price was probably typed in another unit.
 PLAUSIBLE_PRICES = (0.001, 1000)
-_STORED_IF_SET = ("input_tpm", "output_tpm", "vendor_name", "rates")
+_STORED_IF_SET = ("input_tpm", "output_tpm", "vendor_name", "rates", "params_digest")
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,8 @@ class ProviderSpec:
 
     @classmethod
     def of(cls, config: ProviderConfig) -> ProviderSpec:
-        priced = config.priced()
-        spec = cls(
-            **{
-                each.name: getattr(priced, each.name)
-                for each in fields(cls)
-                if each.name not in ("vendor_name", "rates")
-            }
-        )
+        priced, names = config.priced(), {field.name for field in fields(cls)} - {"vendor_name", "rates"}
+        spec = cls(**{name: getattr(priced, name) for name in names})
         if config.vendor not in (spec.vendor, OTHER):
             spec = replace(spec, vendor_name=config.vendor.name)
         return spec if config.tariff == spec.tariff else replace(spec, rates=config.tariff)
@@ -78,7 +72,9 @@ class ProviderSpec:
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
         rates = tuple(Rates(*map(float, each)) for each in known.pop("rates", ()))
         for name, value in known.items():
-            if not isinstance(value, str if name in ("name", "model", "params_digest") else int | float | None):
+            if not isinstance(
+                value, str if name in ("name", "model", "params_digest", "vendor_name") else int | float | None
+            ):
                 raise TypeError(f"a provider's {name} is of an unknown kind")
         return cls(**known, rates=rates)
 

@@ -6,6 +6,7 @@ import pytest
 
 from orchestra import ClusterError, InputError
 from orchestra.cluster.calling.gate import CACHE_S
+from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.store import key
 from orchestra.providers.config import ProviderConfig
 from tests.support.cluster import LEASE_S, depots, finished_rows, questions
@@ -21,6 +22,10 @@ SINGLES = ("learn", "headers", "spare", "later", "patience", "cap", "usage", "ca
 SPECIAL = {
     "rpm": {"rpm": 600},
     "tpm": {"tpm": 600_000, "max_tokens": 1000},
+    "claude": {"base_model": "anthropic/claude-haiku-5-5", "tpm": 600_000, "max_tokens": 16_000},
+    "input": {"input_tpm": 300_000},
+    "output": {"base_model": "anthropic/claude-haiku-5-5"},
+    "writes": {"input_usd_per_mtok": 100, "output_usd_per_mtok": 0},
     "narrow": {"max_concurrency": 3},
     "slow": {"rpm": 240},
     "hang-1": {"timeout_s": 1.5},
@@ -53,6 +58,10 @@ def assert_paced(calls, since, gap_s):
     """A busy machine can make a call late but never early, so this holds on any machine."""
     for earlier, call in enumerate(calls):
         assert call.start - since >= earlier * gap_s - 0.01
+
+
+def spec_of(fleet, name):
+    return ProviderSpec.of(ProviderConfig(**fleet.entries[name]))
 
 
 def now(fleet):
@@ -289,3 +298,30 @@ def test_an_odd_reply_neither_crashes_nor_is_paid_twice(fleet, status, body, end
     assert "internal error" not in row.model_dump_json()
     prompts = [call.prompt for call in fleet.calls("odd")[before:]]
     assert len(prompts) == len(set(prompts)) > 0
+
+
+def test_room_that_is_not_used_does_not_count_against_anthropics_limit(fleet):
+    assert answered(fleet.submit(["claude"], questions(12)))
+    gap_ms = float(fleet.cluster.redis.hget(key("provider", spec_of(fleet, "claude").key), "gap"))
+    counted, used = gap_ms * 600_000 / 60_000, fleet.calls("claude")[-1].tokens
+    assert 0.7 * used < counted < 2 * used < 16_000
+
+
+@pytest.mark.parametrize(("name", "per_minute"), [("input", 300_000), ("output", 60_000)])
+def test_input_and_output_limits_are_paced_whether_declared_or_stated(fleet, name, per_minute):
+    fleet.set(["output"], headers={"anthropic-ratelimit-output-tokens-limit": per_minute})
+    assert answered(fleet.submit([name], questions(1), cache=False))
+    since = now(fleet)
+    assert answered(fleet.submit([name], questions(15), cache=False))
+    calls = fleet.calls(name)[1:]
+    assert_paced(calls, since, 0.8 * 60 * min(call[f"{name}_tokens"] for call in calls) / per_minute)
+    assert fleet.health(name)[f"{name}_tpm"] == per_minute
+
+
+def test_cache_writes_are_booked_and_keep_within_the_cap(fleet):
+    fleet.set(["writes"], cache_use=(0, 1))
+    batch = fleet.submit(["writes"], questions(30), max_cost=0.6)
+    assert set(statuses(batch)) == {"answered", "over_budget"}
+    bill = sum(call.input_tokens for call in fleet.paid("writes")) * 125 / 1e6
+    assert batch.status()["cost_usd"] == pytest.approx(bill)
+    assert bill <= 0.6
