@@ -29,7 +29,7 @@ class _Prefix:
 
 
 class PromptCache:
-    """Marks the system message, which rows share, once it has come twice. One call writes it, and later ones read it."""
+    """Marks the system message, which rows share, once it has come twice. One call writes it, and the rest read it."""
 
     def __init__(self, config: ProviderConfig) -> None:
         entry, self._caching = listed_entry(config.listed_model), config.vendor.caching

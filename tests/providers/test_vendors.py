@@ -12,6 +12,8 @@ from orchestra.cluster.ledger.spec import NANO, ProviderSpec
 from orchestra.plugins.loading import Plugins
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.factory import build_provider
+from orchestra.providers.failures import ProviderError
+from orchestra.providers.prompt_cache import PromptCache
 from orchestra.providers.tariff import Usage, listed_tariff
 from orchestra.providers.vendors import vendor_of
 from orchestra.schemas.calls import marks
@@ -156,8 +158,13 @@ def test_only_one_call_pays_to_write_a_prefix(sim, caching):
     assert sum(marked(sim)) == 1
 
 
-def test_a_gateway_that_refuses_cache_options_is_asked_without_them(sim):
-    provider = build_provider(ProviderConfig(**sim.config("a", base_model=LUNA)))
-    sim.set("a", rejects="prompt_cache_options")
-    assert not any(provider.complete(make_request()).refused for _ in range(2))
-    assert [call.status for call in sim.calls] == [400, 200, 200]
+def test_a_gateway_that_refuses_cache_options_is_asked_without_them():
+    def gateway(messages, options):
+        sent.append(list(options))
+        if options:
+            raise ProviderError("bad_request", "Unknown parameter: 'prompt_cache_options'.")
+
+    cache, sent = PromptCache(ProviderConfig(name="a", model=LUNA)), []
+    for _ in range(2):
+        cache.send(gateway, with_system(5).messages, {})
+    assert sent == [["prompt_cache_options"], [], []]
