@@ -99,8 +99,8 @@ class ProviderSpec:
 
     @cached_property
     def tariff(self) -> Tariff:
-        prices = (0, 0) if self.model == MOCK else (self.input_usd_per_mtok, self.output_usd_per_mtok)
-        return self.rates or flat_tariff(*prices, self.vendor.cache_write_factor)
+        read, written = (0, 0) if self.model == MOCK else (self.input_usd_per_mtok, self.output_usd_per_mtok)
+        return self.rates or flat_tariff(read, written, self.vendor.cache_write_factor)
 
     @property
     def is_priced(self) -> bool:
