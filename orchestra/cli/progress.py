@@ -26,6 +26,7 @@ def follow(
     status = batch.status()
     started = logged = changed = time.monotonic()
     stall, said, said_at = "", "", started - LOG_EVERY_S
+    named: set[str] = set()
     shape = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {desc}"
     with tqdm(total=status["total"], bar_format=shape, disable=None, leave=False, dynamic_ncols=True) as bar:
         for status in batch.watch():
@@ -36,6 +37,11 @@ def follow(
             if bar.disable and now - logged > LOG_EVERY_S:
                 logged = now
                 say(f"{status['done']}/{status['total']} rows, {figures}")
+            for provider, reason in _parked(status).items():
+                if provider not in named:
+                    named.add(provider)
+                    bar.clear()
+                    say(f"{provider} is parked: {reason}.")
             name, detail = _stall(status)
             if name != stall:
                 stall, changed = name, now
@@ -46,6 +52,12 @@ def follow(
                 bar.clear()  # the next status draws it again
                 say(f"waiting: {detail}")
     return status
+
+
+def _parked(status: Status) -> dict[str, str]:
+    """With every provider parked, `watch` is about to say why."""
+    parked = status.get("parked", {})
+    return parked if len(parked) < len(status["providers"]) else {}
 
 
 def _stall(status: Status) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -13,8 +14,9 @@ from typing import Any, NamedTuple
 from orchestra.context.prompt import build_messages
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.cut_prompts import note_cut_prompt, with_true_finish
-from orchestra.providers.failures import ProviderError, is_about_room, is_about_tools, tools_rejected
+from orchestra.providers.failures import ProviderError, is_about_room, is_about_tools, may_be_general, tools_rejected
 from orchestra.providers.prompt_cache import PromptCache
+from orchestra.providers.rejections import OwnFaults, SchemaSupport, control_for
 from orchestra.providers.responses import read_completion
 from orchestra.providers.room import (
     CEILING,
@@ -38,7 +40,8 @@ from orchestra.schemas.reply_schemas import with_id_enum
 
 log = logging.getLogger(__name__)
 
-_STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
+_WITH_USAGE = {"stream_options": {"include_usage": True}}
+_USUAL_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY"}
 
 
 class Bounds(NamedTuple):
@@ -55,7 +58,9 @@ class ChatProvider(ABC):
     def __init__(self, config: ProviderConfig) -> None:
         self.name = config.name
         self.config = config
-        self._takes_schema = True
+        self._schemas = SchemaSupport()
+        self._own_faults = OwnFaults()
+        self._takes_stream_options = True
         self._takes_room = CEILING
         self._routes = Routes()
         self.learned_room: int | None = None  # None until the first reply; zero while none has shown thinking
@@ -77,8 +82,12 @@ class ChatProvider(ABC):
         if self.config.id_enum:
             schema = with_id_enum(request.response_schema, request.context_ids)
             request = request.model_copy(update={"response_schema": schema})
-        for sized in attempts(self, request, replies := list[AgentResponse]()):
-            replies.append(self._within_accepted_room(sized))
+        try:
+            for sized in attempts(self, request, replies := list[AgentResponse]()):
+                replies.append(self._within_accepted_room(sized))
+        except ProviderError as error:
+            error.credential = _credential(self.config) or error.credential
+            raise
         *earlier, reply = replies
         for spent in earlier:
             reply.latency_s += spent.latency_s
@@ -103,7 +112,7 @@ class ChatProvider(ABC):
                 break
             except ProviderError as error:
                 if self.config.max_tokens or room <= PLAIN_ROOM or error.maybe_billed or not is_about_room(error):
-                    raise
+                    raise self._blamed(error, request, Bounds(room, timeout_s, deadline)) from None
                 # What the window leaves differs from prompt to prompt, so it is not remembered.
                 room, is_model_limit = max(room // 2, PLAIN_ROOM), error.kind != "too_long"
         if is_model_limit:
@@ -111,24 +120,39 @@ class ChatProvider(ABC):
         self.learned_room = max(self.learned_room or 0, room_taught(reply))
         return reply
 
+    def _blamed(self, error: ProviderError, request: CompletionRequest, bounds: Bounds) -> ProviderError:
+        """A 400's wording does not say whether every request would get it. A control request does."""
+        if not may_be_general(error) or error in self._own_faults:
+            return error
+        try:
+            error.control = self._complete(control_for(request), {}, bounds)
+        except ProviderError as again:
+            return ProviderError("bad_settings", again.detail) if may_be_general(again) else again
+        self._own_faults.add(error)
+        return error
+
     def timeout_s(self, room: int) -> float:
         """How long a call with this room may take in all."""
         may_think = not self.config.max_tokens and self.learned_room != 0
         return self.config.timeout_s or timeout_for(max(room, THINKING_ROOM) if may_think else room)
 
     def _with_schema(self, request: CompletionRequest, bounds: Bounds) -> AgentResponse:
-        if request.response_schema is None or not self._takes_schema:
+        if request.response_schema is None or not self._schemas.is_on:
             return self._complete(request, {}, bounds)
+        sent_at = time.monotonic()
         try:
-            return self._complete(request, {"response_format": _response_format(request.response_schema)}, bounds)
+            response = self._complete(request, {"response_format": _response_format(request.response_schema)}, bounds)
         except ProviderError as error:
             if error.kind != "bad_request" or error.maybe_billed:
                 raise
-        # Endpoints word this rejection in many ways. That the call works without the schema is the proof.
+            rejection = error
+        else:
+            self._schemas.note_accepted()
+            return response
         response = self._complete(request, {}, bounds)
-        if self._takes_schema:
-            self._takes_schema = False
-            log.info("%s rejects JSON schemas; its prompts alone will ask for JSON", self.name)
+        if self._schemas.is_on:
+            self._schemas.note_rejected(rejection, sent_at)
+            log.info("%s took a request only without its JSON schema: %s", self.name, rejection.detail)
         return response
 
     def _complete(self, request: CompletionRequest, options: dict[str, Any], bounds: Bounds) -> AgentResponse:
@@ -138,7 +162,7 @@ class ChatProvider(ABC):
         start = time.monotonic()
         try:
             if request.on_chunk:
-                send = partial(self._routed, messages, options | _STREAMED, bounds)
+                send = partial(self._stream, messages, options | {"stream": True}, bounds)
                 show = _in_this_context(partial(request.on_chunk, self.name))  # a hook's own traffic is not limited
                 with limited(bounds.deadline, largest_stream(bounds.max_tokens)):
                     completion, headers = gather(send, show, largest_reply(bounds.max_tokens))
@@ -175,6 +199,17 @@ class ChatProvider(ABC):
     ) -> Exchange:
         """As `_send`, to the endpoint's /responses."""
 
+    def _stream(self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit) -> Exchange:
+        if self._takes_stream_options:
+            try:
+                return self._routed(messages, options | _WITH_USAGE, bounds, emit)
+            except ProviderError as error:
+                if error.kind != "bad_request" or not re.search("stream_options|include_usage", error.detail):
+                    raise
+        exchange = self._routed(messages, options, bounds, emit)
+        self._takes_stream_options = False
+        return exchange
+
     @abstractmethod
     def _send(
         self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None = None
@@ -199,6 +234,13 @@ def attempts(
     while can_grow(replies[-1], room, most):
         room = room_for(model, size, max(GROWTH * room, provider.learned_room or 0))
         yield request.model_copy(update={"max_tokens": room})
+
+
+def _credential(config: ProviderConfig) -> str | None:
+    vendor = config.model.partition("/")[0]
+    if vendor == "openai" and config.api_base and not config.api_key_env:
+        return "its key (the variable that api_key_env names)"
+    return config.api_key_env or _USUAL_KEYS.get(vendor)
 
 
 def _in_this_context(show: Callable[[str], None]) -> Callable[[str], None]:

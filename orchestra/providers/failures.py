@@ -26,27 +26,31 @@ ErrorKind = Literal[
     "too_large",
     "filtered",
     "bad_request",
+    "bad_settings",
 ]
 Remedy = Literal["wait", "park", "fail"]
 
-_KINDS: dict[str, tuple[Remedy, str]] = {
-    "rate_limited": ("wait", "rate limited"),
-    "unavailable": ("wait", "unavailable"),
-    "timeout": ("wait", "timed out"),
-    "bad_key": ("park", "the API key was not accepted"),
-    "no_token": ("park", "no working token"),
-    "blocked": ("park", "the connection is blocked"),
-    "no_credit": ("park", "out of credit or quota"),
-    "unknown_model": ("park", "no such model or endpoint"),
-    "too_long": ("fail", "the prompt is too long"),
-    "too_large": ("fail", "the reply is too large"),
-    "filtered": ("fail", "blocked by a content filter"),
-    "bad_request": ("fail", "the request was rejected"),
+# For each kind: what Orchestra does, what happened, and what its user can do.
+_KINDS: dict[str, tuple[Remedy, str, str]] = {
+    "rate_limited": ("wait", "rate limited", "Wait, or set a lower rpm or tpm for it"),
+    "unavailable": ("wait", "unavailable", "Check its api_base, and that the server is up"),
+    "timeout": ("wait", "timed out", "Raise its timeout_s, or lower its max_concurrency"),
+    "bad_key": ("park", "the API key was not accepted", "Check {key}, then restart any workers"),
+    "no_token": ("park", "no working token", "Check how its entry in the providers file gets a token"),
+    "blocked": ("park", "the connection is blocked", "See 'Proxies and certificates' in docs/providers.md"),
+    "no_credit": ("park", "out of credit or quota", "Add credit or quota to the account behind {key}"),
+    "unknown_model": ("park", "no such model or endpoint", "Check its model and api_base in the providers file"),
+    "bad_settings": ("park", "it rejects every request", "Check its max_tokens and params in the providers file"),
+    "too_long": ("fail", "the prompt is too long", "Set its context_window, or lower its max_tokens"),
+    "too_large": ("fail", "the reply is too large", "Check that its api_base is a model's endpoint"),
+    "filtered": ("fail", "blocked by a content filter", "Reword the question, or use another provider"),
+    "bad_request": ("fail", "the request was rejected", "Change what the message names, or use another provider"),
 }
 PROXY_LOGIN = "HTTP 407: the proxy wants a login; put it in HTTPS_PROXY, as http://USER:PASSWORD@HOST:PORT"
 _LONGEST_WAIT_S = 24 * 3600.0
 _BODY_CHARS = 8000
 _DETAIL_CHARS = 160
+_TAKES_NO_TOOLS = "this model takes no tools"
 
 # Not "exceeded your current quota": Gemini says that of its per-minute limit too.
 _NO_CREDIT = re.compile(
@@ -76,7 +80,8 @@ class ProviderError(OrchestraError):
     """A call failed.
 
     `maybe_billed` is set when the provider may have done the work all the same, and `says_down` when the error speaks
-    of the provider as a whole, as a 503 does and a 500 does not.
+    of the provider as a whole, as a 503 does and a 500 does not. `control` is the paid reply which showed that a
+    rejection was the question's own fault.
     """
 
     def __init__(
@@ -95,11 +100,22 @@ class ProviderError(OrchestraError):
         self.retry_after_s = retry_after_s
         self.maybe_billed = maybe_billed
         self.says_down = says_down
+        self.control: AgentResponse | None = None
+        self.credential = "its key"  # or where that comes from, such as a variable's name
         self.args = (kind, self.detail)
 
     def __str__(self) -> str:
         summary = _KINDS[self.kind][1]
         return f"{summary} ({self.detail})" if self.detail else summary
+
+    @property
+    def advice(self) -> str:
+        """What a person can do about it."""
+        return _KINDS[self.kind][2].format(key=self.credential)
+
+    def explained(self) -> str:
+        """The error, with its advice if nothing but a person will mend it."""
+        return f"{self}. {self.advice}" if remedy(self.kind) == "park" else str(self)
 
 
 def remedy(kind: str) -> Remedy:
@@ -127,7 +143,7 @@ def http_error(status: int, headers: Mapping[str, str], body: str, *, now: float
 
 
 def tools_rejected(said: str) -> ProviderError:
-    return ProviderError("bad_request", f"this model takes no tools: use another, or a role without them; {said}")
+    return ProviderError("bad_request", f"{_TAKES_NO_TOOLS}: use another, or a role without them; {said}")
 
 
 def too_large(most_bytes: float) -> ProviderError:
@@ -146,11 +162,11 @@ def is_about_room(error: ProviderError) -> bool:
     return error.kind == "bad_request" and bool(_ROOM.search(error.detail))
 
 
-def embedded_error(failure: object, headers: Mapping[str, str], key: str) -> ProviderError:
-    """A server that has already sent a 200 puts its failure, and maybe a status, in the body."""
-    code = failure.get("code") if isinstance(failure, dict) else None
-    status = code if isinstance(code, int) and 400 <= code < 600 else 502
-    return http_error(status, headers, json.dumps({"error": failure}), now=time.time(), key=key)
+def may_be_general(error: ProviderError) -> bool:
+    """Whether the provider's settings, and not the question, could be what it rejected."""
+    if error.maybe_billed or error.detail.startswith(_TAKES_NO_TOOLS):
+        return False
+    return error.kind == "bad_request" or (error.kind == "too_long" and bool(_ROOM.search(error.detail)))
 
 
 def as_provider_error(exc: Exception) -> ProviderError:
@@ -224,6 +240,8 @@ def _kind_of(status: int, text: str) -> ErrorKind:
         return "timeout"
     if status >= 500 or status in (409, 425):
         return "unavailable"
+    if "openrouter_in_flight_budget" in text:  # a 402 that passes as calls end
+        return "rate_limited"
     if status == 402 or _NO_CREDIT.search(text):
         return "no_credit"
     if status == 429:
@@ -241,13 +259,25 @@ def _kind_of(status: int, text: str) -> ErrorKind:
 
 def _message_in(body: str) -> str:
     try:
-        value = json.loads(body[:_BODY_CHARS])
+        return _message_of(json.loads(body))
     except (ValueError, RecursionError):
-        return ""
-    for field in ("error", "message", "detail"):
-        if isinstance(value, dict):
-            value = value.get(field, value)
-    return value if isinstance(value, str) else ""
+        return "" if body.lstrip().startswith(("<", "{", "[")) else body
+
+
+def _message_of(value: object) -> str:
+    """Gemini wraps its error in a list, FastAPI lists each field at fault, and OpenRouter quotes its upstream."""
+    if isinstance(value, list):
+        return "; ".join(filter(None, map(_message_of, value)))
+    if not isinstance(value, dict):
+        return value if isinstance(value, str) else ""
+    said = _message_of(next(filter(None, map(value.get, ("error", "message", "detail", "msg", "errors"))), None))
+    place = value.get("loc") or value.get("param")
+    place = ".".join(map(str, place)) if isinstance(place, list) else place
+    if isinstance(place, str) and place not in said:
+        said = f"{place}: {said}"
+    if isinstance(metadata := value.get("metadata"), dict) and isinstance(raw := metadata.get("raw"), str):
+        said = f"{said}: {_message_in(raw)}"
+    return said
 
 
 def _wait_asked(headers: Mapping[str, str], text: str, now: float) -> float | None:

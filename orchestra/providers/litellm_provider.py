@@ -14,11 +14,12 @@ from orchestra.errors import InputError
 from orchestra.providers.access import Access
 from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
+from orchestra.providers.embedded import error_in_bytes
 from orchestra.providers.failures import ProviderError, client_error, tools_rejected
 from orchestra.providers.params import litellm_arguments
 from orchestra.providers.signatures import lacks_own_thinking
 from orchestra.providers.streams import Emit, Exchange
-from orchestra.providers.wire import guard
+from orchestra.providers.wire import guard, reply_tail
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message
 
 
@@ -101,10 +102,12 @@ class LiteLLMProvider(ChatProvider):
             if emit:
                 _relay(reply, emit)
         except Exception as error:  # its exceptions share no base
-            raise self._failure(error) from None
+            raise self._error_within() or self._failure(error) from None
         finally:
             if client is not None:
                 self._idle_clients.append(client)
+        if failure := self._error_within():
+            raise failure
         headers = reply._hidden_params.get("additional_headers") or {}
         completion = None if emit else reply.model_dump()
         return completion, {name.removeprefix("llm_provider-"): value for name, value in headers.items()}
@@ -124,6 +127,10 @@ class LiteLLMProvider(ChatProvider):
         except IndexError:
             handler = _litellm().llms.custom_httpx.http_handler.HTTPHandler
             return handler(timeout=timeout_s, ssl_verify=self._arguments.get("ssl_verify"))
+
+    def _error_within(self) -> ProviderError | None:
+        """LiteLLM drops an error that comes inside a 200, or rewrites it."""
+        return error_in_bytes(reply_tail(), self._arguments.get("api_key") or "")
 
     def _failure(self, error: Exception) -> ProviderError:
         failure = client_error(error, self._arguments.get("api_key") or "")

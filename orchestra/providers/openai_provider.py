@@ -15,7 +15,8 @@ import httpx2
 from orchestra.providers.access import Access
 from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
-from orchestra.providers.failures import ProviderError, client_error, embedded_error
+from orchestra.providers.embedded import error_in
+from orchestra.providers.failures import ProviderError, client_error
 from orchestra.providers.litellm_provider import LiteLLMProvider
 from orchestra.providers.streams import Emit, Exchange
 from orchestra.providers.wire import guard, trust_store
@@ -112,8 +113,8 @@ class OpenAIProvider(ChatProvider):
                 if event.data.startswith("[DONE]"):
                     return
                 chunk = json.loads(event.data) if event.data else {}
-                if isinstance(chunk, dict) and (failure := chunk.get("error")):
-                    raise embedded_error(failure, reply.headers, self._key)
+                if error := error_in(chunk, reply.headers, self._key):
+                    raise error
                 emit(chunk)
         except (ValueError, RecursionError, httpx2.SSEError):
             raise ProviderError("unavailable", "the stream is not a chat completion", maybe_billed=True) from None
@@ -123,8 +124,8 @@ class OpenAIProvider(ChatProvider):
             completion = json.loads(reply.text)
         except (ValueError, RecursionError):
             return None
-        if isinstance(completion, dict) and not completion.get("choices") and (failure := completion.get("error")):
-            raise embedded_error(failure, reply.headers, self._key)
+        if error := error_in(completion, reply.headers, self._key):
+            raise error
         return completion
 
     def _new_client(self) -> httpx2.Client:

@@ -108,15 +108,15 @@ class Router:
                 raise ProviderError("unavailable", f"complete() returned {type(response).__name__}, not AgentResponse")
         except Exception as exc:  # a caller's own provider may raise anything
             error = as_provider_error(exc)
-            log.warning("%s failed on %s: %s", provider.name, request.subtask.id, error)
+            log.warning("%s failed on %s: %s", provider.name, request.subtask.id, error.explained())
             cause = error.kind if error is exc else type(exc).__name__
             call_log.events.append(ThrottleEvent(provider=provider.name, reasons=[f"error: {cause}"]))
             if remedy(error.kind) != "fail":
                 self._cool(provider.name, error.retry_after_s)
             response = failed_response(request, provider.name, str(error))
-            if not error.maybe_billed:
+            if not (error.maybe_billed or error.control):
                 return response, None
-            record = _record(provider, request, response, call_log.round, attempt, "lost")
+            record = _record(provider, request, error.control or response, call_log.round, attempt, "lost")
         else:
             log.debug("%s answered %s in %.2f s", provider.name, request.subtask.id, response.latency_s)
             outcome: Literal["discarded", "used"] = "discarded" if response.refused else "used"

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
@@ -23,6 +23,7 @@ from orchestra.errors import InputError
 from orchestra.providers.failures import ProviderError, too_large
 
 ERROR_BYTES = 64 * 1024  # that are read of an error's body
+_TAIL_BYTES = 256 * 1024  # that are kept of a reply
 _WRITE_BYTES = 64 * 1024  # a longer write could outlast the deadline, as each send within it is timed anew
 _NO_SECRET = ("host", "accept", "content-", "user-agent", "anthropic-version", "x-stainless-")  # how their names start
 
@@ -32,6 +33,7 @@ class _Limits:
     deadline: float
     most_bytes: float
     breach: ProviderError | None = None
+    tail: bytearray = field(default_factory=bytearray)
 
     def left_s(self, timeout: float | None) -> float:
         """What is left for one operation whose own timeout is `timeout`."""
@@ -86,6 +88,11 @@ def trusting(store: ssl.SSLContext | None) -> Iterator[None]:
         yield
     finally:
         _store.reset(outer)
+
+
+def reply_tail() -> bytes:
+    """The end of the last successful body within `limited`, as it was before a library read it."""
+    return bytes(limits.tail) if (limits := _limits()) else b""
 
 
 @cache
@@ -170,7 +177,11 @@ def _measure_bodies(httpx: Any) -> None:
 
         def __iter__(self) -> Iterator[bytes]:
             pieces = self._measured(iter(partial(self._context.run, next, iter(self._raw), None), None))
-            return self._measured(_decompressed(pieces, self._coding)) if self._coding else pieces
+            for piece in self._measured(_decompressed(pieces, self._coding)) if self._coding else pieces:
+                if self._is_reply:
+                    self._limits.tail += piece
+                    del self._limits.tail[:-_TAIL_BYTES]
+                yield piece
 
         def close(self) -> None:
             self._raw.close()
@@ -191,6 +202,7 @@ def _measure_bodies(httpx: Any) -> None:
         if not (limits := _limits()):
             return handle(self, request)
         request.headers["accept-encoding"] = "gzip, deflate"
+        limits.tail.clear()
         response = handle(self, request)
         response.stream = Body(response, limits)
         return response

@@ -199,7 +199,7 @@ class ProviderSim:
         if behaviour.raw:
             return behaviour.raw[0], behaviour.headers, behaviour.raw[1]
         if behaviour.rejects in body or behaviour.rejects in body.get("generationConfig", ()):
-            return error_reply(shape, "bad_request", None)
+            return 400, {}, {"error": {"message": f"Unknown parameter: '{behaviour.rejects}'."}}
         if 0 < behaviour.most_room < call.room:
             return 400, {}, {"error": {"message": f"max_tokens is too large: {call.room}."}}
         if behaviour.rpm and not self._admit(call.provider, behaviour.rpm):

@@ -81,7 +81,7 @@ end
 local function note_responsive()
   redis.call('HSET', provider, 'answered_from', math.max(hold.started, number(health.answered_from)), 'failing', '')
   if not hold.probe or number(health['until']) > now then return end
-  redis.call('HDEL', provider, 'state', 'reason', 'until', 'down_since', 'backoffs')
+  redis.call('HDEL', provider, 'state', 'reason', 'until', 'down_since', 'backoffs', 'parked_at', 'parked_for')
   if health.limited_at then learn_limit() end
 end
 
@@ -207,6 +207,7 @@ else
     note_responsive()
   elseif args.result == 'broken' then
     cool('parked', PARKED_FOR)
+    redis.call('HSET', provider, 'parked_at', now, 'parked_for', args.reason)
   elseif args.result == 'rate_limited' then
     count('accepted', -1)
     redis.call('HSETNX', provider, 'limited_at', now)

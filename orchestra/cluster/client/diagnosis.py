@@ -58,6 +58,18 @@ def find_delay(view: ClusterView, batch: BatchView) -> Delay | None:
     return max(delays, key=lambda delay: (delay.kind == "indexing", delay.total, delay.done), default=None)
 
 
+def find_parked(view: ClusterView, batch: BatchView) -> dict[str, str]:
+    """Why each provider that was parked during the batch's run is, if it has not answered since."""
+    start, end = batch.number("started_at"), batch.number("finished_at") or view.now
+    return {
+        provider.name: health.stored["parked_for"]
+        for provider in batch.spec.providers
+        if "parked_for" in (health := view.health(provider)).stored
+        and start <= health.number("parked_at")
+        and health.number("down_since") <= end
+    }
+
+
 def _set_aside(reason: str) -> Bottleneck:
     remedy = "a process of the release that stored it can take it up; or cancel or delete it"
     return Bottleneck("unreadable", f"it is set aside, as {reason}: {remedy}")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from orchestra.analysis.score import COUNTERS, score
-from orchestra.cluster.client.diagnosis import find_bottleneck, find_delay
+from orchestra.cluster.client.diagnosis import find_bottleneck, find_delay, find_parked
 from orchestra.cluster.ledger.spec import NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.view import RATE_WINDOW_MS, BatchView, ClusterView
@@ -66,6 +66,7 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
         **(
             {"indexing": {"stage": indexing.detail, "done": indexing.done, "total": indexing.total}} if indexing else {}
         ),
+        **({"parked": parked} if (parked := find_parked(view, batch)) else {}),
         **({"grade": grade} if grade else {}),
     }
 
