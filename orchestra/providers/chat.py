@@ -237,6 +237,8 @@ def attempts(
 
 
 def _credential(config: ProviderConfig) -> str | None:
+    if config.uses_tokens:
+        return "its oauth or token_command"
     vendor = config.model.partition("/")[0]
     if vendor == "openai" and config.api_base and not config.api_key_env:
         return "its key (the variable that api_key_env names)"

@@ -131,15 +131,17 @@ class Gate:
     def settle_error(self, provider: ProviderSpec, error: ProviderError, failure: AgentResponse) -> bool:
         """Book a failed call. Returns whether this turn should not be put to the provider again."""
         waiting_result = "rate_limited" if error.kind == "rate_limited" else "outage"
-        wait_s = error.retry_after_s
+        wait_s, control = error.retry_after_s, error.control
+        read, written = (control.input_tokens, control.output_tokens) if control else (None, None)
         exhausted, _ = self._settle(
             failure,
             result={"wait": waiting_result, "park": "broken", "fail": "rejected"}[remedy(error.kind)],
-            tokens_in=0,
-            tokens_out=0,
-            reason=str(error),
+            tokens_in=read or 0,
+            tokens_out=written or 0,
+            cost=provider.cost(read, written or 0) if read else None,
+            reason=error.explained(),
             retry_after_ms=round(min(wait_s, LONGEST_RETRY_AFTER_S) * 1000) if wait_s else None,
-            billed=error.maybe_billed,
+            billed=error.maybe_billed or control is not None,
             says_down=error.says_down,
             event=ThrottleEvent(provider=provider.name, reasons=[f"error: {error.kind}"]).model_dump_json(),
         )
