@@ -142,5 +142,5 @@ def test_the_wheel_runs_a_batch_outside_the_checkout(site, tmp_path_factory):
     site.run("batch", "support_kb", "questions.txt", "-o", "out.jsonl")
 
     assert read_jsonl(site.folder / "out.jsonl")[0]["status"] == "answered"
-    assert (target / "orchestra/cluster/lua/gate.lua").exists()
+    assert (target / "orchestra/cluster/calling/gate.lua").exists()
     assert (target / "orchestra/scenarios/support_kb.yaml").exists()

@@ -103,7 +103,7 @@ def test_unusable_input_exits_with_2(orchestra, argv):
 
 
 def test_validate_names_a_tool_that_is_not_built_in(orchestra):
-    scenario = load_scenario("freight_desk")
+    scenario = load_scenario("freight_desk").model_copy(deep=True)
     scenario.roles[0].tools = ["calculater"]
     status, _, notes = orchestra("validate", str(scenario.to_file("misspelt.yaml")))
     assert status == 0

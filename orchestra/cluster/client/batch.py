@@ -118,6 +118,8 @@ class Batch:
     def delete(self) -> None:
         """Stop the batch and remove it, rows and all."""
         control(self._store, self.id, "delete")
+        with plain_errors():
+            self._store.run("indexing", action="tidy")  # an index holds the records' words, and no controller may run
 
     def retry(self, max_cost: float | None = None) -> int:
         """Rerun the rows that are neither `answered` nor `not_found`, and return how many there are.

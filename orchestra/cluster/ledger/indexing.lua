@@ -38,9 +38,8 @@ function actions.renew()
   if redis.call('HGET', build, 'token') == args.token then
     redis.call('HSET', build, 'until', now + args.lease_ms, 'progress', args.progress)
   end
-  local unfinished = redis.call('SMEMBERS', key('unfinished'))
-  for _, scenario in ipairs(redis.call('SMEMBERS', users)) do
-    if is_scenario_used(scenario, unfinished) then return 1 end
+  for _, batch in ipairs(redis.call('SMEMBERS', key('unfinished'))) do
+    if redis.call('SISMEMBER', users, redis.call('HGET', key('batch', batch), 'scenario') or '') == 1 then return 1 end
   end
 end
 
