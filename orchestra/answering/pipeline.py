@@ -155,6 +155,8 @@ class Pipeline:
         return self._finish(progress, result, done.get("write"))
 
     def _finish(self, progress: Progress, result: SynthesisResult, written: AgentResponse | None = None) -> RunResult:
+        if written and (cut := marks(written).cut_prompt):
+            result.review.append(f"error: {cut}")
         if filler := _filler(progress):
             reply = written if filler == "write" else progress.replies.get(filler)
             cited = [self.knowledge.record(id_).text for claim in result.claims for id_ in claim.sources]

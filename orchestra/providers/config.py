@@ -128,7 +128,9 @@ class ProviderConfig(BaseModel):
         if default is None:
             return None
         named = self.params.get("num_ctx")
-        return named if isinstance(named, int) else self.context_window or max(default, 2 * (self.max_tokens or 0))
+        if isinstance(named, int) and named > 0:
+            return named
+        return self.context_window or max(default, 2 * (self.max_tokens or 0))
 
     @property
     def thinks(self) -> bool:

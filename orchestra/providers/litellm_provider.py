@@ -18,6 +18,7 @@ from orchestra.providers.embedded import error_in_bytes
 from orchestra.providers.failures import ProviderError, client_error, tools_rejected
 from orchestra.providers.params import litellm_arguments
 from orchestra.providers.signatures import lacks_own_thinking
+from orchestra.providers.slow_imports import pausing_between_modules
 from orchestra.providers.streams import Emit, Exchange
 from orchestra.providers.wire import guard, reply_tail
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Message
@@ -217,7 +218,8 @@ def _litellm() -> Any:
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     # Its own types make pydantic warn on the first call to some vendors.
     warnings.filterwarnings("ignore", message=".*`ReadOnly` qualifier")
-    import litellm
+    with pausing_between_modules():
+        import litellm
 
     litellm.suppress_debug_info = True  # else errors print to stdout
     litellm.disable_hf_tokenizer_download = True  # else counting a stream's tokens may start a download within the call

@@ -18,6 +18,7 @@ from orchestra.providers.prices import estimate_energy
 from orchestra.providers.responses import estimate_tokens
 from orchestra.providers.room import room_for
 from orchestra.providers.routing import prompt_window, route
+from orchestra.providers.signatures import unsigned
 from orchestra.providers.tariff import Usage
 from orchestra.schemas.calls import AgentResponse, CallRecord, CompletionRequest, ThrottleEvent
 from orchestra.schemas.scenario import CapabilityProfile
@@ -103,7 +104,7 @@ class Router:
         """One call's reply or failure, and its entry in the call log if it may be billed."""
         self._load[provider.name] += 1
         try:
-            response = provider.complete(request)
+            response = provider.complete(request if isinstance(provider, ChatProvider) else unsigned(request))
             if not isinstance(response, AgentResponse):
                 raise ProviderError("unavailable", f"complete() returned {type(response).__name__}, not AgentResponse")
         except Exception as exc:  # a caller's own provider may raise anything

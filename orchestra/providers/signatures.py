@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from orchestra.providers.failures import ProviderError
-from orchestra.schemas.calls import Message, ToolCall
+from orchestra.schemas.calls import CompletionRequest, Message, ToolCall
 
 # Where Claude's thinking is in a message: through LiteLLM, and at OpenRouter.
 THINKING_FIELDS = ("thinking_blocks", "reasoning_details")
@@ -27,6 +27,13 @@ def note_signer(calls: Iterable[ToolCall], model: str) -> None:
 def for_model(messages: list[Message], model: str) -> list[Message]:
     """The messages with what `model` signed in its place on the wire, and without what another model signed."""
     return [_for_model(message, model) if message.get("tool_calls") else message for message in messages]
+
+
+def unsigned(request: CompletionRequest) -> CompletionRequest:
+    """For a provider of the user's own, which may pass the messages on to any vendor."""
+    if not any(_SIGNER in call for message in request.messages for call in message.get("tool_calls") or ()):
+        return request
+    return request.model_copy(update={"messages": for_model(request.messages, "")})
 
 
 def lacks_own_thinking(error: ProviderError) -> bool:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from orchestra import Orchestrator, hook
+from orchestra import MockProvider, Orchestrator, hook
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.factory import build_provider
 from orchestra.providers.litellm_provider import LiteLLMProvider
@@ -63,3 +63,15 @@ def test_no_other_vendor_gets_it_after_a_failover(first, then):
     assert tool_results(other.seen[0].body) == ["700"]
     sent = json.dumps([seen.body for seen in other.seen])
     assert [each for each in ("Zmlyc3Q=", "aGlkZGVu", "I should add", SIGNATURE, "signed_by") if each in sent] == []
+
+
+def test_nor_does_a_provider_of_ones_own():
+    class Own(MockProvider):
+        def complete(self, request):
+            sent.append(json.dumps(request.messages))
+            return super().complete(request).model_copy(update={"content": "700 crates."})
+
+    sent = []
+    with Endpoint(lambda path, body: (503, {}) if tool_results(body) else openrouter(path, body)) as endpoint:
+        converse([connect("openrouter", endpoint.url, "a"), Own("b", latency_s=0)])
+    assert [each in sent[0] for each in ("300 + 400", "Zmlyc3Q=", "signed_by")] == [True, False, False]
