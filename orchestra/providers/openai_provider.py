@@ -65,16 +65,20 @@ class OpenAIProvider(ChatProvider):
         """Through LiteLLM, which translates both ways."""
         params: dict[str, Any] = {"temperature": None} | self._params
         url = self._url.copy_with(path=self._url.path.removesuffix("chat/completions") + "responses")
-        bridge = LiteLLMProvider(
-            self.name,
-            self.config.model,
-            api_base=f"{url}#",  # LiteLLM would add the path after any query; what follows a # is not sent
-            api_key=self._key or "none",  # given no key, LiteLLM would send OPENAI_API_KEY
-            extra_headers=dict(self._headers),
-            allowed_openai_params=list(self._params),
-            **params,
-        )
-        return bridge._send_to_responses(messages, options, bounds, emit)
+
+        def send(headers: dict[str, str], token: str | None) -> Exchange:
+            bridge = LiteLLMProvider(
+                self.name,
+                self.config.model,
+                api_base=f"{url}#",  # LiteLLM would add the path after any query; what follows a # is not sent
+                api_key=token or self._key or "none",  # given no key, LiteLLM would send OPENAI_API_KEY
+                extra_headers=self._headers | headers,
+                allowed_openai_params=list(self._params),
+                **params,
+            )
+            return bridge._send_to_responses(messages, options, bounds, emit)
+
+        return self._access.call(send)
 
     def _post(self, body: dict[str, Any], timeout_s: float, emit: Emit | None) -> Exchange:
         return self._access.call(lambda headers, _: self._post_with(headers, body, timeout_s, emit))

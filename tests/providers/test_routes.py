@@ -29,7 +29,8 @@ def reach(request, monkeypatch):
         def reach(answer, model="sim", **fields):
             endpoint.answer = answer
             model = f"{request.param}/{model}"
-            config = ProviderConfig(name="a", model=model, api_base=endpoint.url, api_key_env="SIM_KEY", **fields)
+            fields |= {} if "token_command" in fields else {"api_key_env": "SIM_KEY"}
+            config = ProviderConfig(name="a", model=model, api_base=endpoint.url, **fields)
             return build_provider(config), endpoint.seen
 
         yield reach
@@ -79,6 +80,12 @@ def test_an_effort_that_was_named_is_kept(reach):
     assert ask(provider, tools=[search.schema]).tool_calls
     assert ways(seen) == ["completions high", "responses"]
     assert seen[-1].body["reasoning"]["effort"] == "high"
+
+
+def test_headers_and_a_token_reach_responses(reach):
+    provider, seen = reach(gpt(), "gpt-5-pro", headers={"x-team": "blue"}, token_command="echo Hunter-7")
+    ask(provider)
+    assert (seen[0].headers["x-team"], seen[0].headers["authorization"]) == ("blue", "Bearer Hunter-7")
 
 
 def test_a_keyless_endpoint_gets_no_key_on_responses_and_keeps_its_query(monkeypatch):
