@@ -155,7 +155,7 @@ def test_a_rejected_schema_is_dropped(sim, connect, client):
     provider = connect()
     for _ in range(2):
         assert provider.complete(make_request(response_schema=SCHEMA)).sources
-    assert [(call.status, '"enum"' in json.dumps(call.body)) for call in sim.calls] == [
+    assert [(call.status, '"required"' in json.dumps(call.body)) for call in sim.calls] == [
         (400, True),
         (200, False),
         (200, False),
@@ -167,7 +167,7 @@ def test_one_bad_request_does_not_cost_the_others_their_schema(sim, connect):
     provider = connect()
     assert failure_of(provider, make_request("poison", response_schema=SCHEMA)).kind == "bad_request"
     provider.complete(make_request(response_schema=SCHEMA))
-    assert '"enum"' in json.dumps(sim.calls[-1].body)
+    assert '"required"' in json.dumps(sim.calls[-1].body)
 
 
 def test_a_local_endpoint_needs_no_key_and_is_not_given_openais(sim, monkeypatch):
