@@ -11,7 +11,20 @@ import sys
 from collections.abc import Sequence
 
 from orchestra import __version__
-from orchestra.cli import batches, context, control, episodes, fill, health, ingest, local, services, status, upkeep
+from orchestra.cli import (
+    batches,
+    context,
+    control,
+    episodes,
+    fill,
+    health,
+    ingest,
+    local,
+    providers,
+    services,
+    status,
+    upkeep,
+)
 from orchestra.errors import OrchestraError
 from orchestra.logs import JSON_VARIABLE, configure_logging
 
@@ -35,7 +48,20 @@ def build_parser() -> argparse.ArgumentParser:
     verbose_help = "log each phase to stderr (-vv for details)"
     parser.add_argument("-v", "--verbose", action="count", default=0, help=verbose_help)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", help="one of those below")
-    for module in (fill, ingest, batches, status, control, services, health, upkeep, local, context, episodes):
+    for module in (
+        fill,
+        ingest,
+        batches,
+        status,
+        control,
+        services,
+        health,
+        providers,
+        upkeep,
+        local,
+        context,
+        episodes,
+    ):
         module.register(commands)
     for command in commands.choices.values():
         command.add_argument("-v", "--verbose", action="count", default=argparse.SUPPRESS, help=verbose_help)

@@ -1,4 +1,4 @@
-"""The commands that look after what all batches share: providers, cache and settings."""
+"""The commands that look after what all batches share: cache and settings."""
 
 from __future__ import annotations
 
@@ -9,9 +9,6 @@ from orchestra.cli.access import Commands, add_command, open_cluster, say
 
 
 def register(commands: Commands) -> None:
-    providers = add_command(commands, "providers", probe_providers, "try a cooling or parked provider again now")
-    providers.add_argument("action", choices=["probe"])
-    providers.add_argument("name", metavar="NAME", nargs="?", help="one provider (default: all)")
     cache = add_command(commands, "cache", tend_cache, "show the size of the reply cache, or empty it")
     cache.add_argument("action", choices=["status", "clear"])
     settings = add_command(commands, "settings", change_settings, "show or change what the cluster keeps")
@@ -19,18 +16,6 @@ def register(commands: Commands) -> None:
     settings.add_argument("--cache-limit-mb", type=float, metavar="N", help="the most that cached replies may take")
     for parser in (cache, settings):
         parser.add_argument("--json", action="store_true", help="print JSON")
-
-
-def probe_providers(args: argparse.Namespace) -> int:
-    from orchestra.cluster.client.upkeep import probe
-
-    with open_cluster(args) as (store, _):
-        probed = probe(store, args.name)
-    if probed:
-        say(f"The next call for {' and '.join(probed)} goes at once, as a trial. `orchestra status` shows how it went.")
-    else:
-        say(f"{args.name} is not cooling or parked." if args.name else "No provider is cooling or parked.")
-    return 0
 
 
 def tend_cache(args: argparse.Namespace) -> int:

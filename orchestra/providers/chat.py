@@ -58,7 +58,7 @@ class ChatProvider(ABC):
     def __init__(self, config: ProviderConfig) -> None:
         self.name = config.name
         self.config = config
-        self._schemas = SchemaSupport()
+        self.schemas = SchemaSupport()
         self._own_faults = OwnFaults()
         self._takes_stream_options = True
         self._takes_room = CEILING
@@ -137,7 +137,7 @@ class ChatProvider(ABC):
         return self.config.timeout_s or timeout_for(max(room, THINKING_ROOM) if may_think else room)
 
     def _with_schema(self, request: CompletionRequest, bounds: Bounds) -> AgentResponse:
-        if request.response_schema is None or not self._schemas.is_on:
+        if request.response_schema is None or not self.schemas.is_on:
             return self._complete(request, {}, bounds)
         sent_at = time.monotonic()
         try:
@@ -147,11 +147,11 @@ class ChatProvider(ABC):
                 raise
             rejection = error
         else:
-            self._schemas.note_accepted()
+            self.schemas.note_accepted()
             return response
         response = self._complete(request, {}, bounds)
-        if self._schemas.is_on:
-            self._schemas.note_rejected(rejection, sent_at)
+        if self.schemas.is_on:
+            self.schemas.note_rejected(rejection, sent_at)
             log.info("%s took a request only without its JSON schema: %s", self.name, rejection.detail)
         return response
 

@@ -21,6 +21,7 @@ class SchemaSupport:
     def __init__(self) -> None:
         self._off_until = self._counted_at = 0.0
         self._unexplained = 0
+        self.rejection: ProviderError | None = None  # the latest
 
     @property
     def is_on(self) -> bool:
@@ -31,6 +32,7 @@ class SchemaSupport:
 
     def note_rejected(self, error: ProviderError, sent_at: float) -> None:
         """A call failed with its schema, and worked without. Calls that failed together count as one."""
+        self.rejection = error
         if sent_at >= self._counted_at:
             self._unexplained, self._counted_at = self._unexplained + 1, time.monotonic()
         if _FORMAT.search(error.detail) or self._unexplained >= _UNEXPLAINED:

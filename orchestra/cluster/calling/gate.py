@@ -36,6 +36,11 @@ BYTES_PER_TOKEN = 4  # typically
 _SAMPLE = struct.Struct("<fIf?")
 
 
+def most_tokens(request: CompletionRequest, sent: bytes) -> int:
+    """Of its prompt. No tokeniser makes more than one token of a byte."""
+    return len(sent) + TEMPLATE_TOKENS + TOOL_TEMPLATE_TOKENS * bool(request.tools)
+
+
 def cache_digest(provider: ProviderSpec, sent: bytes) -> str:
     return hashlib.sha256(provider.answerer.encode() + b"\0" + sent).hexdigest()[:40]
 
@@ -71,8 +76,7 @@ class Gate:
         self._lease = lease
         self._turn = request.turn
         self._sent = sent_bytes(request)
-        # No tokeniser makes more than one token of a byte.
-        self._most_tokens = len(self._sent) + TEMPLATE_TOKENS + TOOL_TEMPLATE_TOKENS * bool(request.tools)
+        self._most_tokens = most_tokens(request, self._sent)
         self._digests = {each.key: cache_digest(each, self._sent) for each in cached_under if each.model != MOCK}
         self._call = ""
         self._room = 0
