@@ -12,10 +12,13 @@ def token_quota():
     scenario = make_scenario(200)
     with ProviderSim() as sim, rig() as cluster:
         sim.set("a", latency_s=1, sigma=0.2, tpm=TPM, keep_prompts=False)
+        cluster.env["ANTHROPIC_API_KEY"] = "simulated"
         cluster.use_providers(sim.config("a", model="anthropic/claude-haiku-5-5", tpm=TPM, max_tokens=16_000))
         cluster.launch(1, 32)
         cluster.submit(make_questions(scenario, 120, seed=0), scenario).wait(LONGEST_RUN_S)
         paid = [call for call in sim.calls if call.status == 200]
-    steady = paid[len(paid) // 5 :]
-    per_minute = 60 * sum(call.tokens for call in steady[:-1]) / (steady[-1].start - steady[0].start)
-    return {"quota used, %": 100 * per_minute / TPM, "calls refused with 429": len(sim.calls) - len(paid)}
+    per_minute = 60 * sum(call.tokens for call in paid[:-1]) / (paid[-1].start - paid[0].start)
+    return {
+        "quota used from the first call to the last, %": 100 * per_minute / TPM,
+        "calls refused with 429": len(sim.calls) - len(paid),
+    }

@@ -144,3 +144,11 @@ def test_a_dry_run_needs_no_cluster_and_respects_a_pinned_provider(site, sim):
     printed = site.run("batch", *site.write_inputs(questions(3), depots(pinned=True)), "--dry-run").stdout
     assert "Least time: 0 min 30 s" in printed
     assert not (site.folder / ".orchestra").exists()
+
+
+def test_a_price_in_the_wrong_unit_is_blamed_and_not_the_cap(site, sim):
+    site.use_providers(sim.config("a", input_usd_per_mtok=1e6, output_usd_per_mtok=4e6))
+    done = site.run("batch", *site.write_inputs(questions(2)), "-o", "rows.csv", "--max-cost", "1", expect=1)
+    assert "Check the providers file: a price of a is far from any usual price" in done.stderr
+    assert "--max-cost" not in done.stderr
+    assert not sim.calls
