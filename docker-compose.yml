@@ -5,6 +5,17 @@ x-environment: &environment
   ORCHESTRA_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env, in letters and digits}@redis:6379/0
   ORCHESTRA_LOG_JSON: ${ORCHESTRA_LOG_JSON:-}
 
+# For a company's proxy and certificates: docs/gateways.md.
+x-network: &network
+  HTTPS_PROXY:
+  HTTP_PROXY:
+  ALL_PROXY:
+  NO_PROXY:
+  https_proxy:
+  http_proxy:
+  no_proxy:
+  SSL_CERT_FILE: ${CA_FILE:+/etc/company/ca.pem}
+
 x-providers: &providers ./deploy/providers.yaml:/etc/orchestra/providers.yaml:ro
 
 x-checks: &checks
@@ -66,13 +77,13 @@ services:
     <<: *orchestra
     command: [worker, --concurrency, "${WORKER_SLOTS:-64}"]
     environment:
-      <<: *environment
+      <<: [*environment, *network]
       ORCHESTRA_PROVIDERS: /etc/orchestra/providers.yaml
       # Passed on if they are set. Add any other name that the providers file uses.
       OPENAI_API_KEY:
       ANTHROPIC_API_KEY:
       GEMINI_API_KEY:
-    volumes: [*providers]
+    volumes: [*providers, "${CA_FILE:-/dev/null}:/etc/company/ca.pem:ro"]
     healthcheck:
       <<: *checks
       test: [CMD, orchestra, health, worker]

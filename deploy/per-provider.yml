@@ -4,6 +4,14 @@ x-environment: &environment
   ORCHESTRA_REDIS_URL: redis://:${REDIS_PASSWORD}@redis:6379/0
   ORCHESTRA_LOG_JSON: ${ORCHESTRA_LOG_JSON:-}
   ORCHESTRA_PROVIDERS: /etc/orchestra/providers.yaml
+  HTTPS_PROXY:
+  HTTP_PROXY:
+  ALL_PROXY:
+  NO_PROXY:
+  https_proxy:
+  http_proxy:
+  no_proxy:
+  SSL_CERT_FILE: ${CA_FILE:+/etc/company/ca.pem}
 
 services:
   worker:

@@ -84,14 +84,25 @@ def test_each_providers_worker_holds_only_its_own_key(compose_config):
             assert services[name][shared] == services["worker"][shared]
 
 
+def test_a_proxy_and_a_company_certificate_reach_every_worker(compose_config):
+    company = {"HTTPS_PROXY": "http://proxy.example:3128", "CA_FILE": "./company.pem"}
+    services = services_of(compose_config(SECRETS | company, "deploy/per-provider.yml"))
+
+    for worker in (services[name] for name in ("worker", "worker-a", "worker-b")):
+        mounted = {volume["target"]: volume["source"] for volume in worker["volumes"]}
+        assert mounted[worker["environment"]["SSL_CERT_FILE"]] == str(ROOT / "company.pem")
+        assert worker["environment"]["HTTPS_PROXY"] == company["HTTPS_PROXY"]
+    assert not services_of(compose_config(SECRETS))["worker"]["environment"]["SSL_CERT_FILE"]
+
+
 class Stack:
     """Runs the services of docker-compose.yml as processes. Only addresses and mounted paths differ."""
 
     def __init__(self, site):
         self.site, self.redis_port = site, free_port()
         text = re.sub(
-            r"\$\$|\$\{(\w+):[-?]([^}]*)\}",
-            lambda found: SECRETS.get(found[1], found[2]) if found[1] else "$",
+            r"\$\$|\$\{(\w+):(?:[-?]([^}]*)|\+[^}]*)\}",
+            lambda found: SECRETS.get(found[1], found[2] or "") if found[1] else "$",
             (ROOT / "docker-compose.yml").read_text(),
         )
         local = {

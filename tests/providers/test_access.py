@@ -2,7 +2,6 @@
 
 import json
 import ssl
-import subprocess
 import sys
 import threading
 import time
@@ -18,6 +17,7 @@ from orchestra.providers import tokens
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.factory import build_provider
 from orchestra.providers.failures import ProviderError, remedy
+from tests.support import cluster as support
 from tests.support.provider_requests import KEY, make_request
 from tests.support.provider_shapes import completion_body
 
@@ -90,12 +90,10 @@ def serve(model, monkeypatch):
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tls")
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=sim"
-    subprocess.run([*command.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=folder, check=True)
+    path = support.certificate(tmp_path_factory.mktemp("tls"), "gateway")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(folder / "cert", folder / "key")
-    return tls, str(folder / "cert")
+    tls.load_cert_chain(path, path.with_suffix(".key"))
+    return tls, str(path)
 
 
 def provider(model, gateway, **fields):
@@ -259,3 +257,31 @@ def test_a_variable_that_is_wrong_is_named_before_any_call(model, serve, monkeyp
     monkeypatch.setenv(variable, value)
     with pytest.raises(InputError, match=variable):
         provider(model, serve(), headers={"X-Gate": "${GATE_SECRET}"})
+
+
+def test_a_workers_slots_share_a_commands_token_and_no_secret_is_stored(cluster, sim):
+    command = ["sh", "-c", "echo run >> runs; sleep 0.2; echo pass-$GATE"]
+    fields = {"token_command": command, "headers": {"X-Gate": "${GATE}"}, "params": {"user": "param-value"}}
+    cluster.env["GATE"] = "hunter7"
+    cluster.use_providers(sim.config("a", **fields))
+    cluster.launch()
+
+    rows = cluster.answer(support.questions(16))
+
+    assert [row.status for row in rows] == ["answered"] * 16
+    assert {(call.headers["authorization"], call.body["user"]) for call in sim.calls} == {
+        ("Bearer pass-hunter7", "param-value")
+    }
+    assert (cluster.folder / "runs").read_text() == "run\n"
+    kept = [path.read_bytes() for path in cluster.folder.rglob("*") if path.is_file() and path.name != "providers.json"]
+    assert any(b"orchestra:v1:" in each for each in kept)  # Redis's append-only file is among them
+    assert not any(b"hunter7" in each or b"param-value" in each for each in kept)
+
+
+@pytest.mark.parametrize("model", ["openai/sim"])
+def test_the_responses_route_bears_the_token_and_headers_too(model, serve):
+    gateway = serve()
+    gateway.revoked |= {"Bearer pass-1", "Bearer pass-2"}
+    parked(provider("openai/o3-pro", gateway, oauth=grant(gateway), headers={"X-Team": "audit"}))
+    borne = [(call.get_all("authorization"), call["x-team"]) for call in gateway.calls]
+    assert borne == [(["Bearer pass-1"], "audit"), (["Bearer pass-2"], "audit")]
