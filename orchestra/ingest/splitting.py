@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from datetime import date
+from itertools import pairwise
 
 from orchestra.ingest.document import Block, Document, Passage
 from orchestra.text.sentences import sentences
@@ -15,6 +16,7 @@ _MAX_LEAD_CHARS = 300
 _MAX_HEADING_CHARS = 200
 _MAX_HEADING_LEVELS = 8
 _LEADS_IN = (":", "?", "：", "？")
+_TITLE = re.compile(r"(?!- | |\w+\) ).{1,150}:")  # no item of a list
 
 
 def document_of(blocks: list[Block], title: str = "", dates: dict[str, date] | None = None) -> Document:
@@ -55,10 +57,24 @@ def _pieces(block: Block) -> Iterable[str]:
         return split_prose(block.text)
     lines = block.text.split("\n")
     if block.kind == "lines":
-        return _packed((piece for line in lines for piece in _split_line(line)), "\n")
+        return _under_titles(_packed((piece for line in lines for piece in _split_line(line)), "\n"))
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", block.text)), default=0))
     parts = (line[at : at + MAX_CHARS] for line in lines for at in range(0, len(line) or 1, MAX_CHARS))
     return (f"{fence}\n{piece}\n{fence}" for piece in _packed(parts, "\n"))
+
+
+def _under_titles(pieces: Iterable[str]) -> Iterator[str]:
+    """A title amid a table's rows opens each piece that its rows run on into, and ends none but the last."""
+    title = ""
+    for piece, following in pairwise([*pieces, ""]):
+        lines = piece.split("\n")
+        if title and not _TITLE.fullmatch(lines[0]):
+            lines.insert(0, title)
+        title = next(filter(_TITLE.fullmatch, reversed(lines)), "")
+        if following and lines[-1] == title and not _TITLE.fullmatch(following.partition("\n")[0]):
+            lines.pop()
+        if lines:
+            yield "\n".join(lines)
 
 
 def _split_line(line: str) -> list[str]:
