@@ -14,6 +14,7 @@ from orchestra.errors import InputError
 from orchestra.ingest import markup, office, plain, rows
 from orchestra.ingest.document import Document, Options, one_line
 from orchestra.ingest.files import Found
+from orchestra.ingest.pdf.reading import read_pdf
 from orchestra.schemas.scenario import KnowledgeItem, Scenario
 
 MAX_RECORDS = 200_000
@@ -28,7 +29,7 @@ _FORMATS: dict[str, tuple[Callable[[Path, Options], Document], int]] = {
     **dict.fromkeys((".txt", ".text", ".rst"), (plain.read_plain, 10)),
     **dict.fromkeys((".html", ".htm"), (markup.read_html, 10)),
     **dict.fromkeys((".csv", ".tsv", ".jsonl"), (rows.read_rows, 100)),
-    ".pdf": (office.read_pdf, 100),
+    ".pdf": (read_pdf, 100),
     ".docx": (office.read_docx, 100),
 }
 

@@ -175,7 +175,7 @@ def test_a_pdf_keeps_its_pages_and_bookmarks(passages, capsys):
         ("a.pdf > Logs, page 3", "Logs are kept."),
     ]
     message = capsys.readouterr().err
-    assert "no text on page 2" in message and "scan.pdf: it has no text" in message and "not a readable PDF" in message
+    assert "a.pdf" not in message and "scan.pdf: empty" in message and "not a readable PDF" in message
 
 
 def test_a_word_file_keeps_its_headings(passages):
