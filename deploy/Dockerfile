@@ -7,6 +7,7 @@ COPY . .
 RUN /opt/orchestra/bin/pip install --no-cache-dir --no-deps --no-build-isolation .
 
 FROM python:3.11-slim-bookworm
+RUN apt-get update && apt-get install -y --no-install-recommends tesseract-ocr && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home orchestra
 COPY --from=build /opt/orchestra /opt/orchestra
 # A process gets one core, so NumPy's threads would only compete with the other workers.

@@ -1,9 +1,12 @@
+import os
 from contextlib import closing
 
 import pytest
 
 from tests.support.cluster import Cluster, Site
 from tests.support.provider_sim import ProviderSim
+
+os.environ["ORCHESTRA_DOCUMENT_CACHE"] = "off"  # it would be in the home folder
 
 
 @pytest.fixture

@@ -108,7 +108,8 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
     from orchestra.ingest.loading import open_scenario
 
     outputs = filter(None, (getattr(args, option, None) for option in ("out", "report", "save_layout")))
-    return open_scenario(args.scenario, leave_out=[*input_paths(args), *outputs])
+    _, *inputs = input_paths(args) or [Path()]  # the first is the scenario
+    return open_scenario(args.scenario, leave_out=[*inputs, *outputs])
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""From documents to a scenario. `building.py` lists the reader of each format.
+"""From documents to a scenario. `formats.py` lists the reader of each format, and `reading.py` runs them.
 
 It reads files, and calls no model.
 """

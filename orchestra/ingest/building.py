@@ -4,18 +4,28 @@ from __future__ import annotations
 
 import hashlib
 import json
+import logging
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from datetime import UTC, date, datetime
 from pathlib import Path, PurePath
 from typing import Any
 
 from orchestra.errors import InputError
-from orchestra.ingest import markup, office, plain, rows
+from orchestra.ingest.cache import Cache
 from orchestra.ingest.document import Document, Options, one_line
 from orchestra.ingest.files import Found
-from orchestra.ingest.pdf.reading import read_pdf
+from orchestra.ingest.formats import FORMATS
+from orchestra.ingest.limits import Limits
+from orchestra.ingest.own_files import Questionnaires, is_results
+from orchestra.ingest.progress import Progress
+from orchestra.ingest.reading import read_files
 from orchestra.schemas.scenario import KnowledgeItem, Scenario
+
+log = logging.getLogger(__name__)
+Tell = Callable[[Path, str], None]
 
 MAX_RECORDS = 200_000
 _ROOT = "documents"
@@ -23,35 +33,38 @@ _SLUG_CHARS = 20
 _DIGEST_CHARS = 5
 _INSTRUCTIONS = "You answer questions from an organisation's own documents. Keep their figures and terms exact."
 
-# Each format's reader, and its largest file in MB.
-_FORMATS: dict[str, tuple[Callable[[Path, Options], Document], int]] = {
-    **dict.fromkeys((".md", ".markdown", ".mdx"), (markup.read_markdown, 10)),
-    **dict.fromkeys((".txt", ".text", ".rst"), (plain.read_plain, 10)),
-    **dict.fromkeys((".html", ".htm"), (markup.read_html, 10)),
-    **dict.fromkeys((".csv", ".tsv", ".jsonl"), (rows.read_rows, 100)),
-    ".pdf": (read_pdf, 100),
-    ".docx": (office.read_docx, 100),
-}
 
+def build_scenario(
+    name: str,
+    files: Sequence[Found],
+    options: Options,
+    skip: Tell,
+    note: Tell = lambda path, text: log.warning("%s: %s", path, text),
+    *,
+    limits: Limits | None = None,
+    cache: Cache | None = None,
+    own: Iterable[Path] = (),
+) -> Scenario:
+    """`skip` is told of each file, or part of one, that is left out, and `note` of what is kept with a doubt.
 
-def is_readable(path: Path) -> bool:
-    return path.suffix.lower() in _FORMATS
-
-
-def build_scenario(name: str, files: Iterable[Found], options: Options, skip: Callable[[Path, str], None]) -> Scenario:
-    """`skip` is told of each file, or part of one, that is left out, and why."""
-    tree = _Tree()
-    for file in files:
-        try:
-            document = _read(file, options)
-        except InputError as error:
-            skip(file.path, str(error).removeprefix(str(file.path)).lstrip(": "))
-            continue
-        for omission in document.omissions:
-            skip(file.path, omission)
-        tree.add(file.name, document)
+    `own` are the command's other files, whose copies are left out.
+    """
+    tree, questionnaires, progress = _Tree(), Questionnaires(own), Progress(len(files))
+    with closing(progress), closing(read_files(files, options, limits or Limits(), cache, progress)) as outcomes:
+        for file, document in outcomes:
+            if isinstance(document, Document):
+                document = _why_no_evidence(file, document, questionnaires) or document
+            if isinstance(document, str):
+                news = [(skip, document)]
+            else:
+                tree.add(file.name, document)
+                news = [(skip, omission) for omission in document.omissions]
+                news += [(note, text) for text in (*document.notes, *_out_of_date(document))]
+            for tell, text in news:
+                progress.clear()
+                tell(file.path, text)
     if len(tree.items) == 1:
-        raise InputError(f"found no text to ingest: no file was usable (the types are {', '.join(_FORMATS)})")
+        raise InputError(f"found no text to ingest: no file was usable (the types are {', '.join(FORMATS)})")
     return Scenario.model_validate(
         {
             "name": name,
@@ -64,27 +77,28 @@ def build_scenario(name: str, files: Iterable[Found], options: Options, skip: Ca
     )
 
 
-def _read(file: Found, options: Options) -> Document:
-    if file.problem:
-        raise InputError(file.problem)
-    if not is_readable(file.path):
-        raise InputError(f"unknown type {file.path.suffix}" if file.path.suffix else "unknown type: it has no suffix")
-    read, max_mb = _FORMATS[file.path.suffix.lower()]
-    try:
-        if (size := file.path.stat().st_size) > max_mb * 1_000_000:
-            raise InputError(f"larger than {max_mb} MB; split it")
-        document = read(file.path, options) if size else Document([])
-    except OSError as error:
-        raise InputError(error.strerror or "it cannot be read") from None
-    except RecursionError:
-        raise InputError("its markup is nested too deeply") from None
-    if not document.passages:
-        raise InputError("empty, or only headings")
-    return document
+def _why_no_evidence(file: Found, document: Document, questionnaires: Questionnaires) -> str:
+    remedy = "to use it as evidence, name it as a PATH of `orchestra ingest`"
+    if file.named:
+        return ""
+    if is_results(file.path, document):
+        return f"the results of an earlier run; {remedy}"
+    original = questionnaires.original_of(file.path, document)
+    return f"a copy of {original}; {remedy}" if original else ""
+
+
+def _out_of_date(document: Document) -> Iterator[str]:
+    today, dated = datetime.now(UTC).date(), [passage.dates for passage in document.passages if passage.dates]
+    ended = [day for dates in dated if (day := dates.get("valid_until", date.max)) < today]
+    to_come = [day for dates in dated if (day := dates.get("valid_from", date.min)) > today]
+    for days, state, word in ((ended, "expired", "on"), (to_come, "not valid", "until")):
+        if days:
+            when = f"{state} {word} {days[0]}" if len(set(days)) == 1 else state + " yet" * (days is to_come)
+            yield f"{when}, so {len(days):,} of its {len(document.passages):,} records will not be retrieved"
 
 
 class _Tree:
-    """Records by id. An id depends on a record's own file, headings and text, and on nothing around it."""
+    """Records by id. An id depends on a record's own file, headings and text, and not on its dates or neighbours."""
 
     def __init__(self) -> None:
         self.items = {_ROOT: KnowledgeItem(id=_ROOT, text="Documents", meta={"kind": "heading"})}
@@ -95,12 +109,16 @@ class _Tree:
         for depth, folder in enumerate(name[:-1], start=1):
             top = self._heading(["folder", *name[:depth]], [folder], _label(folder), top)
         top = self._heading(["file", file], [stem], document.title or _label(stem), top)
-        for text, headings, place, own_name, dates in document.passages:
+        versions: dict[tuple[tuple[str, ...], str], dict[str, int]] = {}
+        for text, headings, place, own_name, dates, undated in document.passages:
             parent = top
             for depth, heading in enumerate(headings, start=1):
                 parent = self._heading(["heading", file, *headings[:depth]], [stem, heading], heading, parent)
             location = " > ".join([file, *headings]) + (f", {place}" if place else "")
-            key = ["text", file, headings, text, dates or {}]
+            # Rows that differ only by date are told apart by their order.
+            alike = versions.setdefault((headings, undated or text), {})
+            version = alike.setdefault(f"{dates or ''}{text}", len(alike))
+            key: list[Any] = ["text", file, headings, undated or text, version or {}]
             words = [stem, own_name or "".join(headings[-1:])]
             self._record(key, words, text=text, parent=parent, location=location, **dates or {})
 

@@ -20,6 +20,7 @@ _CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f]")  # pasted logs
 class Options(NamedTuple):
     encoding: str | None = None
     date_order: DateOrder | None = None
+    ocr_language: str | None = None
 
 
 class Block(NamedTuple):
@@ -39,6 +40,7 @@ class Passage(NamedTuple):
     place: str = ""
     name: str = ""  # for its id, when it has a better one than its heading
     dates: dict[str, date] | None = None  # by the names of KnowledgeItem's fields
+    undated: str | None = None  # stands for the text in its id, when the text shows its dates
 
 
 @dataclass
@@ -46,6 +48,8 @@ class Document:
     passages: list[Passage]
     title: str = ""
     omissions: list[str] = field(default_factory=list)  # the parts that could not be read
+    notes: list[str] = field(default_factory=list)  # on parts that were read, and may be wrong
+    repeatable: bool = True  # false if another try might read more
 
 
 def text_of(path: Path, options: Options) -> str:

@@ -17,6 +17,7 @@ class Found(NamedTuple):
     path: Path
     name: tuple[str, ...]  # its folders and its own name, below the path that was given
     problem: str = ""  # why it is not to be read
+    named: bool = False  # itself, and not only a folder above it
 
 
 def find_files(paths: Sequence[Path]) -> list[Found]:
@@ -30,7 +31,7 @@ def find_files(paths: Sequence[Path]) -> list[Found]:
             name, above = _shown(found.name), list(found.path.absolute().parts[: -len(found.name) or None])
             while name in files:
                 name = _shown((above.pop() if above else "_", *name))
-            files[name] = found._replace(name=name)
+            files[name] = found._replace(name=name, named=found.path == path)
             if len(files) > MAX_FILES:
                 raise InputError(f"there are more than {MAX_FILES:,} files; name a smaller folder")
     return list(files.values())

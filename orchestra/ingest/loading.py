@@ -9,7 +9,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from orchestra.errors import InputError
-from orchestra.schemas.config_files import FORMATS, spelling_hint
+from orchestra.ingest.formats import is_readable
+from orchestra.schemas.config_files import spelling_hint
 from orchestra.schemas.scenario import Scenario
 
 log = logging.getLogger(__name__)
@@ -43,17 +44,29 @@ def load_scenario(name: str | Path) -> Scenario:
 def open_scenario(name: str | Path, leave_out: Iterable[Path] = ()) -> Scenario:
     """`leave_out` are a command's other files. In the folder, its questions or results would pass for evidence."""
     path = Path(name)
-    if name in NAMES or not name or not (path.is_dir() or _is_document(path)):
+    if name in NAMES or not name or not (path.is_dir() or is_readable(path)):
         return _read_scenario(name)
 
     from orchestra.ingest.building import build_scenario
+    from orchestra.ingest.cache import open_cache
     from orchestra.ingest.document import Options
     from orchestra.ingest.files import find_files
 
-    others = {other.resolve() for other in leave_out} if path.is_dir() else set()
+    own = [other for other in leave_out if other.exists()]
+    if not path.is_dir() and path.suffix.lower() == ".xlsx" and path.exists():
+        if any(map(path.samefile, own)):
+            raise InputError(
+                f"{path} is also given as SCENARIO, which comes first and names the documents to answer from"
+            )
+        log.warning("the workbook %s is the SCENARIO, so its cells are the only evidence", path)
+    others = {other.resolve() for other in own} if path.is_dir() else set()
     found = [file for file in find_files([path]) if file.problem or file.path.resolve() not in others]
     title = path.resolve().stem.encode(errors="replace").decode().strip() or "documents"
-    return build_scenario(title, found, Options(None, None), lambda file, why: log.warning("skipped %s: %s", file, why))
+    return build_scenario(title, found, Options(), _skip, cache=open_cache([path]), own=own)
+
+
+def _skip(path: Path, reason: str) -> None:
+    log.warning("skipped %s: %s", path, reason)
 
 
 def _read_scenario(name: str | Path) -> Scenario:
@@ -68,11 +81,3 @@ def _read_scenario(name: str | Path) -> Scenario:
     raise UnknownScenarioError(
         f"{name!r} is no folder, document, .json or .yaml file, or bundled scenario; {spelling_hint(name, NAMES)}"
     )
-
-
-def _is_document(path: Path) -> bool:
-    if path.suffix.lower() in ("", *FORMATS):
-        return False  # without loading the readers
-    from orchestra.ingest.building import is_readable
-
-    return is_readable(path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestra.errors import InputError
-from orchestra.ingest.dates import DATE_NAMES, dates_of
+from orchestra.ingest.dates import DATE_NAMES, date_columns, dates_of
 from orchestra.ingest.document import Document, Options, Passage, labelled, one_line
 from orchestra.ingest.splitting import split_prose
 from orchestra.sheets.headers import HeaderError, RawRow, plain_name
@@ -51,7 +52,13 @@ def _passages(row: RawRow, options: Options) -> list[Passage]:
     # A question says "ticket 4411", not "Ticket ID 4411", and finds a record by the phrase that it opens with.
     place = f"{_ID_SUFFIX.sub('', column)} {id}" if column else f"line {row.line}"
     pieces = split_prose(labelled(cells.items()))
-    return [Passage(f"{place}: {piece}" if id else piece, (), place, id, dates) for piece in pieces]
+    passages = [Passage(f"{place}: {piece}" if id else piece, (), place, id, dates) for piece in pieces]
+    if not dates:
+        return passages
+    dated = {name for names in date_columns(cells).values() for name in names}
+    undated = labelled(cell for cell in cells.items() if cell[0] not in dated)
+    whole = hashlib.sha256(json.dumps([id, undated]).encode()).hexdigest()
+    return [passage._replace(undated=f"{whole} {at}") for at, passage in enumerate(passages)]
 
 
 def _text(value: Any) -> str:

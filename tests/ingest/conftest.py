@@ -2,10 +2,18 @@ import pytest
 
 from orchestra import Scenario
 from orchestra.cli import main
+from orchestra.ingest import child, pool, reading
 
 
 @pytest.fixture
-def ingest(tmp_path):
+def read_here(monkeypatch):
+    """Saves starting a process for each test, and lets a test lower a reader's limits."""
+    monkeypatch.setattr(reading, "MAX_READERS", 1)
+    monkeypatch.setattr(pool.Pool, "read", lambda self, path, size, options: child.answer_for(path, options))
+
+
+@pytest.fixture
+def ingest(tmp_path, read_here):
     """Writes files into a folder, runs the command on it, and loads what it wrote."""
 
     def run(files, *options, folder="docs"):

@@ -8,12 +8,14 @@ from typing import Any
 
 from orchestra.errors import InputError
 from orchestra.ingest.document import Document, Options, one_line
+from orchestra.ingest.pdf import ocr
 from orchestra.ingest.pdf.flow import Bookmarks, blocks_of
 from orchestra.ingest.pdf.pages import Page
 from orchestra.ingest.pdf.scans import is_garbage, is_scan
 from orchestra.ingest.splitting import document_of
 
 MAX_PAGES = 5000
+_ILLEGIBLE = "OCR made out no text; if there is some, and not in English, name its --ocr-language"
 
 
 def read_pdf(path: Path, options: Options) -> Document:
@@ -22,13 +24,15 @@ def read_pdf(path: Path, options: Options) -> Document:
             raise InputError(f"it has more than {MAX_PAGES:,} pages; split it")
         omissions: list[str] = []
         pages = [_page(pdf, number, omissions) for number in range(1, len(pdf) + 1)]
-        omissions += _read_scans(pdf, [page for page in pages if is_scan(page)])
+        scans = _read_scans(pdf, [page for page in pages if is_scan(page)], options.ocr_language)
+        omissions += scans.omissions
         bookmarks = _bookmarks(pdf)
     _find_tables(pages)
     document = document_of(blocks_of(pages, bookmarks))
     if omissions and not document.passages:
         raise InputError("; ".join(omissions))
     document.omissions += omissions
+    document.notes, document.repeatable = scans.notes, scans.repeatable
     return document
 
 
@@ -56,12 +60,29 @@ def _page(pdf: Any, number: int, omissions: list[str]) -> Page:
         return Page(number, 1, 1, [])
 
 
-def _read_scans(pdf: Any, scans: list[Page]) -> list[str]:
-    """Sets the runs of each scanned page, and returns what the user must be told of them."""
+def _read_scans(pdf: Any, scans: list[Page], language: str | None) -> Document:
+    """Sets the runs of each scanned page. The result has no passages, only what the user must be told."""
+    told = Document([])
+    unread: dict[str, list[Page]] = {}
     for page in scans:
         page.runs = [] if is_garbage("".join(run.text for run in page.runs)) else page.runs
-    numbers = ", ".join(str(page.number) for page in scans)
-    return [f"no text on page {numbers}; a scanned page needs OCR"] if scans else []
+        reason = "a scan needs OCR; install Tesseract"
+        if ocr.is_installed():
+            try:
+                with closing(pdf[page.number - 1]) as source:
+                    reason = "" if ocr.read_scan(source, page, language) else _ILLEGIBLE
+            except ocr.OcrError as error:
+                reason, told.repeatable = str(error), False
+        if reason:
+            unread.setdefault(reason, []).append(page)
+    told.omissions = [f"{_named(pages)} not read: {reason}" for reason, pages in unread.items()]
+    if read := [page for page in scans if page.by_ocr]:
+        told.notes = [f"{_named(read)} read by OCR, which can mistake a letter or a figure"]
+    return told
+
+
+def _named(pages: list[Page]) -> str:
+    return f"page{'s' * (len(pages) > 1)} {', '.join(str(page.number) for page in pages)}"
 
 
 def _find_tables(pages: list[Page]) -> None:
