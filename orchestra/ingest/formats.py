@@ -15,7 +15,8 @@ FORMATS: dict[str, tuple[str, int]] = {
     **dict.fromkeys((".html", ".htm"), ("markup:read_html", 10)),
     **dict.fromkeys((".csv", ".tsv", ".jsonl"), ("rows:read_rows", 100)),
     ".pdf": ("pdf.reading:read_pdf", 100),
-    ".docx": ("office:read_docx", 100),
+    ".docx": ("ooxml.word:read_docx", 100),
+    ".pptx": ("ooxml.slides:read_pptx", 100),
 }
 
 

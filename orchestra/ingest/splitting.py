@@ -38,7 +38,9 @@ def _passages(blocks: list[Block]) -> Iterator[Passage]:
         elif _leads_in(block, following, introduced=bool(lead)) and len(lead) + len(block.text) <= _MAX_LEAD_CHARS:
             lead += f"{block.text}\n"
         else:
-            headings = tuple(heading.text[:_MAX_HEADING_CHARS] for heading in above[:_MAX_HEADING_LEVELS])
+            headings = tuple(
+                heading.text[:_MAX_HEADING_CHARS] for heading in above[:_MAX_HEADING_LEVELS] if heading.text
+            )
             yield from (Passage(lead + piece, headings, block.place) for piece in _pieces(block))
             lead = ""
 
