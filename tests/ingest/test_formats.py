@@ -6,7 +6,6 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
-from orchestra.ingest import html_cleanup
 from orchestra.ingest.splitting import MAX_CHARS
 
 
@@ -83,9 +82,8 @@ def test_a_merged_cell_counts_in_each_of_its_rows(passages):
     ]
 
 
-def test_merged_cells_have_a_limit(ingest, monkeypatch, capsys):
-    monkeypatch.setattr(html_cleanup, "MAX_REPEATED_CELLS", 2)
-    assert ingest({"a.html": MERGED}) is None
+def test_merged_cells_have_a_limit(ingest, capsys):
+    assert ingest({"a.html": "<table><tr>" + "<td rowspan=999>a" * 999 + "<tr>" * 999}) is None
     assert "merged cells" in capsys.readouterr().err
 
 
