@@ -50,7 +50,7 @@ class Page:
 
     @property
     def place(self) -> str:
-        return f"page {self.number}"
+        return f"page {self.number}" + " (OCR)" * self.by_ocr
 
 
 def around(boxes: Iterable[Box | Run]) -> Box:
