@@ -26,7 +26,7 @@ def test_rows_that_differ_only_by_date_stay_apart(passages):
 
 def test_undated_records_keep_the_ids_of_the_first_release(passages):
     items = passages({"a.md": "# A\n## Keys\nKeys are rotated.\n", "t.csv": "id,updated,text\n7,n/a,Slow\n"})
-    assert ids(items) == ['a-keys-r8fea3', 't-7-rc1f3e']
+    assert ids(items) == ["a-keys-r8fea3", "t-7-rc1f3e"]
 
 
 def test_what_is_out_of_date_is_said(ingest, capsys):

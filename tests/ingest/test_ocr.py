@@ -4,7 +4,7 @@ import pypdfium2
 import pytest
 
 from orchestra.ingest.pdf import ocr
-from tests.support.cluster import require
+from tests.support.cluster import need
 
 TYPED = b"""%PDF-1.4
 1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
@@ -35,7 +35,7 @@ def typed_then_scanned(rotation=0, blank=False):
 
 @pytest.mark.parametrize("rotation", [0, 90, 180])
 def test_a_scan_is_read_and_marked_whichever_way_up(passages, capsys, rotation):
-    require("tesseract")
+    need("tesseract")
     typed, scanned = passages(typed_then_scanned(rotation), "--ocr-language", "eng")
     assert (typed.location, scanned.location, scanned.text) == ("a.pdf, page 1", "a.pdf, page 2 (OCR)", SENTENCE)
     assert "a.pdf: page 2 read by OCR" in capsys.readouterr().err
@@ -43,7 +43,7 @@ def test_a_scan_is_read_and_marked_whichever_way_up(passages, capsys, rotation):
 
 @pytest.mark.parametrize("reason", ["a scan needs OCR", "OCR made out no text", "OCR took more", "Tesseract failed"])
 def test_an_unread_page_is_named(passages, capsys, monkeypatch, tmp_path, reason):
-    require("tesseract")
+    need("tesseract")
     if reason == "a scan needs OCR":
         monkeypatch.setenv("PATH", str(tmp_path))
     elif reason == "OCR took more":
@@ -55,6 +55,6 @@ def test_an_unread_page_is_named(passages, capsys, monkeypatch, tmp_path, reason
 
 
 def test_a_language_that_is_not_installed_is_refused(ingest, capsys):
-    require("tesseract")
+    need("tesseract")
     assert ingest({"a.md": "Hello."}, "--ocr-language", "eng+elvish") is None
     assert "no language 'elvish'" in capsys.readouterr().err
