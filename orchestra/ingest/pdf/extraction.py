@@ -12,8 +12,10 @@ from typing import Any
 import pypdfium2.raw as pdfium
 from pypdfium2 import PdfMatrix
 
+from orchestra.ingest.pdf.fields import add_fields
 from orchestra.ingest.pdf.glyphs import SLANTED, Glyphs, runs_of, turned, unchecked
 from orchestra.ingest.pdf.pages import Box, Page
+from orchestra.ingest.pdf.scans import is_nonsense
 
 _RULE_WIDTH = 3.0
 _MAX_SEGMENTS = 2000
@@ -27,13 +29,17 @@ def extract(source: Any, number: int) -> Page:
     source.set_rotation(0)  # the direction of the text says which way is up
     with closing(source.get_textpage()) as text_page:
         words = list(Glyphs(text_page.raw).words())
+    unmapped = " ".join(word[0] for word in words if word[3].unmapped)
+    if is_nonsense(unmapped):
+        words = [("\ufffd" * len(word[0]), *word[1:]) if word[3].unmapped else word for word in words]
     directions = Counter(word[3].turns for word in words)
     turns = max(directions, key=lambda turns: (turns != SLANTED, directions[turns]), default=0)
     left, bottom, right, top = source.get_bbox()
     frame = turned(left, bottom, right, top, turns)
     page = Page(number, frame.right - frame.left, frame.bottom - frame.top, [])
     objects = (_page_object(source.raw, at) for at in range(pdfium.FPDFPage_CountObjects(source.raw)))
-    _Drawing(page, frame, turns).add(objects, None)
+    drawing = _Drawing(page, frame, turns)
+    drawing.add(objects, None)
     uprights = [rule for rule in page.rules if rule.bottom - rule.top > _RULE_WIDTH]
     for direction in directions:
         own = [word for word in words if word[3].turns == direction] if len(directions) > 1 else words
@@ -41,6 +47,7 @@ def extract(source: Any, number: int) -> Page:
             page.runs = [run for run in runs_of(own, frame, uprights) if run.text]
         else:
             page.asides.append(" ".join(run.text for run in runs_of(own, frame, [])))
+    add_fields(page, source, drawing.placed)
     return page
 
 
@@ -84,13 +91,13 @@ class _Drawing:
     def _bounds(self, drawn: Any, outer: Any) -> Box:
         _bounds_of(drawn, *self._pointers)
         edges = [edge.value for edge in self._edges]
-        return self._placed(*(outer.on_rect(*edges) if outer else edges))
+        return self.placed(*(outer.on_rect(*edges) if outer else edges))
 
     def _around(self, points: Any) -> Box:
         xs, ys = zip(*points, strict=True)
-        return self._placed(min(xs), min(ys), max(xs), max(ys))
+        return self.placed(min(xs), min(ys), max(xs), max(ys))
 
-    def _placed(self, left: float, bottom: float, right: float, top: float) -> Box:
+    def placed(self, left: float, bottom: float, right: float, top: float) -> Box:
         box, (x, y, _, _) = turned(left, bottom, right, top, self._turns), self._frame
         return Box(box.left - x, box.top - y, box.right - x, box.bottom - y)
 

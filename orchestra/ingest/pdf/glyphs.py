@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import pypdfium2.raw as pdfium
 
 from orchestra.ingest.pdf.pages import Box, Run
+from orchestra.ingest.pdf.words import RIGHT_TO_LEFT, is_backwards
 
 WIDE_GAP = 0.8  # of the type's size, as are the next three
 _SPACE = 0.15
 ASCENT, DESCENT = 0.8, 0.2
 SLANTED = 4  # in place of a number of quarter turns
 
-RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _WORD = re.compile("[^\\s\ufffe\x02]+[\ufffe\x02]?|[\ufffe\x02]")  # PDFium's two signs for a hyphen that ends a line
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi(?!um)|-bd|^(\w{6}\+)?(cm|sf)(ss)?bx", re.IGNORECASE)
 _ITALIC = re.compile(rb"ital|obli|-it\b|^(\w{6}\+)?(cm|sf)(bx)?ti", re.IGNORECASE)
@@ -41,6 +41,7 @@ _box_at = unchecked(pdfium.FPDFText_GetLooseCharBox)
 _matrix_at = unchecked(pdfium.FPDFText_GetMatrix)
 _size_at = unchecked(pdfium.FPDFText_GetFontSize, ctypes.c_double)
 _code_at = unchecked(pdfium.FPDFText_GetUnicode)
+_is_unmapped = unchecked(pdfium.FPDFText_HasUnicodeMapError)
 _font_of = unchecked(pdfium.FPDFTextObj_GetFont, ctypes.c_void_p)
 
 
@@ -50,6 +51,7 @@ class Style(NamedTuple):
     size: float
     bold: bool
     italic: bool
+    unmapped: bool = False  # its font does not say which letters its glyphs are
 
 
 Word = tuple[str, float, float, Style, bool]  # text, left, right, style, and whether a space comes before it
@@ -130,7 +132,8 @@ class Glyphs:
             _box_at(self._page, at, self._six)
             size = max(2.0, abs(self._six[1] - self._six[3]))
         font = _font_of(ctypes.c_void_p(drawn))
-        style = self._styles[drawn] = Style(turns, baseline, size, *(self._faces.get(font) or self._face(font)))
+        bold, italic = self._faces.get(font) or self._face(font)
+        style = self._styles[drawn] = Style(turns, baseline, size, bold, italic, _is_unmapped(self._page, at) == 1)
         return style
 
     def _face(self, address: int) -> tuple[bool, bool]:
@@ -178,7 +181,7 @@ def _ruled(left: float, right: float, baseline: float, origin: Box, uprights: li
 
 
 def _run(words: list[Word], left: float, right: float, main: Style, origin: Box) -> Run:
-    _, baseline, size, bold, italic = main
+    _, baseline, size, bold, italic, _ = main
     text, end, level = "", left, 0
     for letters, start, stop, style, spaced in words:
         was, level = level, 0
@@ -208,9 +211,7 @@ def _run(words: list[Word], left: float, right: float, main: Style, origin: Box)
 
 def _from_the_right(words: list[Word], size: float) -> str:
     """PDFium orders the letters of each word. The words are ordered here, by where they stand."""
-    backwards = 2 * sum(len(RIGHT_TO_LEFT.findall(word[0])) for word in words) > sum(
-        letter.isalpha() for word in words for letter in word[0]
-    )
+    backwards = is_backwards("".join(word[0] for word in words))
     stretches: list[list[Word]] = []
     against = False
     for word in sorted(words, key=lambda word: word[1], reverse=backwards):

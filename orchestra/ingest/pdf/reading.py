@@ -9,9 +9,11 @@ from typing import Any
 from orchestra.errors import InputError
 from orchestra.ingest.document import Document, Options, one_line
 from orchestra.ingest.pdf import ocr
-from orchestra.ingest.pdf.flow import Bookmarks, blocks_of
+from orchestra.ingest.pdf.flow import blocks_of
+from orchestra.ingest.pdf.headings import Bookmarks
+from orchestra.ingest.pdf.margins import remove_margins
 from orchestra.ingest.pdf.pages import Page
-from orchestra.ingest.pdf.scans import is_garbage, is_scan
+from orchestra.ingest.pdf.scans import drop_garbage, is_garbage, is_scan
 from orchestra.ingest.splitting import document_of
 
 MAX_PAGES = 5000
@@ -22,11 +24,14 @@ def read_pdf(path: Path, options: Options) -> Document:
     with closing(_open(path)) as pdf:
         if len(pdf) > MAX_PAGES:
             raise InputError(f"it has more than {MAX_PAGES:,} pages; split it")
+        pdf.init_forms()
         omissions: list[str] = []
         pages = [_page(pdf, number, omissions) for number in range(1, len(pdf) + 1)]
         scans = _read_scans(pdf, [page for page in pages if is_scan(page)], options.ocr_language)
         omissions += scans.omissions
         bookmarks = _bookmarks(pdf)
+    omissions += drop_garbage(pages)
+    remove_margins(pages)
     _find_tables(pages)
     document = document_of(blocks_of(pages, bookmarks))
     if omissions and not document.passages:
