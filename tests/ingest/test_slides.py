@@ -56,6 +56,11 @@ def test_slides_keep_their_order_and_numbers_and_what_is_left_out_is_named(passa
     assert "slide 2 is hidden" in message and "not read on slide 3: 1 picture, 1 embedded object" in message
 
 
+def test_a_deck_of_background_pictures_is_named(ingest, capsys):
+    assert not ingest(pptx("<sld><cSld><bg><bgPr><blipFill><blip/></blipFill></bgPr></bg></cSld></sld>"))
+    assert "a.pptx: it has no text: not read on slide 1: 1 picture" in capsys.readouterr().err
+
+
 def test_columns_are_read_in_turn_and_a_label_with_its_value(passages):
     group = f"<grpSp><grpSpPr>{frame(100, 200)}</grpSpPr>{shape('8 hours', at=(0, 0))}</grpSp>"
     columns = [shape("Small print", at=(0, 300, 200)), group, shape("Silver", holder='idx="7"')]
@@ -92,7 +97,8 @@ def test_tables_charts_and_diagrams_keep_each_value_with_its_labels(passages):
         f'<tc>{text("Rex")}</tc></tr><tr><tc vMerge="1"/><tc>{text("Fido")}</tc></tr></tbl>'
     )
     months = points("mmm-yy", {0: 45292, 1: 45323})
-    series = f"<tx><v>Uptime</v></tx><cat>{months}</cat><val>{points('0.0%', {1: 0.999})}</val>"
+    series = f"<tx><v>Uptime</v></tx><cat>{months}</cat><val>{points('General', {1: 0.999})}</val>"
+    series += '<dLbls><numFmt formatCode="0.0%"/></dLbls>'
     chart = f"<chartSpace><chart><plotArea><barChart><ser>{series}</ser></barChart></plotArea></chart></chartSpace>"
     boxes = f'<pt modelId="1">{text("Security")}</pt><pt modelId="2">{text("Audit")}</pt>'
     diagram = f'<dataModel><ptLst>{boxes}</ptLst><cxnLst><cxn srcId="1" destId="2"/></cxnLst></dataModel>'

@@ -102,6 +102,10 @@ POWER = f"<sSup><e>{r('10')}</e><sup>{r('-6')}</sup></sSup>"
         (["CO", r("2", '<vertAlign w:val="subscript"/>'), r("1", RAISED), "500"], "CO2^1 500"),
         (["<r><t>9</t><noBreakHyphen/><t>5</t><tab/><t>7 re</t><softHyphen/><t>gions</t></r>"], "9-5 7 regions"),
         ([f"<del>{r('30')}</del><ins>{r('45')}</ins><moveFrom>{r('x')}</moveFrom><moveTo>{r('d')}</moveTo>"], "45d"),
+        (
+            ["a", f'<r><drawing><anchor><docPr hidden="1"/><txbxContent>{p("b")}</txbxContent></anchor></drawing></r>'],
+            "a",
+        ),
         ([r("$9", "<strike/>"), f"<smartTag>{r(' $7')}</smartTag>"], "~~$9~~ $7"),
         (
             [

@@ -42,9 +42,14 @@ def _chart(root: Element) -> list[Block]:
     """A line for each category, from the copy of its data that a chart keeps."""
     rows: defaultdict[tuple[int, str], list[tuple[str, str]]] = defaultdict(list)
     from_1904 = is_on(root.find("date1904"))
+    axis_patterns = [node.get("formatCode", "") for node in root.iterfind("chart/plotArea/valAx/numFmt")]
+    # A chart stacked to 100% has percentages on its axis, whatever its figures are.
+    is_shares = any(node.get("val") == "percentStacked" for node in root.iter("grouping"))
+    usual = axis_patterns[0] if len(axis_patterns) == 1 and not is_shares else ""
     for series in root.iterfind("chart/plotArea/*/ser"):
         categories = _points(series.find("cat"), from_1904) | _points(series.find("xVal"), from_1904)
-        figures = _points(series.find("val"), from_1904) | _points(series.find("yVal"), from_1904)
+        pattern = next((node.get("formatCode", "") for node in series.iterfind("dLbls/numFmt")), usual)
+        figures = _points(series.find("val"), from_1904, pattern) | _points(series.find("yVal"), from_1904)
         for at, figure in figures.items():
             rows[at, categories.get(at, "")].append((_words(series.find("tx")), figure))
     lines = [labelled([("", category), *values]) for (_, category), values in sorted(rows.items())]
@@ -55,10 +60,12 @@ def _chart(root: Element) -> list[Block]:
     return [Block("prose", lead), Block("lines", "\n".join(lines))] if lines else []
 
 
-def _points(data: Element | None, from_1904: bool) -> dict[int, str]:
+def _points(data: Element | None, from_1904: bool, usual_pattern: str = "") -> dict[int, str]:
     if data is None:
         return {}
     pattern = data.findtext(".//formatCode", "")
+    if pattern == "General":
+        pattern = usual_pattern or pattern
     levels = [
         {
             integer(point.get("idx")): _shown(point.findtext("v", ""), point.get("formatCode", pattern), from_1904)

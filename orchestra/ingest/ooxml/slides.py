@@ -76,6 +76,9 @@ class _Slide:
             lines = (line for shape in shapes for line in self._lines(shape, notes))
             if text := "\n".join(lines):
                 blocks.append(Block("lines", f"Speaker notes: {text}"))
+        if not parts:
+            self.losses["picture"] += len(self._part.root.findall("cSld/bg//blip"))
+        self.losses["picture"] += len(self._part.root.findall(".//sp/spPr/blipFill"))
         self.losses["comment"] += sum(len(part.root) for part in self._part.all("comments"))
         self.losses["ActiveX control"] += len(list(within(self._part.root, "control")))
         return title[: 2 * _MAX_TITLE_CHARS], blocks

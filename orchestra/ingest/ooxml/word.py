@@ -41,7 +41,7 @@ def read_docx(path: Path, options: Options) -> Document:
         reader = _Reader(main)
         document = document_of(list(_outlined(reader.body())))
         for kind in ("header", "footer"):
-            texts = dict.fromkeys(reader.margin(part) for part in reader.margins(kind))
+            texts = dict.fromkeys(filter(None, map(reader.margin, reader.margins(kind))))
             document.passages += document_of([Block("prose", text, place=f"page {kind}") for text in texts]).passages
     if lost := counted(reader.losses):
         if not document.passages:
@@ -164,6 +164,8 @@ class _Reader:
         return Cell("", is_bold=bool(blocks) and all(self._bold[before:]), blocks=blocks)
 
     def _drawing(self, drawing: Element, part: Part, is_inner: bool) -> Iterator[Block]:
+        if any(about.get("hidden") in ("1", "true") for about in drawing.iterfind("*/docPr")):
+            return
         if drawing.tag == "object":
             self.losses["embedded object" if drawing.find("control") is None else "ActiveX control"] += 1
             return
