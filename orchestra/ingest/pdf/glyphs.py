@@ -183,6 +183,7 @@ def _ruled(left: float, right: float, baseline: float, origin: Box, uprights: li
 def _run(words: list[Word], left: float, right: float, main: Style, origin: Box) -> Run:
     _, baseline, size, bold, italic, _ = main
     text, end, level = "", left, 0
+    gaps = []
     for letters, start, stop, style, spaced in words:
         was, level = level, 0
         if style is not main:
@@ -197,16 +198,18 @@ def _run(words: list[Word], left: float, right: float, main: Style, origin: Box)
             elif level == -1 and not was and not apart and text[-1].isdigit():
                 text += "_"
             elif apart or (spaced and level == was) or (was == 1 and not level and letters[0].isalnum()):
+                if start - end > 0.4 * size:
+                    gaps.append((text.count(" "), end - origin.left, start - origin.left))
                 text += " "
         text += letters
         end = stop
     if not text.isascii() and RIGHT_TO_LEFT.search(text):
-        text = _from_the_right(words, size)
+        text, gaps = _from_the_right(words, size), []
     if _ODD.search(text):
         text = text.translate(_PLAIN).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         text = _PRESENTATION_FORMS.sub(lambda form: unicodedata.normalize("NFKC", form[0]), text)
     x, y = origin.left, baseline - origin.top
-    return Run(text, left - x, y - ASCENT * size, right - x, y + DESCENT * size, size, bold, italic)
+    return Run(text, left - x, y - ASCENT * size, right - x, y + DESCENT * size, size, bold, italic, tuple(gaps))
 
 
 def _from_the_right(words: list[Word], size: float) -> str:

@@ -27,6 +27,7 @@ class Run(NamedTuple):
     size: float
     bold: bool = False  # all of it
     italic: bool = False
+    gaps: tuple[tuple[int, float, float], ...] = ()  # its wider spaces, as between tight cells: which, from and to
 
 
 class PlacedTable(NamedTuple):

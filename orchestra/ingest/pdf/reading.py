@@ -14,6 +14,7 @@ from orchestra.ingest.pdf.headings import Bookmarks
 from orchestra.ingest.pdf.margins import remove_margins
 from orchestra.ingest.pdf.pages import Page
 from orchestra.ingest.pdf.scans import drop_garbage, is_garbage, is_scan
+from orchestra.ingest.pdf.tables import find_tables
 from orchestra.ingest.splitting import document_of
 
 MAX_PAGES = 5000
@@ -32,7 +33,7 @@ def read_pdf(path: Path, options: Options) -> Document:
         bookmarks = _bookmarks(pdf)
     omissions += drop_garbage(pages)
     remove_margins(pages)
-    _find_tables(pages)
+    find_tables(pages)
     document = document_of(blocks_of(pages, bookmarks))
     if omissions and not document.passages:
         raise InputError("; ".join(omissions))
@@ -88,10 +89,6 @@ def _read_scans(pdf: Any, scans: list[Page], language: str | None) -> Document:
 
 def _named(pages: list[Page]) -> str:
     return f"page{'s' * (len(pages) > 1)} {', '.join(str(page.number) for page in pages)}"
-
-
-def _find_tables(pages: list[Page]) -> None:
-    """Moves the runs of each table from a page's `runs` to its `tables`."""
 
 
 def _bookmarks(pdf: Any) -> Bookmarks:
