@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -53,8 +53,10 @@ def open_workbook(path: Path, name: str | None = None) -> Iterator[Workbook]:
 
 
 class Workbook:
-    def __init__(self, package: Package) -> None:
+    def __init__(self, package: Package, string_of: Callable[[Element], str] | None = None) -> None:
+        """`string_of` reads a cell's rich text, for a caller to whom its formatting matters."""
         self.package = package
+        self.string_of = string_of or _string
         self.name = package.name
         self.part = next((link.part for link in package.links("").values() if link.kind == "officeDocument"), "")
         if not self.part.endswith(".xml"):
@@ -92,7 +94,7 @@ class Workbook:
 
     @cached_property
     def strings(self) -> list[str]:
-        return [_string(element) for element in self._elements("sharedStrings", ("si",))]
+        return [self.string_of(element) for element in self._elements("sharedStrings", ("si",))]
 
     @cached_property
     def lists(self) -> Lists:
@@ -179,7 +181,7 @@ class Sheet:
         text, number = element.findtext("v") or "", None
         is_stored = bool(text) or kind in ("str", "inlineStr")  # a formula whose result is "" has the type "str"
         if (inline := element.find("is")) is not None:
-            text = _string(inline)
+            text = self._book.string_of(inline)
         elif not text.strip():
             pass
         elif kind == "s":

@@ -27,6 +27,7 @@ class Style(NamedTuple):
     locked: bool = True  # which counts only on a protected sheet
     number_format: str = "General"
     is_date: bool = False
+    struck: bool = False
 
 
 PLAIN = Style()
@@ -44,7 +45,7 @@ def read_styles(elements: Iterable[Element]) -> dict[int, Style]:
     for entry in table("numFmts").values():
         formats[entry.get("numFmtId", "")] = entry.get("formatCode", "")[:MAX_FORMAT_LENGTH]
     dates = {code for code in formats.values() if is_date_format(code)}
-    bold = {id for id, font in table("fonts").items() if any(is_on(flag.get("val", "1")) for flag in font.iter("b"))}
+    bold, struck = ({id for id, font in table("fonts").items() if has_flag(font, tag)} for tag in ("b", "strike"))
     filled = {id for id, fill in table("fills").items() if _is_coloured(fill)}
     styles = {}
     for index, entry in enumerate(tables.get("cellXfs", ())):
@@ -55,8 +56,13 @@ def read_styles(elements: Iterable[Element]) -> dict[int, Style]:
             locked=all(is_on(protection.get("locked", "1")) for protection in entry.iter("protection")),
             number_format=code,
             is_date=code in dates,
+            struck=font in struck,
         )
     return styles
+
+
+def has_flag(font: Element, tag: str) -> bool:
+    return any(is_on(flag.get("val", "1")) for flag in font.iter(tag))
 
 
 def number_text(value: float, style: Style, epoch: datetime) -> str:
