@@ -16,6 +16,7 @@ FORMATS: dict[str, tuple[str, int]] = {
     **dict.fromkeys((".csv", ".tsv", ".jsonl"), ("rows:read_rows", 100)),
     ".pdf": ("pdf.reading:read_pdf", 100),
     ".docx": ("ooxml.word:read_docx", 100),
+    ".xlsx": ("workbook.reading:read_xlsx", 100),
     ".pptx": ("ooxml.slides:read_pptx", 100),
 }
 

@@ -33,9 +33,12 @@ def header_depth(rows: Sequence[Row]) -> int:
         return 0
     marked = next((at for at, row in enumerate(rows) if not is_marked(row)), 0)
     depth = marked if 0 < marked <= MAX_HEADER_ROWS else int(_looks_like_header(rows[0], rows[1:50]))
-    while 0 < depth < min(MAX_HEADER_ROWS, len(rows) - 1) and _subdivides(rows[depth], rows[depth - 1]):
+    while 0 < depth < min(MAX_HEADER_ROWS, len(rows) - 1) and _subdivides(*rows[depth - 1 : depth + 2]):
         depth += 1
-    return depth
+    is_title = (
+        depth == 1 and not marked and len(rows[0]) == 2 and _is_split(rows[0][0], rows[1]) and not rows[0][0].left
+    )
+    return 0 if is_title else depth  # a name on the left and a version on the right
 
 
 def is_marked(row: Row) -> bool:
@@ -97,16 +100,20 @@ def _stands_out(head: Slot, texts: list[str]) -> bool:
     return 3 * figures > 2 * len(texts) or are_longer or 2 * len(set(texts)) <= len(texts) > 3
 
 
-def _subdivides(row: Row, above: Row) -> bool:
+def _is_split(head: Slot, row: Row) -> bool:
+    return sum(head.left <= slot.left < head.right for slot in row) > 1
+
+
+def _subdivides(above: Row, row: Row, below: Row) -> bool:
     """Whether a row names the columns that a wider heading above it groups."""
     own = [slot for slot in row if not slot.is_repeat]
     if not all(map(_could_head, own)):
         return False
     if own[0].left and _are_periods(own):
         return True
-    is_split = any(sum(head.left <= slot.left < head.right for slot in own) > 1 for head in above[:100])
-    is_like_above = all(slot.cell.is_bold for slot in own) or all(map(_names_a_column, own))
-    return is_split and (own[0].left > 0 or above[0].left > 0 or is_like_above)
+    is_split = any(_is_split(head, own) for head in above[:100])
+    is_set_off = all(slot.cell.is_bold for slot in own) and not any(slot.cell.is_bold for slot in below[1:])
+    return is_split and (own[0].left > 0 or is_set_off or all(map(_names_a_column, own)))
 
 
 def _are_periods(row: Row) -> bool:
@@ -115,7 +122,8 @@ def _are_periods(row: Row) -> bool:
 
 def _could_head(slot: Slot) -> bool:
     text = slot.text
-    return len(text) <= _MAX_HEADING_CHARS and (not _FIGURE.match(text) or bool(_PERIOD.fullmatch(text)))
+    longest = _MAX_HEADING_CHARS // 3 if text.endswith("?") else _MAX_HEADING_CHARS
+    return len(text) <= longest and (not _FIGURE.match(text) or bool(_PERIOD.fullmatch(text)))
 
 
 def _is_set_off(slot: Slot) -> bool:

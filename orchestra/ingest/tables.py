@@ -29,7 +29,7 @@ def table_blocks(
         blocks = [Block("prose", caption, place=place)] if caption else []
         return blocks + [block for row in rows for cell in row for block in _contents(cell, cell.place or place)]
     width = max(slot.left for row in grid for slot in row) + 1
-    top = next(at for at, row in enumerate(grid) if len(row) > 1 or (row[0].left and row[0].cell.columns > 1))
+    top = next(at for at, row in enumerate(grid) if len(row) > 1 or _is_over_values(row[0], width))
     depth = header_depth(grid[top:])
     if depth:  # what stands above a header is about the whole table
         caption, grid = " ".join(filter(None, [caption, *(row[0].text for row in grid[:top])])), grid[top:]
@@ -55,6 +55,11 @@ def _only_arranges(grid: list[Row]) -> bool:
     if len(grid) == 1 and all(slot.cell.blocks for slot in slots) and len(slots[0].cell.blocks) > 1:
         return True
     return any(len(slot.cell.blocks) > 1 and any(b.kind == "heading" for b in slot.cell.blocks) for slot in slots)
+
+
+def _is_over_values(slot: Slot, width: int) -> bool:
+    """Whether a cell alone in its row may be a heading beside an empty corner, and is no title."""
+    return slot.left > 0 and (slot.cell.is_header or slot.cell.columns > 1 or width == 2)
 
 
 def _contents(cell: Cell, place: str) -> list[Block]:

@@ -34,7 +34,7 @@ def read(tmp_path):
         ("<details><summary><b>Bounty</b> size</summary>$50.</details>", ["Bounty size:\n$50."]),
         ("<p>Shown.<p hidden>Draft.<p style='display: none'>Old.", ["Shown."]),
         ("<p><button role=tab id=t>Team</button><p role=tabpanel aria-labelledby=t hidden>$5", ["Team:\n$5"]),
-        ("<p>99%<sup><a href=#fn1>1</a></sup>.<ol><li id=fn1>Paid only. <a href=#r>↩</a>", ["99% [Note: Paid only.]."]),
+        ("<p>99%<sup><a href=#fn1>1</a></sup>.<ol><li id=fn1>Paid only. <a href=#r>↩</a>", ["99% [note: Paid only]."]),
         ("<table><tr><th>Plan<th>SSO<tr><td>Team<td><i class='fa fa-check'></i></table>", ["Plan: Team; SSO: ✓."]),
         ("<table><tr><td><h2>Help</h2><p>Ask.<td><p>Menu</table>", ["Ask.", "Menu"]),
         ("<div>" + "<font>" * 3000 + "Deep", ["Deep"]),
@@ -50,7 +50,7 @@ def test_a_page_reads_as_it_is_shown(read, reader, page, texts):
     [
         (
             "99.9%[^a] up.\n\n[^a]: Not on *Starter*.\n[^b]: Spare.",
-            ["99.9% [Note: Not on Starter.] up.", "[b]:\nSpare."],
+            ["99.9% [note: Not on Starter] up.", "[b]:\nSpare."],
         ),
         ("- [x] SSO\n- [ ] SCIM", ["- ☒ SSO\n- ☐ SCIM"]),
         ("Run diff <a> <s> on <title>.\n\nNext.", ["Run diff <a> <s> on <title>.", "Next."]),

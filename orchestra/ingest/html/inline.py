@@ -24,8 +24,12 @@ def superscript(text: str, before: str, *, is_link: bool) -> str:
         return text
     if text == "TM":
         return "™"
-    if is_link or (_NOTE_MARK.fullmatch(text) and (not before or _TAKES_NO_POWER.search(before))):
-        return f"[{text.strip('()')}]"
+    if (
+        is_link
+        or before.endswith("]")
+        or (_NOTE_MARK.fullmatch(text) and (not before or _TAKES_NO_POWER.search(before)))
+    ):
+        return f"[{text.strip('(): ')}]"
     if not before or not any(map(str.isalnum, text)):
         return text
     return f"^{text}" if _EXPONENT.fullmatch(text) else f"^({text})"

@@ -14,6 +14,7 @@ _MAX_NOTE_USES = 50
 _NEVER_SHOWN = (
     "title, script, style, noscript, template, iframe, noembed, noframes, datalist, audio, video, rp, "
     "nav, body > footer, a.headerlink, .mw-editsection, .mw-jump-link, [role=doc-backlink], "
+    "li > a[hreflang][lang], "
     "[role=navigation], [role=search], [role=banner], [role=contentinfo]"
 )
 _NOT_DISPLAYED = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)

@@ -64,7 +64,7 @@ def _lines(sheet: Sheet, notes: dict[str, str], room: int) -> tuple[Region, list
         for cell in row.cells:
             text = shown(cell).strip()
             if notes and (note := notes.get(reference(cell.row, cell.column))):
-                text = f"{text} [Note: {note}]".lstrip()
+                text = f"{text} [note: {note.removesuffix('.')}]".lstrip()
             if text:
                 area = merges.get((cell.row, cell.column)) or Range(cell.row, cell.column, cell.row, cell.column)
                 lines = [Block("prose", text)] if "\n" in text else ()

@@ -90,11 +90,14 @@ def _are_apart(left: Region, right: Region, start: int) -> bool:
 
 
 def _at_headers(region: Region) -> Iterator[Region]:
-    """A bold row of headings starts a table, with no empty row above it too. Its title goes with it."""
-    starts = [0]
+    """Headings start a table even with no gap above them, if bold or below a few fields. Its title goes along."""
+    starts, widest = [0], 0
     for at in range(1, len(region) - 1):
         line, above = region[at], region[at - 1]
-        if len(line) < 3 or not _is_bold(line) or (len(above) > 1 and _is_bold(above)):
+        widest = max(widest, len(above))
+        if len(line) < 3 or not (_is_bold(line) or (widest == 2 and not _depth(region[:_SAMPLE_ROWS]))):
+            continue
+        if len(above) > 1 and (_depth(region[at - 1 : at + _SAMPLE_ROWS]) > 1 or (len(above) > 2 and _is_bold(above))):
             continue
         if not any(_FIGURE.match(placed.cell.text) for placed in line) and _depth(region[at : at + _SAMPLE_ROWS]):
             is_titled = len(above) == 1 and above[0].column <= line[0].column
