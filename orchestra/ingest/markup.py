@@ -40,11 +40,11 @@ def read_markdown(path: Path, options: Options) -> Document:
 
 
 def read_html(path: Path, options: Options) -> Document:
-    return _document(_as_declared(path.read_bytes()) or LexborHTMLParser(text_of(path, options)))
-
-
-def html_document(html: str) -> Document:
-    return _document(LexborHTMLParser(html))
+    tree = _as_declared(path.read_bytes()) or LexborHTMLParser(text_of(path, options))
+    document = document_of(page_blocks(tree))
+    if not document.title and (title := tree.css_first("head > title")):
+        document.title = one_line(as_shown(title.text()))
+    return document
 
 
 def _as_declared(data: bytes) -> LexborHTMLParser | None:
@@ -58,10 +58,3 @@ def _as_declared(data: bytes) -> LexborHTMLParser | None:
     else:  # The parser looks only at the start, where a browser would start again.
         tree = LexborHTMLParser(b'<meta charset="%s">%s' % (declared[1], data), encoding=True)
     return None if tree.body and "\ufffd" in tree.body.text() and "\ufffd".encode() not in data else tree
-
-
-def _document(tree: LexborHTMLParser) -> Document:
-    document = document_of(page_blocks(tree))
-    if not document.title and (title := tree.css_first("head > title")):
-        document.title = one_line(as_shown(title.text()))
-    return document

@@ -22,6 +22,11 @@ _NOUNS = (
     "usage value vendor version weight"
 )
 _HEADING_NOUNS = frozenset(_NOUNS.split())
+_VALUE_NOUNS = (  # as in "Support | Priority"
+    "approver author code company contact country customer default document key link metric model owner priority "
+    "product provider region reviewer service source supplier system time usage vendor"
+)
+_VALUES_TOO = frozenset(_VALUE_NOUNS.split())
 _QUALIFIERS = frozenset(["annual", "eur", "gbp", "in", "max", "maximum", "min", "minimum", "monthly", "of", "usd"])
 _FIGURE = re.compile(r"[^\w]{0,3}(?:[A-Z]{3} ?)?\d")
 _PERIOD = re.compile(r"(?:[A-Za-z]+\.? (?:\d\d?,? )?|\d\d? [A-Za-z]+ )?(?:19|20)\d\d(?:[-/–]\d\d)?(?: ?[(\[^].*)?")
@@ -35,10 +40,18 @@ def header_depth(rows: Sequence[Row]) -> int:
     depth = marked if 0 < marked <= MAX_HEADER_ROWS else int(_looks_like_header(rows[0], rows[1:50]))
     while 0 < depth < min(MAX_HEADER_ROWS, len(rows) - 1) and _subdivides(*rows[depth - 1 : depth + 2]):
         depth += 1
-    is_title = (
-        depth == 1 and not marked and len(rows[0]) == 2 and _is_split(rows[0][0], rows[1]) and not rows[0][0].left
-    )
-    return 0 if is_title else depth  # a name on the left and a version on the right
+    if depth == 1 and len(rows[0]) == 2 and not rows[0][0].left:
+        is_title = not marked and any(_is_split(rows[0][0], row) for row in rows[1:9])  # as a name and its version
+        return int(not is_title and not _is_first_field(rows[0], rows[1:50]))
+    return depth
+
+
+def _is_first_field(top: Row, body: Sequence[Row]) -> bool:
+    """Markdown and templates make a header of any first row, even of "Owner | Ann" above "Status | Draft"."""
+    if any(len(row) > 2 for row in body) or _is_only_a_heading(top[1].text) or _PERIOD.fullmatch(top[1].text):
+        return False
+    fields = sum(_names_a_column(row[0]) for row in body)
+    return bool(_FIGURE.match(top[1].text)) or (2 * fields >= len(body) and not _names_a_column(top[1]))
 
 
 def is_marked(row: Row) -> bool:
@@ -78,7 +91,8 @@ def _looks_like_header(top: Row, body: Sequence[Row]) -> bool:
     if top[0].left:  # an empty corner
         return any(not row[0].left for row in body) or any(map(_names_a_column, top))
     if max(map(len, (top, *body))) <= 2:
-        return _is_only_a_heading(beyond[0].text)
+        is_clear = _names_a_column(top[0]) and not any(_names_a_column(row[0]) for row in body)
+        return _is_only_a_heading(beyond[0].text) and (is_clear or not set(_words(beyond[0].text)) <= _VALUES_TOO)
     columns = [(head, [slot.text for slot in below if head.left <= slot.left < head.right]) for head in beyond]
     if any(head.text in texts and head.cell.columns == head.cell.rows == 1 for head, texts in columns):
         return any(_is_only_a_heading(head.text) for head in beyond)

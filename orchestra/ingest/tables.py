@@ -69,6 +69,7 @@ def _contents(cell: Cell, place: str) -> list[Block]:
 
 def _headed(header: list[Row], body: list[Row], width: int) -> Iterator[tuple[str, Slot]]:
     """Each line, with a cell that says where it is."""
+    are_labels_plain = not all(row[0].cell.is_bold for row in body)
     at = 0
     while at < len(body):
         row = body[at]
@@ -79,8 +80,11 @@ def _headed(header: list[Row], body: list[Row], width: int) -> Iterator[tuple[st
             at += depth
         else:
             at += 1
-            line = _across(row, width, is_last=at == len(body)) or labelled(_under(header, _with_signs(row)))
-            yield line, row[-1]
+            is_set_off = (are_labels_plain and row[0].cell.is_bold) or row[0].text.endswith(":")
+            if _is_alone(row) and (row[0].right >= width or is_set_off):
+                yield _across(row[0].text, may_be_title=at < len(body)), row[0]
+            else:
+                yield labelled(_under(header, _with_signs(row))), row[-1]
 
 
 def _texts(row: Row) -> list[str]:
@@ -116,15 +120,15 @@ def _with_signs(row: Row) -> Row:
     return joined
 
 
-def _across(row: Row, width: int, *, is_last: bool) -> str:
-    """A row of one cell that belongs to no column: a note, or with a colon the title of the rows below."""
-    slot = row[0]
-    is_set_off = slot.cell.is_bold or slot.text.endswith(":")
-    if len(row) > 1 or slot.left or not (slot.right >= width or is_set_off):
-        return ""
-    if is_last or len(slot.text) > _MAX_SECTION_CHARS or slot.text.endswith((".", "!", "?", "。")):
-        return labelled([("", slot.text.removesuffix(":") or slot.text)])
-    return f"{slot.text.removesuffix(':')}:"
+def _is_alone(row: Row) -> bool:
+    return len(row) == 1 and not row[0].left
+
+
+def _across(text: str, *, may_be_title: bool) -> str:
+    """A cell that belongs to no column: a note, or with a colon the title of the rows below."""
+    text = text.removesuffix(":") or text
+    is_title = may_be_title and len(text) <= _MAX_SECTION_CHARS and not text.endswith((".", "!", "?", "。"))
+    return f"{text}:" if is_title else labelled([("", text)])
 
 
 def _unheaded(grid: list[Row], width: int) -> Iterator[tuple[str, Slot]]:
@@ -134,10 +138,12 @@ def _unheaded(grid: list[Row], width: int) -> Iterator[tuple[str, Slot]]:
         return
     in_pairs = is_pairs(grid)
     for row in grid:
-        # A lone label may be a field that was left empty, and then it is no title of the fields below.
-        is_wide = row[0].right >= width
-        line = _across(row, width, is_last=row is grid[-1] or not is_wide)
-        yield line or labelled(_labelled_within(_with_signs(row), in_pairs or len(row) == 2)), row[-1]
+        first = row[0]
+        if _is_alone(row):  # A narrow one may be a field that was left empty, and no title of the fields below.
+            is_set_off = first.cell.is_header or first.cell.is_bold or len(first.text.split()) < 5
+            yield _across(first.text, may_be_title=first.right >= width and is_set_off and row is not grid[-1]), first
+        else:
+            yield labelled(_labelled_within(_with_signs(row), in_pairs or len(row) == 2)), row[-1]
 
 
 def _runs_sideways(grid: list[Row]) -> bool:

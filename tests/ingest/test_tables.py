@@ -6,7 +6,7 @@ from orchestra.ingest.tables import Cell, table_blocks
 
 
 def cell(written):
-    """#header, *bold, and a > or a v at the end for each further column or row that it covers."""
+    """#header, *bold, and after ~ a > or a v for each further column or row that it covers."""
     text, _, spans = written.strip().partition("~")
     return Cell(text.lstrip("#*"), text[:1] == "#", 1 + spans.count("v"), 1 + spans.count(">"), text[:1] == "*")
 
@@ -21,6 +21,11 @@ def read(table, **options):
     [
         ("Owner|Security team // Retention|7 years", "Owner: Security team. // Retention: 7 years."),
         ("Billing|Fixed fee // Seats|12", "Billing: Fixed fee. // Seats: 12."),
+        ("#Owner|#Security team // Retention|7 years", "Owner: Security team. // Retention: 7 years."),
+        ("Support|Priority // Seats|12", "Support: Priority. // Seats: 12."),
+        ("|#2023 // Sales|5", "Sales; 2023: 5."),
+        ("#Item|#Team // *SSO| // *Seats|5", "Item: SSO. // Item: Seats; Team: 5."),
+        ("*Report~>|*Draft // Q1|Sold?|No", "Report: Draft. // Q1; Sold?; No."),
         ("Plan|Monthly USD // Team|12", "Plan: Team; Monthly USD: 12."),
         ("*Fruit|*Colour // Fig|Green", "Fruit: Fig; Colour: Green."),
         ("Ann|Sales|Leeds // Bob|Legal|York", "Ann; Sales; Leeds. // Bob; Legal; York."),

@@ -30,14 +30,15 @@ def attribute(node: LexborNode, name: str) -> str:
 class Page:
     def __init__(self, tree: LexborHTMLParser) -> None:
         self._by_id = {attribute(node, "id"): node for node in reversed(tree.css("[id]"))}
-        links = Counter(attribute(link, "href")[1:] for link in tree.css('a[href^="#"]'))
+        links = tree.css('a[href^="#"]')
+        marks = Counter(attribute(link, "href")[1:] for link in links if _is_mark(link))
         controlled = {id for node in tree.css("[aria-controls]") for id in attribute(node, "aria-controls").split()}
-        self._unfolded = (controlled | set(links)) - {""}
-        self._notes = {id: note for id, uses in links.items() if uses <= _MAX_NOTE_USES and (note := self._note(id))}
+        self._unfolded = (controlled | {attribute(link, "href")[1:] for link in links}) - {""}
+        self._notes = {id: note for id, uses in marks.items() if uses <= _MAX_NOTE_USES and (note := self._note(id))}
         self._left_out = {node.mem_id for node in (*tree.css(_NEVER_SHOWN), *self._notes.values())}
         self._left_out |= {node.mem_id for node in tree.css("[hidden], [style], button") if self._is_left_out(node)}
         for note in self._notes.values():  # its own mark, and its links back
-            self._left_out |= {link.mem_id for link in note.css('a[href^="#"]') if _is_mark(link.text())}
+            self._left_out |= {link.mem_id for link in note.css('a[href^="#"]') if _is_mark(link)}
             self._left_out |= {label.mem_id for label in note.css(".note-label")}
 
     def shows(self, node: LexborNode) -> bool:
@@ -46,7 +47,7 @@ class Page:
 
     def note_of(self, link: LexborNode) -> LexborNode | None:
         address = attribute(link, "href")
-        return self._notes.get(address[1:]) if address.startswith("#") else None
+        return self._notes.get(address[1:]) if address.startswith("#") and _is_mark(link) else None
 
     def tab_of(self, panel: LexborNode) -> str:
         """The name on a panel's tab, without which its text would seem to hold for every tab."""
@@ -80,8 +81,8 @@ def is_question(text: str) -> bool:
     return bool(re.search(r"[?？]\W{0,3}$", text.strip()[-9:]))
 
 
-def _is_mark(text: str) -> bool:
-    return bool(re.fullmatch(r"\W*\w{0,3}\W*", text.strip()[:20]))
+def _is_mark(link: LexborNode) -> bool:
+    return attribute(link, "role") == "doc-noteref" or bool(re.fullmatch(r"\W*\w{0,3}\W*", link.text().strip()[:20]))
 
 
 def _says_something(button: LexborNode) -> bool:

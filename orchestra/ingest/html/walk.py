@@ -101,9 +101,8 @@ class _Walk:
             case "code" | "kbd" | "samp" if not node.css_first("pre, p, div"):
                 text = f"`{code}`" if (code := one_line(self._verbatim(node))) else ""
             case "a" if not flow.is_note and (note := self._page.note_of(node)):
-                words = "" if attribute(node, "role") == "doc-noteref" or len(node.text()) < 6 else node.text()
                 said = self.read(_children(note), Look(), Flow(is_note=True)).line()
-                text = f"{words} [note: {said.removesuffix('.')}]"
+                text = f" [note: {said.removesuffix('.')}]"
             case "sup" if not any(self._page.note_of(link) for link in node.css("a")):
                 raised = self._inside(node, Look(), flow, is_heading=True).line()
                 is_link = bool(node.css_first("a") or (node.parent and node.parent.tag == "a"))
