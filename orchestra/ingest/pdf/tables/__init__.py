@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from orchestra.ingest.document import Block, labelled
 from orchestra.ingest.pdf.pages import Page, PlacedTable
-from orchestra.ingest.pdf.tables.aligned import aligned_tables, first_row
+from orchestra.ingest.pdf.tables.aligned import aligned_tables, first_row, last_header
 from orchestra.ingest.pdf.tables.continued import Part, continuing, rows_across_pages
 from orchestra.ingest.pdf.tables.found import Table
 from orchestra.ingest.pdf.tables.ruled import ruled_tables
@@ -38,11 +38,13 @@ def _worded(rows: list[list[Cell]], place: str) -> list[Block]:
 def _chains(pages: list[Page]) -> list[list[Part]]:
     """Each table, as its parts on one page after another."""
     chains: list[list[Part]] = []
-    for page in pages:
+    for before, page in zip([None, *pages], pages, strict=False):
         tables = _take(page, list(ruled_tables(page)))
         tables += _take(page, list(aligned_tables(page)))
         tables.sort(key=lambda table: table.box.top)
-        if chains and chains[-1][-1][0].number == page.number - 1:
+        if before and tables and (header := last_header(before)) and continuing([(before, header)], page, tables[0]):
+            chains.append([(before, _take(before, [header])[0])])
+        if chains and chains[-1][-1][0] is before:
             tops = sorted(filter(None, [*tables[:1], first_row(page)]), key=lambda table: table.box.top)
             if tops and (rest := continuing(chains[-1], page, tops[0])):
                 chains[-1].append((page, _take(page, [rest])[0]))

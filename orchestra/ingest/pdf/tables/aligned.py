@@ -25,7 +25,16 @@ def aligned_tables(page: Page) -> Iterator[Table]:
 
 def first_row(page: Page) -> Table | None:
     """One row makes no table, but it may be the last of a table on the page before."""
-    lines = next(regions(lines_of([run for run in page.runs if run.top < 0.3 * page.height])), [])
+    return _lone_row(next(regions(lines_of(run for run in page.runs if run.top < 0.3 * page.height)), []))
+
+
+def last_header(page: Page) -> Table | None:
+    """A header that the break parts from all of its rows."""
+    lines = [[], *regions(lines_of(run for run in page.runs if run.top > 0.7 * page.height))][-1]
+    return _lone_row(lines) if all(phrase.bold for line in lines for phrase in line.phrases) else None
+
+
+def _lone_row(lines: list[Line]) -> Table | None:
     columns = columns_of(lines)
     if not lines or len(rows := rows_of(lines, columns, [])) > 1:
         return None

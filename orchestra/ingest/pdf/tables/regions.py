@@ -89,7 +89,7 @@ def _top(lines: list[Line], first: int, floor: int, columns: list[Span]) -> int:
 def _leads(line: Line, below: Line, columns: list[Span]) -> bool:
     """A heading over the values, or the first line of a cell that is taller than its neighbours."""
     gap = below.top - line.bottom
-    is_beside_labels = line.phrases[0].left > columns[0][1] and line.phrases[0].left > columns[0][0] + 4 * line.size
+    is_beside_labels = line.phrases[0].left > max(columns[0][1], min(columns[0][0] + 4 * line.size, columns[1][0] - 1))
     return gap < -0.1 * line.size or (is_beside_labels and gap < 1.1 * line.size and line.size < 1.15 * below.size)
 
 
@@ -104,6 +104,8 @@ def _extent(lines: list[Line], start: int) -> tuple[int, list[Span]]:
         places = [under(phrase, columns) for phrase in line.phrases]
         in_header = not in_figures and at - start < MAX_HEADER_LINES
         if len(places) == 1:
+            if line.size > 1.12 * lines[last].size and gap > 0.7 and line.phrases[0].left < columns[0][1]:
+                break  # a heading of the page
             if _is_prose(line.phrases[0], columns, lines[at + 1 : at + 4] if in_header else []):
                 break
             continue
@@ -129,7 +131,7 @@ def _is_prose(phrase: Run, columns: list[Span], below: list[Line]) -> bool:
     """Whether it runs from the labels into the values. Under a header, only the lines below show where labels are."""
     labels = min([columns[0][0], *(line.phrases[0].left for line in below)])
     values = columns[0 if labels < columns[0][0] - 4 * phrase.size else 1][0]
-    return phrase.left < labels + 4 * phrase.size and phrase.right > values + phrase.size
+    return phrase.left < min(labels + 4 * phrase.size, values - 1) and phrase.right > values + phrase.size
 
 
 def _starts_another(line: Line, last: Line, columns: list[Span], in_figures: bool, is_apart: bool) -> bool:

@@ -93,7 +93,7 @@ def _table(levels: list[Stroke], uprights: list[Stroke], runs: list[Run]) -> Tab
     for area in sorted(set(areas.values())):
         top, left, bottom, right = area
         is_bold = area in held and all(run.bold for run in held[area])
-        blocks = _paragraphs(lines.get(area, []))
+        blocks = _paragraphs(lines.get(area, []), xs[right] - xs[left])
         text = " ".join(block.text for block in blocks)
         spans = bottom - top, right - left
         rows[top].append(Cell(text, False, *spans, is_bold=is_bold, blocks=blocks if len(blocks) > 1 else ()))
@@ -145,14 +145,22 @@ def _has_undrawn_cells(lines: dict[Area, list[list[Run]]]) -> bool:
     return any(count > 1 for count in tall.values()) or (row_count == 1 and max(map(len, lines.values())) > 25)
 
 
-def _paragraphs(lines: list[list[Run]]) -> list[Block]:
+def _ends_an_item(line: list[Run], below: Run, width: float) -> bool:
+    """A line that stops with room to spare, above one that starts anew. Bullets are often shapes, and no text."""
+    word = (below.right - below.left) * len(below.text.split(" ")[0]) / len(below.text)
+    has_room = line[-1].right - line[0].left + word + 3 * below.size < width
+    return has_room and line[-1].text[-1].isalnum() and below.text[0].isupper() and not below.bold
+
+
+def _paragraphs(lines: list[list[Run]], width: float) -> list[Block]:
     """One figure above another is kept apart from it."""
     groups: list[list[str]] = []
-    for line in lines:
+    for above, line in pairwise([[], *lines]):
         text = " ".join(run.text for run in line)
         if is_figure(whole := text.replace("$ ", "$")):
             text = whole
         if groups and not (is_figure(text) and is_figure(groups[-1][-1])):
+            groups[-1][-1] += "," if _ends_an_item(above, line[0], width) else ""
             groups[-1].append(text)
         else:
             groups.append([text])
