@@ -202,3 +202,8 @@ def test_no_word_is_lost_however_a_page_is_laid_out():
             pages.append(page_of("\n".join(lines), number, top=600 if number == 1 else 80))
         text = " ".join([*read(*pages), *(run.text for page in pages for run in page.runs)])
         assert words <= set(re.findall(r"\w+", text))
+
+
+def test_a_header_that_the_break_parts_from_its_rows_heads_them():
+    second = page_of("Solo      10       1         5\nTeam      50       20        12", number=2)
+    assert read(page_of(HEADER, top=700), second)[0] == "Plan: Solo; Disk: 10; Seats: 1; Price: 5."
