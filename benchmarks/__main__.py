@@ -6,7 +6,7 @@ import platform
 import statistics
 from functools import partial
 
-from benchmarks import cluster_rates, forms, one_process, quota
+from benchmarks import cluster_rates, documents, forms, one_process, quota
 
 MEASURES = {
     "slots": cluster_rates.slots,
@@ -17,6 +17,7 @@ MEASURES = {
     "many_batches": cluster_rates.many_batches,
     "token_quota": quota.token_quota,
     "fill": forms.fill,
+    "long_pdf": documents.long_pdf,
     "records": one_process.records,
     "startup": one_process.startup,
 }
@@ -27,10 +28,12 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(MEASURES)}; default: all")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--peer", metavar="PYTHON", help="an interpreter that has poincare-orchestra, for `records`")
+    parser.add_argument("--older", metavar="FOLDER", help="an older checkout, for `long_pdf`")
     args = parser.parse_args()
     if unknown := set(args.names) - set(MEASURES):
         parser.error(f"no measure is named {', '.join(sorted(unknown))}")
     measures = MEASURES | {"records": partial(one_process.records, args.peer)}
+    measures["long_pdf"] = partial(documents.long_pdf, args.older)
 
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}; medians of {args.runs} (least to most)")
     for name in args.names or MEASURES:

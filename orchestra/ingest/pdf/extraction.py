@@ -18,6 +18,7 @@ from orchestra.ingest.pdf.pages import Box, Page
 from orchestra.ingest.pdf.scans import is_nonsense
 
 _RULE_WIDTH = 3.0
+_MAX_BULLETS = 100
 _MAX_SEGMENTS = 2000
 
 _page_object = unchecked(pdfium.FPDFPage_GetObject, pdfium.FPDF_PAGEOBJECT)
@@ -47,8 +48,17 @@ def extract(source: Any, number: int) -> Page:
             page.runs = [run for run in runs_of(own, frame, uprights) if run.text]
         else:
             page.asides.append(" ".join(run.text for run in runs_of(own, frame, [])))
+    _add_bullets(page, drawing.dots[:_MAX_BULLETS])
     add_fields(page, source, drawing.placed)
     return page
+
+
+def _add_bullets(page: Page, dots: list[Box]) -> None:
+    """A browser draws a list's bullets as shapes."""
+    for dot in dots:
+        for at, run in enumerate(page.runs):
+            if run.top < dot.top < dot.bottom < run.bottom and 0 < run.left - dot.right < 1.2 * run.size:
+                page.runs[at] = run._replace(text=f"• {run.text}", left=dot.left, gaps=())
 
 
 class _Drawing:
@@ -56,6 +66,7 @@ class _Drawing:
 
     def __init__(self, page: Page, frame: Box, turns: int) -> None:
         self._page, self._frame, self._turns = page, frame, turns
+        self.dots: list[Box] = []
         self._edges = [ctypes.c_float() for _ in range(4)]
         self._pointers = [ctypes.byref(edge) for edge in self._edges]
 
@@ -72,6 +83,10 @@ class _Drawing:
 
     def _path(self, path: Any, outer: Any) -> None:
         box = self._bounds(path, outer)
+        width, height = box.right - box.left, box.bottom - box.top
+        if 2 < width < 7 and abs(width - height) < 0.5 and pdfium.FPDFPath_CountSegments(path) > 8:
+            self.dots.append(box)
+            return
         if _is_thin(box):
             self._page.rules.append(box)
             return

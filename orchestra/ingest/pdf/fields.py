@@ -77,12 +77,12 @@ def _attach(page: Page, labels: dict[int, Run], box: Box, value: str) -> None:
     ticked = value in _BOXES
     if ticked and after and not (before and 0 <= min(before)[0] < min(after)[0]):
         run = labels.pop(at := min(after)[1])
-        page.runs[at] = run._replace(text=f"{value} {run.text}", left=box.left)
+        page.runs[at] = run._replace(text=f"{value} {run.text}", left=box.left, gaps=())
     elif not ticked and (near := above or before) and not _in_grid(page, box, before):
         at = min(before if before and min(before)[0] < 30 else near)[1]
         run = labels.pop(at)
         label = run.text.rstrip("_.: ")
-        page.runs[at] = run._replace(text=f"{label}{' ' if label.endswith('?') else ': '}{value}", bold=False)
+        page.runs[at] = run._replace(text=f"{label}{' ' if label.endswith('?') else ': '}{value}", bold=False, gaps=())
     else:
         line = next(iter(beside.values()), Run("", 0, box.top, 0, box.top + 10, 10))
         page.runs.append(Run(value, box.left, line.top, box.right, line.bottom, line.size))

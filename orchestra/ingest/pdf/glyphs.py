@@ -7,24 +7,29 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import pypdfium2.raw as pdfium
 
 from orchestra.ingest.pdf.pages import Box, Run
-from orchestra.ingest.pdf.words import RIGHT_TO_LEFT, is_backwards
+from orchestra.ingest.pdf.words import LOST, RIGHT_TO_LEFT, is_backwards, with_ligatures
 
 WIDE_GAP = 0.8  # of the type's size, as are the next three
 _SPACE = 0.15
 ASCENT, DESCENT = 0.8, 0.2
 SLANTED = 4  # in place of a number of quarter turns
 
-_WORD = re.compile("[^\\s\ufffe\x02]+[\ufffe\x02]?|[\ufffe\x02]")  # PDFium's two signs for a hyphen that ends a line
+_STAND_IN = re.compile("[\ufffe\x02\x00]")  # for a hyphen that ends a line, or for a glyph without a letter
+_WORD = re.compile("[^\\s\x02]+\x02?|\x02")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi(?!um)|-bd|^(\w{6}\+)?(cm|sf)(ss)?bx", re.IGNORECASE)
 _ITALIC = re.compile(rb"ital|obli|-it\b|^(\w{6}\+)?(cm|sf)(bx)?ti", re.IGNORECASE)
+_BACKWARDS_WORD = re.compile(rf"[.,:;!?]*{RIGHT_TO_LEFT.pattern}+(?<!\d)[.,:;!?]*")
+_REVERSED_LAM_ALEF = re.compile("([\u0622\u0623\u0625\u0627])\u0644")  # one glyph, of two letters
+_FORCE_BOLD, _SLOPED = 1 << 18, 1 << 6  # among a font's flags
 _ODD = re.compile("[\x00-\x1f\u200b\ud800-\uf8ff\ufb00-\uffff\u2f00-\u2fdf]")
 _PRESENTATION_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fdf]+")
-_PLAIN = {0xFFFE: "-", 2: "-", 0x200B: "", 0xFEFF: "", 0: "\ufffd"}
+_PLAIN = {2: "-", 0x200B: "", 0xFEFF: ""}
 # Symbol and Wingdings keep their signs in the private area.
 _PLAIN |= dict(zip(b"\xb7\xa7\xd8\x76\xa8\x6f\x71\xfe\xfd\x78\xfc\xfb", "••••☐☐☐☑☒☒✓✗", strict=True))
 _PLAIN = {code + 0xF000 if 2 < code < 256 else code: sign for code, sign in _PLAIN.items()}
@@ -42,6 +47,8 @@ _matrix_at = unchecked(pdfium.FPDFText_GetMatrix)
 _size_at = unchecked(pdfium.FPDFText_GetFontSize, ctypes.c_double)
 _code_at = unchecked(pdfium.FPDFText_GetUnicode)
 _is_unmapped = unchecked(pdfium.FPDFText_HasUnicodeMapError)
+_is_hyphen = unchecked(pdfium.FPDFText_IsHyphen)
+_is_generated = unchecked(pdfium.FPDFText_IsGenerated)
 _font_of = unchecked(pdfium.FPDFTextObj_GetFont, ctypes.c_void_p)
 
 
@@ -77,7 +84,7 @@ class Glyphs:
 
     def words(self) -> Iterator[Word]:
         page, styles, box, text = self._page, self._styles, self._six, self._text()
-        end = -1
+        end, reached, has_backwards = -1, -math.inf, not text.isascii() and RIGHT_TO_LEFT.search(text)
         for match in _WORD.finditer(text):
             spaced = match.start() != end
             start, end = match.span()
@@ -96,8 +103,24 @@ class Glyphs:
                     left, _, right, _ = turned(*area, style.turns)
                 else:
                     right = box[2]
-                yield text[begin:stop], left, right, style, spaced
-                spaced = False
+                if spaced and abs(left - reached) < 0.12 * style.size and _is_generated(page, begin - 1) == 1:
+                    spaced = False  # PDFium took kerning for a space
+                letters = text[begin:stop]
+                if has_backwards and not style.turns and _BACKWARDS_WORD.fullmatch(letters):
+                    letters, left, right = self._backwards(letters, begin)
+                yield letters, left, right, style, spaced
+                spaced, reached = False, right
+
+    def _backwards(self, letters: str, start: int) -> tuple[str, float, float]:
+        """Programs disagree on the order in which to draw a Hebrew or Arabic word, so its letters' places decide."""
+        placed = []
+        for at, letter in enumerate(letters, start):
+            _box_at(self._page, at, self._six)
+            placed.append((self._six[0], self._six[2], letter))
+        placed.sort(key=lambda glyph: -glyph[0] - glyph[1])
+        glyphs = ("".join(letter for *_, letter in same) for _, same in groupby(placed, key=lambda glyph: glyph[:2]))
+        word = "".join(_REVERSED_LAM_ALEF.sub("\u0644\\1", glyph) for glyph in glyphs)
+        return word, min(glyph[0] for glyph in placed), max(glyph[1] for glyph in placed)
 
     def _text(self) -> str:
         """A character for each of PDFium's."""
@@ -105,9 +128,9 @@ class Glyphs:
         units = (ctypes.c_ushort * (2 * count + 1))()
         written = pdfium.FPDFText_GetText(self._page, 0, count, units)
         text = bytes(units)[: 2 * max(0, written - 1)].decode("utf-16-le", "surrogatepass")
-        if len(text) == count:
-            return text
-        return "".join(chr(min(_code_at(self._page, at) & 0x1FFFFF, 0x10FFFF)) for at in range(count))
+        if len(text) != count:
+            text = "".join(chr(min(_code_at(self._page, at) & 0x1FFFFF, 0x10FFFF)) for at in range(count))
+        return _STAND_IN.sub(lambda sign: "\x02" if _is_hyphen(self._page, sign.start()) == 1 else LOST, text)
 
     def _parts(self, start: int, end: int) -> list[tuple[int, int, Style]]:
         """A word that was drawn in several steps, cut where its style changes."""
@@ -139,7 +162,9 @@ class Glyphs:
     def _face(self, address: int) -> tuple[bool, bool]:
         font, name = ctypes.cast(address, pdfium.FPDF_FONT), ctypes.create_string_buffer(256)
         pdfium.FPDFFont_GetBaseFontName(font, name, len(name))
-        face = self._faces[address] = bool(_BOLD.search(name.value)), bool(_ITALIC.search(name.value))
+        flags = max(0, pdfium.FPDFFont_GetFlags(font))
+        bold, italic = _BOLD.search(name.value) or flags & _FORCE_BOLD, _ITALIC.search(name.value) or flags & _SLOPED
+        face = self._faces[address] = bool(bold), bool(italic)
         return face
 
 
@@ -207,13 +232,14 @@ def _run(words: list[Word], left: float, right: float, main: Style, origin: Box)
         text, gaps = _from_the_right(words, size), []
     if _ODD.search(text):
         text = text.translate(_PLAIN).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        text = _PRESENTATION_FORMS.sub(lambda form: unicodedata.normalize("NFKC", form[0]), text)
+        text = with_ligatures(_PRESENTATION_FORMS.sub(lambda form: unicodedata.normalize("NFKC", form[0]), text))
     x, y = origin.left, baseline - origin.top
-    return Run(text, left - x, y - ASCENT * size, right - x, y + DESCENT * size, size, bold, italic, tuple(gaps))
+    box = left - x, y - ASCENT * size, right - x, y + DESCENT * size
+    return Run(text.strip(), *box, size, bold, italic, tuple(gaps))
 
 
 def _from_the_right(words: list[Word], size: float) -> str:
-    """PDFium orders the letters of each word. The words are ordered here, by where they stand."""
+    """The words in the order in which they are read, by where they stand."""
     backwards = is_backwards("".join(word[0] for word in words))
     stretches: list[list[Word]] = []
     against = False

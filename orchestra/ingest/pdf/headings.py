@@ -19,6 +19,7 @@ _DIVISIONS = (
     re.compile(r"part ([ivx]+|\d+)\b", re.IGNORECASE),
     re.compile(r"(item|chapter|article|annex|appendix|schedule) ([ivx]+|\d+[a-z]?|[a-z])\b", re.IGNORECASE),
 )
+_CONTENTS = re.compile(r"(table of )?contents|index", re.IGNORECASE)
 _NOTE = re.compile(r"(note|section) \d+\b", re.IGNORECASE)
 # A heading is never quoted, so a line that states a figure or ticks a box must not become one.
 _STATES = re.compile(r"[$€£¥] ?\d|\d ?%|: .*\d|[☐☑☒…]|\d,\d{3}|\b(is|are|must|shall|will)\b.*\d")
@@ -34,6 +35,7 @@ def mark_headings(pieces: list[Piece], bookmarks: Bookmarks, body: float) -> Non
     ranks = {each: _rank(each, body) for each in paragraphs if each in marked or _stands_out(each, body, bold_body)}
     if paragraphs and paragraphs[-1].lines[0].page.number >= _COVER_FROM_PAGES:
         _without_cover(ranks, marked)
+    _without_contents(ranks, marked)
     known: dict[Rank, list[int]] = defaultdict(list)
     for paragraph, level in marked.items():
         known[ranks[paragraph]].append(level)
@@ -77,7 +79,7 @@ def _stands_out(paragraph: Paragraph, body: float, bold_body: bool) -> bool:
     return (
         len(lines) == 1
         and word_count(text) <= 10
-        and (lines[0].italic or (division and text.isupper()))
+        and (lines[0].italic or (text.isupper() and (division or is_centred(lines[0]))))
         and text[-1] != "."
     )
 
@@ -101,6 +103,14 @@ def _without_cover(ranks: dict[Paragraph, Rank], marked: dict[Paragraph, int]) -
     cover = [paragraph for paragraph, rank in ranks.items() if rank not in later and paragraph not in marked]
     for paragraph in sorted(cover, key=ranks.__getitem__)[1:]:
         del ranks[paragraph]
+
+
+def _without_contents(ranks: dict[Paragraph, Rank], marked: dict[Paragraph, int]) -> None:
+    """The parts that a table of contents names do not start there."""
+    pages = {paragraph.lines[0].page.number for paragraph in ranks if _CONTENTS.fullmatch(paragraph.text)}
+    for paragraph in [each for each in ranks if each.lines[0].page.number in pages and each not in marked]:
+        if any(pattern.match(paragraph.text) for pattern in _DIVISIONS):
+            del ranks[paragraph]
 
 
 def _keep_the_childless(pieces: list[Piece]) -> None:

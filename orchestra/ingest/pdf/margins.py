@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
 
 from orchestra.ingest.pdf.columns import rows_of
 from orchestra.ingest.pdf.pages import Page, Run
 from orchestra.ingest.pdf.paragraphs import body_size
 
-_BAND = 0.13  # of the page's height
 _MAX_ROWS = 3
 _PAGE = r"(?:page|p\.|pg\.?|seite|p[aá]gina|side|sida|strona|стр\.?|第)"
 _FOLIO = re.compile(
@@ -24,49 +25,76 @@ _A_FACT = re.compile(r"(\S+ ){3}\S+[.。]$|\w: \S|[$€£¥%]|\b(19|20)\d\d\b")
 Key = tuple[str, int, int]  # the text without its page number, that number less the page's, and the type's size
 
 
+class _Place(NamedTuple):
+    page: Page
+    run: Run
+    apart: bool  # a gap sets it off from the rest of the page
+
+
 def remove_margins(pages: list[Page]) -> None:
     """What repeats from page to page goes. If it states something, it is kept once, apart from the text around it."""
     body = body_size(pages)
-    found: dict[Key, list[tuple[Page, Run]]] = defaultdict(list)
+    found: dict[Key, list[_Place]] = defaultdict(list)
     for page in pages:
-        for run in _outermost(page):
-            found[_key(run, page)].append((page, run))
-    said: set[str] = set()
+        for place in _outermost(page):
+            found[_key(place.run, page)].append(place)
     for (text, offset, _), places in found.items():
-        numbers = {page.number for page, _ in places}
-        large = places[0][1].size > 1.15 * body
-        for at, (page, run) in enumerate(places):
-            repeats = len(numbers) >= (2 if len(pages) < 6 else 3) and any(
-                other is not page and abs(other.number - page.number) <= 2 and (not text or abs(twin.top - run.top) < 6)
-                for other, twin in places[max(0, at - 3) : at + 4]
+        large = places[0].run.size > 1.15 * body
+        running = len(places) >= (2 if len(pages) < 6 else 3) and 2 * sum(each.apart for each in places) >= len(places)
+        unsaid = bool(_A_FACT.search(text)) and not large
+        for at, (page, run, apart) in enumerate(places):
+            repeats = running and any(
+                0 < abs(other.number - page.number) <= 2 and (abs(twin.top - run.top) < 6 or (apart and not text))
+                for other, twin, _ in places[max(0, at - 3) : at + 4]
             )
-            folio = _FOLIO.fullmatch(run.text)
-            numbers_page = folio and (folio[1] or (not offset and not large and _in_band(run, page)))
-            if numbers_page or (repeats and not (large and text and at == 0)):
+            is_title = large and text and at == 0
+            if (repeats and not is_title) or (apart and not large and _numbers_page(run, page, offset)):
                 page.runs = [other for other in page.runs if other is not run]
-                if text not in said and not large and _A_FACT.search(text):
-                    said.add(text)
+                if unsaid:
                     page.asides.append(run.text)
+                    unsaid = False
+    for page, following in pairwise(pages):
+        _remove_sliver(page, following)
 
 
-def _outermost(page: Page) -> Iterator[Run]:
-    """The runs at the top and at the foot that a gap sets off from the rest."""
+def _numbers_page(run: Run, page: Page, offset: int) -> bool:
+    """Even with no other page to compare."""
+    folio = _FOLIO.fullmatch(run.text)
+    centred = abs(run.left + run.right - page.width) < 2 * run.size and len(run.text) < 4
+    return bool(folio and (folio[1] or ((centred or not offset) and page.in_margin(run))))
+
+
+def _outermost(page: Page) -> Iterable[_Place]:
     rows = rows_of(page.runs)
-    seen: set[Run] = set()
+    places: dict[Run, _Place] = {}
     for inwards in (rows, rows[::-1]):
         waiting: list[Run] = []
         for row, following in zip(inwards[:_MAX_ROWS], [*inwards[1 : _MAX_ROWS + 1], None], strict=False):
-            last_word = row is rows[-1] and len(row) == 1 and _FOLIO.fullmatch(row[0].text)
-            if not (_in_band(row[0], page) or last_word) or len(row) > 4:
+            first = row[0]
+            # A filing numbers a page where its text ends.
+            last_word = row is rows[-1] and len(row) == 1 and _FOLIO.fullmatch(first.text)
+            if not (page.in_margin(first) or last_word):
                 break
             waiting += row
-            if following is None or abs(following[0].top - row[0].top) > (1.5 if last_word else 1.9) * row[0].size:
-                yield from (run for run in waiting if run not in seen)
-                seen.update(waiting)
+            near = 1.5 if last_word or (following and following[0].size > 1.2 * first.size) else 1.9
+            if len(row) <= 4 and (following is None or abs(following[0].top - first.top) > near * first.size):
+                places |= {run: _Place(page, run, True) for run in waiting}
+        places = {run: _Place(page, run, False) for run in waiting} | places
+    return places.values()
 
 
-def _in_band(run: Run, page: Page) -> bool:
-    return run.bottom < _BAND * page.height or run.top > (1 - _BAND) * page.height
+def _remove_sliver(page: Page, following: Page) -> None:
+    """A browser draws the tips of a line's tall letters at the foot of the page before that line's own."""
+    if page.runs and following.runs:
+        foot = max(run.top for run in page.runs) - 1
+        head = min(run.top for run in following.runs) + 1
+        tips = sorted((run for run in page.runs if run.top > foot), key=lambda run: run.left)
+        line = sorted((run for run in following.runs if run.top < head), key=lambda run: run.left)
+        few, whole = ("".join(run.text for run in runs).replace(" ", "") for runs in (tips, line))
+        rest = iter(whole)
+        broken = len(tips) > len(line) and few not in whole and all(letter in rest for letter in few)
+        if broken and all(any(run.left - 1 < tip.left < run.right for run in line) for tip in tips):
+            page.runs = [run for run in page.runs if run.top <= foot]
 
 
 def _key(run: Run, page: Page) -> Key:
@@ -80,7 +108,7 @@ def _key(run: Run, page: Page) -> Key:
 
 
 def _counts_pages(text: str, start: int, offset: int) -> bool:
-    """ "Terms, revision 12" ends in a number too."""
+    """`Terms, revision 12` ends in a number too."""
     return (
         offset == 0
         or not start

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from orchestra.ingest.document import Block
 
+_MARGIN = 0.13  # of a page's height, at its top and at its foot
+
 
 class Box(NamedTuple):
     left: float
@@ -52,6 +54,9 @@ class Page:
     @property
     def place(self) -> str:
         return f"page {self.number}" + " (OCR)" * self.by_ocr
+
+    def in_margin(self, run: Run) -> bool:
+        return run.bottom < _MARGIN * self.height or run.top > (1 - _MARGIN) * self.height
 
 
 def around(boxes: Iterable[Box | Run]) -> Box:

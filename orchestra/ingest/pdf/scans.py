@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 
 from orchestra.ingest.pdf.pages import Page
+from orchestra.ingest.pdf.words import LOST
 
-_STAMP_CHARS = 200
+_STAMP_CHARS = 100
 _OUTLINED_LETTERS = 60
 # Glyphs' names and codes, which a font without a character map yields in place of letters.
 _NO_LETTER = re.compile(r"(?:/[A-Za-z]{0,5}\d+){3,}|\(cid:\d+\)|[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]+")
@@ -44,6 +45,8 @@ def drop_garbage(pages: list[Page]) -> list[str]:
         if len(kept) < len(page.runs):
             page.runs = kept
             told.append(f"part of page {page.number} is in a font that does not say what its letters are")
+        elif any(LOST in run.text for run in kept):
+            told.append(f"page {page.number} has signs that the file does not name; each is shown as {LOST}")
     return told
 
 
@@ -56,4 +59,5 @@ def is_scan(page: Page) -> bool:
     share = covered / max(1, page.width * page.height)
     if sum(map(str.isalpha, text[:_STAMP_CHARS])) < 10 and len(text) < 20:
         return share > 0.02 or page.curves > _OUTLINED_LETTERS
-    return len(text) < _STAMP_CHARS and (share > 0.3 or page.curves > 5 * _OUTLINED_LETTERS)
+    inner = sum(len(run.text) for run in page.runs if not page.in_margin(run))
+    return inner < _STAMP_CHARS and (share > 0.25 or page.curves > 5 * _OUTLINED_LETTERS)

@@ -10,13 +10,28 @@ from itertools import pairwise
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef]")  # Thai, Chinese, Japanese
 
+LOST = "\ufffd"  # a glyph whose letters the file does not give
+
+# Browsers write some ligatures without their letters. These are the English words that have one.
+_LIGATURES = {
+    "ffi": r"(?<=\bo)_c|(?<=\be)_c[ai]|(?<=su)_[cx]|(?<=\bdi)_cul|"
+    r"(?<=\ba)_(li|rm|da|x|ni)|(?<=tra|coe|ine)_c|(?<=sta)_ng",
+    "ffl": r"(?<=\bo)_(ine|oad)",
+    "ff": r"(?<=\b[aeo])_(?=[aeos]|\b)|(?<=di|su|bu|co)_(?=er|ee|us)|(?<=sta|ari|nti|stu)_(?=s?\b|ed)|"
+    r"(?<=ine|una)_(?=ec)|(?<=[a-z]o)_(?=s?\b)",
+    "fl": r"_(?=ow|at|ex|uct|oor|ag|ight|oa|oo|eet|aw|y\b|ect|uen|ict|ash|uid)",
+    "fi": r"_(?=rst|sc|n|l|rm|r[ei]|x|ve|ft|g|el|t|c|e[drs]|de|du|ab|sh)",
+}
+_LIGATURE = re.compile(
+    "|".join(f"(?P<{letters}>(?={pattern})_)" for letters, pattern in _LIGATURES.items()).replace("_", LOST), re.I
+)
 _HYPHENS = ("-", "‐")
 _HEAD = re.compile(r"[^\W\d_]*")
 _EDGES = ".,;:!?()[]\"'“”‘’"
 # Common halves of compounds, for a document that does not spell the word anywhere else.
 _FIRST_HALF = re.compile(
     "third|first|second|self|well|long|short|full|half|high|low|non|cross|multi|real|year|one|two|three|four|five|six"
-    "|ten|twenty|thirty|forty|fifty|sixty|ninety|single|open|end|third|e|read|follow|opt"
+    "|ten|twenty|thirty|forty|fifty|sixty|ninety|single|open|end|e|read|follow|opt"
 )
 _SECOND_HALF = re.compile(
     "based|party|term|related|free|specific|level|owned|only|facing|factor|day|month|year|time|wide|site|off|up|in"
@@ -26,6 +41,10 @@ _ENDING = re.compile("ing|ings|ed|er|ers|est|ly|ness|ment|ments|able|ity|ple|ple
 
 def is_backwards(text: str) -> bool:
     return not text.isascii() and 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
+
+
+def with_ligatures(text: str) -> str:
+    return _LIGATURE.sub(lambda match: match.lastgroup or LOST, text) if LOST in text else text
 
 
 def word_count(text: str) -> int:
