@@ -2,8 +2,9 @@ import pytest
 from pypdf.generic import ArrayObject, NameObject
 
 from orchestra.ingest.pdf import ocr
-from orchestra.ingest.pdf.glyphs import Style, runs_of
+from orchestra.ingest.pdf.glyphs import Style
 from orchestra.ingest.pdf.pages import Box
+from orchestra.ingest.pdf.runs import runs_of
 from orchestra.ingest.pdf.words import Spelling, with_ligatures
 from tests.support.pdfs import PICTURE, parsed, pdf, text
 

@@ -13,8 +13,9 @@ import pypdfium2.raw as pdfium
 from pypdfium2 import PdfMatrix
 
 from orchestra.ingest.pdf.fields import add_fields
-from orchestra.ingest.pdf.glyphs import SLANTED, Glyphs, runs_of, turned, unchecked
+from orchestra.ingest.pdf.glyphs import SLANTED, Glyphs, turned, unchecked
 from orchestra.ingest.pdf.pages import Box, Page
+from orchestra.ingest.pdf.runs import runs_of
 from orchestra.ingest.pdf.scans import is_nonsense
 
 _RULE_WIDTH = 3.0
@@ -29,11 +30,13 @@ _bounds_of = unchecked(pdfium.FPDFPageObj_GetBounds)
 def extract(source: Any, number: int) -> Page:
     source.set_rotation(0)  # the direction of the text says which way is up
     with closing(source.get_textpage()) as text_page:
-        words = list(Glyphs(text_page.raw).words())
+        words = Glyphs(text_page.raw).words()
     unmapped = " ".join(word[0] for word in words if word[3].unmapped)
     if is_nonsense(unmapped):
         words = [("\ufffd" * len(word[0]), *word[1:]) if word[3].unmapped else word for word in words]
-    directions = Counter(word[3].turns for word in words)
+    directions: Counter[int] = Counter()
+    for word in words:
+        directions[word[3].turns] += len(word[0])
     turns = max(directions, key=lambda turns: (turns != SLANTED, directions[turns]), default=0)
     left, bottom, right, top = source.get_bbox()
     frame = turned(left, bottom, right, top, turns)
