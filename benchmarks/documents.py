@@ -6,9 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.support.browser import browser_page
 from tests.support.pdfs import pdf, rule, text
 
-PAGES = (50, 500)
+PAGES = (30, 300)
 WORDS = "the supplier keeps each record of an audit for seven years and gives its customer access on request".split()  # noqa: SIM905
 # Run in a checkout's folder, this finds that checkout's reader. The first reading pays for the imports.
 READ = """
@@ -26,21 +27,43 @@ for name in sys.argv[1:]:
 """
 
 
-def report_page(number):
-    """A header, a heading, three paragraphs, a ruled table of 20 rows and 5 columns, and a page number."""
+def contents(number):
+    """Of one page: a heading, three paragraphs of five lines, and a table of 20 rows and 5 columns."""
     chance = random.Random(number)
-    page = text(30, "Annual report") + text(80, f"Depot {7 * number}", size=14, font="B")
-    for top in (110, 190, 270):
-        lines = [" ".join(chance.choices(WORDS, k=16)) for _ in range(5)]
-        page += text(top, lines[0].capitalize(), *lines[1:-1], f"{lines[-1]}.")
+    paragraphs = [[" ".join(chance.choices(WORDS, k=16)) for _ in range(5)] for _ in range(3)]
     rows = [["Route", "Loads", "Tonnes", "Cost", "Revenue"]]
     rows += [[f"Route {number}-{row}", *(f"{chance.randrange(99_999):,}" for _ in range(4))] for row in range(19)]
-    for row, cells in enumerate(rows):
-        for column, cell in enumerate(cells):
-            page += text(372 + 17 * row, cell, x=64 + 96 * column, font="R" if row else "B")
-    page += "".join(rule(60, y, 540, y) for y in range(360, 701, 17))
-    page += "".join(rule(x, 360, x, 700) for x in range(60, 541, 96))
-    return page + text(770, str(number), x=295)
+    return f"Depot {7 * number}", [[one.capitalize(), *rest, f"{last}."] for one, *rest, last in paragraphs], rows
+
+
+def printed(count):
+    """As Chromium prints it."""
+    html = (
+        "<style>body {font: 10pt sans-serif} table {border-collapse: collapse; width: 100%; break-after: page}</style>"
+    )
+    for heading, paragraphs, rows in map(contents, range(count)):
+        html += f"<h2>{heading}</h2>" + "".join(f"<p>{' '.join(lines)}" for lines in paragraphs) + "<table border=1>"
+        html += "".join(
+            "<tr>" + "".join(f"<t{'d' if at else 'h'}>{cell}" for cell in row) for at, row in enumerate(rows)
+        )
+        html += "</table>"
+    with browser_page() as page:
+        page.set_content(html)
+        return page.pdf(display_header_footer=True, margin={"top": "2cm", "bottom": "2cm"})
+
+
+def bare(count):
+    """With no embedded font or kerning, and one step for each line or cell: the least that a reader can have to do."""
+    pages = []
+    for number, (heading, paragraphs, rows) in enumerate(map(contents, range(count)), start=1):
+        page = text(30, "Annual report") + text(80, heading, size=14, font="B") + text(770, str(number), x=295)
+        page += "".join(text(110 + 80 * at, *lines) for at, lines in enumerate(paragraphs))
+        for row, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                page += text(372 + 17 * row, cell, x=64 + 96 * column, font="R" if row else "B")
+        page += "".join(rule(60, y, 540, y) for y in range(360, 701, 17))
+        pages.append(page + "".join(rule(x, 360, x, 700) for x in range(60, 541, 96)))
+    return pdf(*pages)
 
 
 def cpu_seconds(checkout, *paths):
@@ -49,13 +72,15 @@ def cpu_seconds(checkout, *paths):
 
 
 def long_pdf(older):
-    """Reading a short and a long PDF with a table on each page."""
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{count}.pdf") for count in PAGES]
-        for path, count in zip(paths, PAGES, strict=True):
-            path.write_bytes(pdf(*map(report_page, range(1, count + 1))))
-        short, long = cpu_seconds(Path(__file__).parent.parent, *paths)
-        figures = {f"CPU s, {PAGES[1]} pages": long, "CPU of ten times the pages": long / short}
-        if older:
-            figures["CPU against the older checkout's"] = long / cpu_seconds(older, *paths)[1]
+    """Reading a short and a long PDF with a table on each page: printed by a browser, and bare."""
+    figures = {}
+    for make in (printed, bare):
+        with tempfile.TemporaryDirectory() as folder:
+            kind, paths = make.__name__, [Path(folder, f"{count}.pdf") for count in PAGES]
+            for path, count in zip(paths, PAGES, strict=True):
+                path.write_bytes(make(count))
+            short, long = cpu_seconds(Path(__file__).parent.parent, *paths)
+            figures |= {f"{kind}: CPU s, {PAGES[1]} pages": long, f"{kind}: CPU of ten times the pages": long / short}
+            if older:
+                figures[f"{kind}: CPU against the older checkout's"] = long / cpu_seconds(older, *paths)[1]
     return figures

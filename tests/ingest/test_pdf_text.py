@@ -161,3 +161,16 @@ def test_only_a_file_that_asks_for_a_password_is_refused(passages, capsys):
 
     assert [item.location for item in passages({"a.pdf": locked(""), "b.pdf": locked("x")})] == ["a.pdf, page 1"]
     assert "b.pdf: it needs a password" in capsys.readouterr().err
+
+
+def test_a_roomy_tables_headings_are_no_running_header(read):
+    def page(*rows):
+        rows = [("Control", "Status"), *rows]
+        return "".join(
+            text(60 + 25 * at, cell, x=60 + 200 * column, font="R" if at else "B")
+            for at, row in enumerate(rows)
+            for column, cell in enumerate(row)
+        )
+
+    found = read(page(("Keys", "Met"), ("Logs", "Open"), ("Staff", "Met")), page(("Sites", "Met"), ("Code", "Open")))
+    assert "Control: Keys; Status: Met." in found[0][1] and "Control: Sites; Status: Met." in found[-1][1]

@@ -98,9 +98,11 @@ def _rank(paragraph: Paragraph, body: float) -> Rank:
 
 
 def _without_cover(ranks: dict[Paragraph, Rank], marked: dict[Paragraph, int]) -> None:
-    """Of the styles that only a long file's first page has, the largest is its title and the others are text."""
+    """Of what stands out on a long file's cover, the largest is its title and the rest is text."""
     later = {rank for paragraph, rank in ranks.items() if paragraph.lines[0].page.number > 1}
-    cover = [paragraph for paragraph, rank in ranks.items() if rank not in later and paragraph not in marked]
+    first = [paragraph for paragraph in ranks if paragraph.lines[0].page.number == 1 and paragraph not in marked]
+    is_cover = sum(is_centred(paragraph.lines[0]) for paragraph in first) > 2
+    cover = [each for each in first if is_cover or (ranks[each] not in later and ranks[each] < min(later, default=()))]
     for paragraph in sorted(cover, key=ranks.__getitem__)[1:]:
         del ranks[paragraph]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from orchestra.ingest.pdf.columns import rows_of
 from orchestra.ingest.pdf.pages import Page, Run
 from orchestra.ingest.pdf.paragraphs import body_size
+from orchestra.ingest.pdf.words import word_count
 
 _MAX_ROWS = 3
 _PAGE = r"(?:page|p\.|pg\.?|seite|p[aá]gina|side|sida|strona|стр\.?|第)"
@@ -77,10 +79,18 @@ def _outermost(page: Page) -> Iterable[_Place]:
                 break
             waiting += row
             near = 1.5 if last_word or (following and following[0].size > 1.2 * first.size) else 1.9
-            if len(row) <= 4 and (following is None or abs(following[0].top - first.top) > near * first.size):
+            gap = abs(following[0].top - first.top) / first.size if following else math.inf
+            if len(row) <= 4 and gap > near and not (following and gap < 4 and _are_table_rows(row, following)):
                 places |= {run: _Place(page, run, True) for run in waiting}
         places = {run: _Place(page, run, False) for run in waiting} | places
     return places.values()
+
+
+def _are_table_rows(row: list[Run], following: list[Run]) -> bool:
+    """A roomy table repeats its headings on each page, and may repeat a value by chance."""
+    cells = [run for run in following if word_count(run.text) < 7 and abs(run.size - row[0].size) < 0.2 * run.size]
+    under = sum(any(cell.left < run.right and run.left < cell.right for cell in cells) for run in row)
+    return len(cells) > 1 and under > 1 and under >= len(row) - 1
 
 
 def _remove_sliver(page: Page, following: Page) -> None:
