@@ -29,6 +29,7 @@ _VALUE_NOUNS = (  # as in "Support | Priority"
 _VALUES_TOO = frozenset(_VALUE_NOUNS.split())
 _QUALIFIERS = frozenset(["annual", "eur", "gbp", "in", "max", "maximum", "min", "minimum", "monthly", "of", "usd"])
 _FIGURE = re.compile(r"[^\w]{0,3}(?:[A-Z]{3} ?)?\d")
+_ROW_ID = re.compile(r"[A-Z]{1,6}[-. ]?\d[\d.]*")
 _PERIOD = re.compile(r"(?:[A-Za-z]+\.? (?:\d\d?,? )?|\d\d? [A-Za-z]+ )?(?:19|20)\d\d(?:[-/–]\d\d)?(?: ?[(\[^].*)?")
 
 
@@ -50,14 +51,16 @@ def _is_first_field(top: Row, body: Sequence[Row]) -> bool:
     """Markdown and templates make a header of any first row, even of "Owner | Ann" above "Status | Draft"."""
     if any(len(row) > 2 for row in body) or _is_only_a_heading(top[1].text) or _PERIOD.fullmatch(top[1].text):
         return False
-    fields = sum(_names_a_column(row[0]) for row in body)
+    fields = sum(row[0].text[0].isupper() and _is_only_a_heading(row[0].text) for row in body)
     return bool(_FIGURE.match(top[1].text)) or (2 * fields >= len(body) and not _names_a_column(top[1]))
 
 
 def is_marked(row: Row) -> bool:
     """The corner may be a plain cell. A header in the first column alone labels its row."""
     beyond = [slot for slot in row if slot.left]
-    return bool(beyond) and all(slot.cell.is_header for slot in beyond)
+    return (
+        bool(beyond) and all(slot.cell.is_header for slot in beyond) and (row[0].cell.is_header or _could_head(row[0]))
+    )
 
 
 def starts_anew(row: Row) -> bool:
@@ -84,6 +87,8 @@ def _looks_like_header(top: Row, body: Sequence[Row]) -> bool:
     below = [slot for row in body for slot in row if slot.left]
     if not beyond or not below:
         return False
+    if not top[0].left and _ROW_ID.fullmatch(top[0].text) and any(_ROW_ID.fullmatch(row[0].text) for row in body):
+        return False
     if all(slot.cell.is_bold for slot in beyond) and not all(slot.cell.is_bold for slot in below):
         return len(beyond) > 1 or _could_head(beyond[0])
     if not all(map(_could_head, top)) or is_pairs([top, *body]):
@@ -107,9 +112,10 @@ def _looks_like_header(top: Row, body: Sequence[Row]) -> bool:
 
 def _stands_out(head: Slot, texts: list[str]) -> bool:
     """Words above figures, above far longer text, or above a few values that recur."""
-    if not texts:
+    if not texts or (re.search(r"\d", head.text) and not _PERIOD.fullmatch(head.text)):
         return False
-    figures = sum(bool(_FIGURE.match(text)) for text in texts)
+    # One "30 days" below "Daily" shows nothing.
+    figures = sum(bool(_FIGURE.match(text)) and (len(texts) > 1 or not text[-1].isalpha()) for text in texts)
     are_longer = min(map(len, texts)) > 3 * len(head.text) + 10
     return 3 * figures > 2 * len(texts) or are_longer or 2 * len(set(texts)) <= len(texts) > 3
 

@@ -9,7 +9,8 @@ from selectolax.lexbor import LexborNode
 from orchestra.ingest.document import one_line
 from orchestra.ingest.html.page import attribute
 
-_READS_ON = re.compile(r"st|nd|rd|th|er|re|e|ème|[oaºª°®™©℠]|\[.*\]")
+_READS_ON = re.compile(r"[ºª°®™©℠]|\[.*\]")
+_ORDINALS = frozenset(["st", "nd", "rd", "th", "er", "re", "e", "ème"])
 _EXPONENT = re.compile(r"[-+−–]?(?:\d+(?:\.\d+)?|[A-Za-z])|\d*[-+−]")
 _NOTE_MARK = re.compile(r"[\d*†‡§, ]+|[a-z]|\(\w{1,3}\)")
 # A price, a percentage, a word or a clause has no power. A unit such as km has.
@@ -20,7 +21,7 @@ _UNREAD_INPUTS = frozenset(["hidden", "password", "submit", "reset", "button", "
 
 
 def superscript(text: str, before: str, *, is_link: bool) -> str:
-    if not text or _READS_ON.fullmatch(text):
+    if not text or _READS_ON.fullmatch(text) or (text in _ORDINALS and before[-1:].isdigit()):
         return text
     if text == "TM":
         return "™"

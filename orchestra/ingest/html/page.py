@@ -69,6 +69,8 @@ class Page:
         return node.tag == "button" and not _says_something(node)
 
     def _can_be_unfolded(self, node: LexborNode) -> bool:
+        if node.css_first("main, h1"):  # the whole page, until its script has run
+            return True
         if attribute(node, "id") in self._unfolded or attribute(node, "role") in ("region", "tabpanel"):
             return True
         if attribute(node, "hidden") == "until-found" or _FOLDS.search(attribute(node, "class")) or node.tag == "dd":

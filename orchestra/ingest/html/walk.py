@@ -22,6 +22,8 @@ _BLOCKS = frozenset(_BLOCK_NAMES.split())
 _HEADING_ANCHOR = re.compile(r" \{#[\w-]+\}$| ?[¶§]$")
 _BOLD = re.compile(r"font-weight\s*:\s*(bold|[6-9]00)?")
 _SET_APART = re.compile(r"display\s*:\s*(?:block|flex|grid)")
+_SIDE_BY_SIDE = re.compile(r"\b(?:flex|grid|row)\b")
+_CELL_ROLES = ("cell", "gridcell", "columnheader", "rowheader")
 _MAX_COLUMN_SPAN = 1000  # as in a browser
 _MAX_TERM_CHARS = 300
 
@@ -50,7 +52,9 @@ class _Walk:
                 own = _look(node, outer)
                 if not self._read_as_blocks(node, own, flow) and not self._read_as_text(node, own, flow):
                     steps += self._open(node, own, flow)
-                    steps += [(child, own) for child in reversed(_children(node))]
+                    gap = [partial(flow.write, " ", own)] if _sets_children_apart(node) else []
+                    for child in reversed(_children(node)):
+                        steps += [*gap, (child, own)]
         flow.end_paragraph()
         return flow
 
@@ -65,7 +69,7 @@ class _Walk:
             return [flow.end_paragraph]
         if node.tag == "a" and not flow.is_heading:
             return [partial(_add_address, attribute(node, "href"), flow, flow.parts, len(flow.parts))]
-        if node.tag in ("label", "textarea", "button", "rt"):
+        if node.tag in ("label", "textarea", "button", "rt") or attribute(node, "role") in _CELL_ROLES:
             flow.write(" ", look)
             return [partial(flow.write, " ", look)]
         return []
@@ -89,6 +93,9 @@ class _Walk:
                 flow.add(list(self._definitions(node, look, flow)))
             case "table":
                 flow.add(self._table(node, look, flow))
+            case _ if attribute(node, "role") in ("table", "grid") and (rows := self._rows_by_role(node)):
+                cells = [[self._cell(cell, look, flow, 1, False) for cell in row] for row in rows]
+                flow.add(table_blocks(cells, caption=attribute(node, "aria-label")))
             case _:
                 return False
         return True
@@ -106,7 +113,9 @@ class _Walk:
             case "sup" if not any(self._page.note_of(link) for link in node.css("a")):
                 raised = self._inside(node, Look(), flow, is_heading=True).line()
                 is_link = bool(node.css_first("a") or (node.parent and node.parent.tag == "a"))
-                text = inline.superscript(raised, flow.before, is_link=is_link)
+                is_fraction = node.next and (node.next.text_content or "").startswith(("/", "\u2044"))
+                is_numerator = is_fraction and node.next and node.next.next and node.next.next.tag == "sub"
+                text = f" {raised}" if is_numerator else inline.superscript(raised, flow.before, is_link=is_link)
             case "sub":
                 text = inline.subscript(self._inside(node, Look(), flow, is_heading=True).line(), flow.before)
             case "input" | "select":
@@ -197,12 +206,19 @@ class _Walk:
         rows = _number(node, "rowspan", 1)
         return Cell(
             "",
-            is_header=is_in_head or node.tag == "th",
+            is_header=is_in_head or node.tag == "th" or attribute(node, "role").endswith("header"),
             rows=min(rows or rows_left, rows_left),
             columns=min(max(1, _number(node, "colspan", 1)), _MAX_COLUMN_SPAN),
             is_bold=inner.is_bold,
             blocks=inner.blocks,
         )
+
+    def _rows_by_role(self, table: LexborNode) -> list[list[LexborNode]]:
+        """Of a table that is made of other elements. It has none if any of its text is outside its cells."""
+        rows = [row for row in table.css("[role=row]") if self._page.shows(row)]
+        cells = [[cell for cell in row.iter() if attribute(cell, "role") in _CELL_ROLES] for row in rows]
+        inside = "".join(cell.text() for row in cells for cell in row)
+        return cells if "".join(inside.split()) == "".join(table.text().split()) else []
 
     def _shown(self, parent: LexborNode, *tags: str) -> list[LexborNode]:
         return [node for node in parent.iter() if node.tag in tags and self._page.shows(node)]
@@ -210,6 +226,11 @@ class _Walk:
 
 def _children(node: LexborNode) -> list[LexborNode]:
     return list(node.iter(include_text=True))
+
+
+def _sets_children_apart(node: LexborNode) -> bool:
+    """Boxes side by side need no space between them in the source: 5 beside 12 is not 512."""
+    return bool(_SIDE_BY_SIDE.search(f"{attribute(node, 'class')} {attribute(node, 'style')}"))
 
 
 def _groups(node: LexborNode) -> bool:
