@@ -1,10 +1,16 @@
 """A folder or a document is taken wherever a scenario is."""
 
+from pathlib import Path
+
 import pytest
+from openpyxl import Workbook
 
 from orchestra import InputError, load_scenario
 from orchestra.cli import main
 from orchestra.ingest.loading import open_scenario
+from orchestra.sheets.layout import Layout
+from orchestra.sheets.results import write_rows
+from tests.sheets.rows import QUOTE, row
 
 
 @pytest.fixture
@@ -50,3 +56,38 @@ def test_inspect_keeps_the_document_that_it_draws(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)
     assert main(["inspect", "page.html"]) == 2
     assert "the document itself" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".xlsx"])
+def test_earlier_results_are_evidence_only_when_named(folder, read_here, caplog, suffix):
+    (folder / "costs.csv").write_text("id,status,cost_usd\n1,open,4\n")
+    before, results = load_scenario(folder), folder / f"last{suffix}"
+    write_rows(results, [row(answer="Backups are kept for ever.", quotes=[QUOTE])], Layout())
+    assert load_scenario(folder) == before
+    assert any(item.location.startswith("costs.csv") for item in before.knowledge)
+    assert f"{results.name}: the results of an earlier run" in caplog.text
+    assert "for ever" in load_scenario(results).to_text("json")
+
+
+def test_a_filled_copy_of_the_workbook_is_no_evidence(folder, read_here, caplog):
+    def save(path, topic, answer):
+        book = Workbook()
+        for cells in [("Question", "Answer"), *((f"Do you keep {topic} for {n} years?", answer) for n in range(5))]:
+            book.active.append(cells)
+        book.save(path)
+
+    save(folder / "other.xlsx", "invoices", "Yes")
+    before = load_scenario(folder)
+    save(folder / "form.xlsx", "backups", None)
+    save(folder / "filled.xlsx", "backups", "Yes")
+    assert open_scenario(folder, leave_out=[folder / "form.xlsx"]) == before
+    assert "filled.xlsx: a copy of" in caplog.text
+    assert "other.xlsx" not in caplog.text
+
+
+def test_a_workbook_as_the_scenario_is_remarked_on_and_cannot_answer_itself(folder, read_here, caplog, capsys):
+    form = str(Path(__file__).parents[2] / "examples/customer.xlsx")
+    assert main(["validate", form]) == 0
+    assert "its cells are the only evidence" in caplog.text
+    assert main(["fill", form, form, "--dry-run"]) == 2
+    assert "also given as SCENARIO" in capsys.readouterr().err
