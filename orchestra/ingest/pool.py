@@ -30,13 +30,14 @@ class Pool:
         self._busy: set[_Reader] = set()
         self._closed = False
 
-    def read(self, path: Path, size: int, options: Options) -> bytes:
+    def read(self, path: Path, size: int, options: Options, *, afresh: bool = False) -> bytes:
         """What `unpack` takes."""
         seconds, memory_mb = self._limits.seconds_for(size), self._limits.memory_mb
         with self._lock:
             if self._closed:
                 raise InputError("the run was stopped")
-            reader = self._idle.pop() if self._idle else _Reader(memory_mb)
+            used = bool(self._idle) and not afresh
+            reader = self._idle.pop() if used else _Reader(memory_mb)
             self._busy.add(reader)
         answer = reader.ask(json.dumps([str(path.absolute()), options, seconds]))
         with self._lock:
@@ -47,6 +48,8 @@ class Pool:
         status = reader.end()
         if answer.startswith(TIMED_OUT):
             raise InputError(f"reading it took more than {seconds:g} s; split it, or give ingest a higher --time-limit")
+        if used:  # an earlier file may be to blame, and which came earlier is chance
+            return self.read(path, size, options, afresh=True)
         if status == OUT_OF_MEMORY:
             raise InputError(
                 f"reading it took more than {memory_mb:,} MB; split it, or give ingest a higher --memory-limit"

@@ -81,6 +81,12 @@ def test_a_file_that_hangs_crashes_or_swells_its_reader_is_skipped_by_name(folde
     assert "3/6 files, reading docs/hang.txt" in caplog.text
 
 
+def test_a_file_is_not_blamed_for_the_memory_that_an_earlier_one_kept(folder):
+    folder(a="!plain.a = bytearray(200_000_000)", b="!plain.b = bytearray(200_000_000)")
+    assert main(["ingest", "docs", "-o", "out.json", "--memory-limit", "350"]) == 0
+    assert len(texts(Scenario.from_file("out.json"))) == 2
+
+
 def test_time_spent_on_ocr_is_not_counted(folder):
     folder(scan="!import time\nfrom orchestra.ingest.limits import clock\nwith clock.paused(30): time.sleep(1.2)")
     assert main(["ingest", "docs", "-o", "out.json", "--time-limit", "1"]) == 0
