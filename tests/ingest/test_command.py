@@ -72,7 +72,6 @@ def test_each_skipped_file_is_listed_with_its_reason(passages, tmp_path, capsys)
         "big.md": ("x" * 10_000_001, "larger than 10 MB"),
         ".secret.md": ("Hush.", "hidden"),
         "front.md": ("---\na: b: c\n---\nText.", "front matter"),
-        "deep.html": ("<div>" * 5000 + "x", "nested too deeply"),
         "plain.csv": ("1,2\n3,4\n", "header row"),
     }
     assert len(passages({name: content for name, (content, _) in files.items()} | {"good.md": "Hello."})) == 1

@@ -33,7 +33,7 @@ def typed_then_scanned(rotation=0, blank=False):
     return {"a.pdf": data.getvalue()}
 
 
-@pytest.mark.parametrize("rotation", [0, 90, 180])
+@pytest.mark.parametrize("rotation", [0, 90, 180, 270])
 def test_a_scan_is_read_and_marked_whichever_way_up(passages, capsys, rotation):
     need("tesseract")
     typed, scanned = passages(typed_then_scanned(rotation), "--ocr-language", "eng")

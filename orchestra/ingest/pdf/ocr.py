@@ -94,13 +94,14 @@ def _words(hocr: ElementTree.Element, scale: float) -> Iterator[_Word]:
     lines = (element for element in hocr.iter() if "x_size" in element.get("title", ""))
     for number, line in enumerate(lines):
         facts = _facts(line)
-        (start, _, end, bottom), (slope, offset) = facts["bbox"], facts.get("baseline", (0, 0))
+        (start, top, end, bottom), (slope, offset) = facts["bbox"], facts.get("baseline", (0, 0))
         baseline, size = (bottom + offset + slope * (end - start) / 2) / scale, max(2, facts["x_size"][0] / scale)
+        # Text that lies on its side is read with the page turned, so that its lines stand in order.
+        sideways = "textangle" in facts or (len(line) > 1 and bottom - top > end - start)
         for word in line:
             if text := "".join(word.itertext()).strip():
                 own = _facts(word)
-                # Text that lies on its side is read with the page turned, so that its lines stand in order.
-                confidence = 0 if "textangle" in facts else own["x_wconf"][0]
+                confidence = 0 if sideways else own["x_wconf"][0]
                 yield _Word(text, own["bbox"][0] / scale, own["bbox"][2] / scale, baseline, size, number, confidence)
 
 
