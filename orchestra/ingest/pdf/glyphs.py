@@ -110,7 +110,7 @@ class Glyphs:
         left = box[0]
         _box_at(page, end - 1, box)
         excess = (box[2] - left) / style.size - sum(map(self._widths[font].__getitem__, line))
-        return (line, left, box[2], style, True) if abs(excess) < SPACE and not style.turns else None
+        return (line, left, box[2], style, False) if abs(excess) < SPACE and not style.turns else None
 
     def _add_words(self, words: list[Word], text: str, line_start: int, line_end: int, has_backwards: bool) -> None:
         page, styles, box = self._page, self._styles, self._six
@@ -137,7 +137,8 @@ class Glyphs:
                 letters = text[begin:stop]
                 if has_backwards and not style.turns and _BACKWARDS_WORD.fullmatch(letters):
                     letters, left, right = self._backwards(letters, begin)
-                words.append((letters, left, right, style, begin == start and not kerned))
+                # On a page of tall, narrow columns it can end a line at each letter, so only a gap shows a space there.
+                words.append((letters, left, right, style, line_start < begin == start and not kerned))
                 reached = right
 
     def _is_level(self, word: str, start: int, style: Style) -> bool:
