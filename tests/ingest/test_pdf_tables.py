@@ -5,8 +5,10 @@ import re
 
 import pytest
 
+from orchestra.ingest.pdf.margins import remove_margins
 from orchestra.ingest.pdf.pages import Box, Page, Run
 from orchestra.ingest.pdf.tables import find_tables
+from tests.support.pdfs import pdf, text
 
 
 def page_of(drawing, number=1, top=80):
@@ -200,10 +202,29 @@ def test_no_word_is_lost_however_a_page_is_laid_out():
                     line = f"{line:{stop + rng.choice([0, 0, 0, 3])}}{before}{word}{after}"
                 lines += [line.rstrip() or "x", *rng.choice([[], [], [], [""], ["-" * 95]])]
             pages.append(page_of("\n".join(lines), number, top=600 if number == 1 else 80))
-        text = " ".join([*read(*pages), *(run.text for page in pages for run in page.runs)])
-        assert words <= set(re.findall(r"\w+", text))
+        kept = " ".join([*read(*pages), *(run.text for page in pages for run in page.runs)])
+        assert words <= set(re.findall(r"\w+", kept))
 
 
 def test_a_header_that_the_break_parts_from_its_rows_heads_them():
     second = page_of("Solo      10       1         5\nTeam      50       20        12", number=2)
     assert read(page_of(HEADER, top=700), second)[0] == "Plan: Solo; Disk: 10; Seats: 1; Price: 5."
+
+
+def test_what_a_long_table_repeats_is_no_running_header():
+    rows = "Control     Met     Owner!" + "".join(f"\n\nAC-{{0}}{n}       Yes     Legal" for n in range(10))
+    pages = [page_of(rows.format(number), number, top=40) for number in (1, 2, 3)]
+    remove_margins(pages)
+    assert read(*pages) == [f"Control: AC-{n}; Met: Yes; Owner: Legal." for n in range(10, 40)]
+
+
+def test_tall_narrow_columns_drawn_letter_by_letter_keep_their_words(passages):
+    rows = [("Code", "Cost"), *((f"{2000 + n}", f"{500 + n}") for n in range(45))]
+    widths = {"C": 7.22, "s": 5}
+    drawn = ""
+    for at, row in enumerate(rows):
+        for x, cell in zip((72, 400), row, strict=True):
+            for letter in cell:
+                drawn += text(100 + 12 * at, letter, x=x)
+                x += widths.get(letter, 5.56)
+    assert passages({"a.pdf": pdf(drawn)})[0].text.startswith("Code: 2000; Cost: 500.\n")

@@ -31,7 +31,8 @@ def _worded(rows: list[list[Cell]], place: str) -> list[Block]:
     """A heading over an empty column is in no row's line, so it gets one of its own."""
     blocks = table_blocks(rows, place=place)
     said = {word for block in blocks for word in _WORD.findall(block.text)}
-    unsaid = [("", cell.text) for row in rows for cell in row if not said.issuperset(_WORD.findall(cell.text))]
+    texts = dict.fromkeys(cell.text for row in rows for cell in row)
+    unsaid = [("", text) for text in texts if text not in said and not said.issuperset(_WORD.findall(text))]
     return [*blocks, Block("lines", labelled(unsaid), place=place)] if unsaid else blocks
 
 

@@ -44,7 +44,8 @@ def _lone_row(lines: list[Line]) -> Table | None:
 
 def _among(runs: list[Run], page: Page, splits_left: int) -> Iterator[Table]:
     lines = lines_of(runs)
-    if splits_left and (gutter := _gutter(lines)):
+    found = list(regions(lines))
+    if splits_left and (gutter := _gutter(lines, found)):
         x, top, bottom = gutter
         beside = [run for run in runs if top <= run.top <= bottom]
         parts = (
@@ -56,14 +57,16 @@ def _among(runs: list[Run], page: Page, splits_left: int) -> Iterator[Table]:
         for part in parts:
             yield from _among(part, page, splits_left - 1)
         return
-    for region in regions(lines):
+    for region in found:
         if table := _table(region, page):
             yield table
 
 
-def _gutter(lines: list[Line]) -> tuple[float, float, float] | None:
+def _gutter(lines: list[Line], found: list[list[Line]]) -> tuple[float, float, float] | None:
     """Where a column of prose stands beside something else: x, top and bottom."""
-    for region in regions(lines):
+    for region in found:
+        if all(phrase.right - phrase.left < _PROSE_WIDTH * phrase.size for line in region for phrase in line.phrases):
+            continue
         columns = columns_of(region)
         if len(columns) < 2:
             continue

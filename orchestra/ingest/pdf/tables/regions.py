@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
+from operator import itemgetter
 
 from orchestra.ingest.pdf.pages import Run
 from orchestra.ingest.pdf.tables.found import Span
@@ -13,12 +14,13 @@ from orchestra.ingest.pdf.tables.phrases import Line, is_figure
 
 _MAX_GAP = 3.2  # between two lines of a table, in sizes of the type
 MAX_HEADER_LINES = 8
+_LEFT, _RIGHT = itemgetter(0), itemgetter(1)
 
 
 def under(phrase: Run, columns: list[Span]) -> range:
     """The columns that a phrase overlaps."""
-    first = bisect_right(columns, phrase.left + 0.5, key=lambda column: column[1])
-    return range(first, bisect_left(columns, phrase.right - 0.5, key=lambda column: column[0]))
+    first = bisect_right(columns, phrase.left + 0.5, key=_RIGHT)
+    return range(first, bisect_left(columns, phrase.right - 0.5, key=_LEFT))
 
 
 def columns_of(lines: list[Line]) -> list[Span]:
