@@ -72,7 +72,9 @@ def shortened(text: str) -> str:
 
 def _text(cell: Cell) -> str:
     """A cell's own lines stay apart: 12 above 500 is not 12 500."""
-    lines = [line for block in cell.blocks for line in block.text.split("\n")] or [cell.text]
+    if not cell.blocks:
+        return one_line(cell.text)
+    lines = [line for block in cell.blocks for line in block.text.split("\n")]
     *earlier, last = list(filter(None, map(one_line, lines))) or [""]
     following = [*earlier, last][1:]
     ended = (

@@ -71,12 +71,13 @@ def _headed(header: list[Row], body: list[Row], width: int) -> Iterator[tuple[st
     """Each line, with a cell that says where it is."""
     are_labels_plain = not all(row[0].cell.is_bold for row in body)
     at = 0
+    headings: dict[tuple[int, int], str] = {}  # by the columns that they are over
     while at < len(body):
         row = body[at]
         if _texts(row) in map(_texts, header):  # repeated, as at the top of a page
             at += 1
         elif starts_anew(row) and (depth := header_depth(body[at : at + 50])):
-            header = body[at : at + depth]
+            header, headings = body[at : at + depth], {}
             at += depth
         else:
             at += 1
@@ -84,15 +85,19 @@ def _headed(header: list[Row], body: list[Row], width: int) -> Iterator[tuple[st
             if _is_alone(row) and (row[0].right >= width or is_set_off):
                 yield _across(row[0].text, may_be_title=at < len(body)), row[0]
             else:
-                yield labelled(_under(header, _with_signs(row))), row[-1]
+                yield labelled(_under(header, _with_signs(row), headings)), row[-1]
 
 
 def _texts(row: Row) -> list[str]:
     return [slot.text for slot in row]
 
 
-def _under(header: list[Row], row: Row) -> Iterator[tuple[str, str]]:
-    for heading, slots in groupby(row, key=lambda slot: _heading(header, slot)):
+def _under(header: list[Row], row: Row, known: dict[tuple[int, int], str]) -> Iterator[tuple[str, str]]:
+    def above(slot: Slot) -> str:
+        columns = slot.left, slot.cell.columns
+        return known.get(columns) or known.setdefault(columns, _heading(header, slot))
+
+    for heading, slots in groupby(row, key=above):
         yield heading, ("; " if not heading else ", ").join(slot.text for slot in slots)
 
 
