@@ -31,18 +31,25 @@ def document_of(blocks: list[Block], title: str = "", dates: dict[str, date] | N
 
 def _passages(blocks: list[Block]) -> Iterator[Passage]:
     above: list[Block] = []
-    lead = ""
+    lead = lead_place = ""
     for block, following in zip(blocks, [*blocks[1:], None], strict=False):
         if block.kind == "heading":
             above = [*(heading for heading in above if heading.level < block.level), block]
         elif _leads_in(block, following, introduced=bool(lead)) and len(lead) + len(block.text) <= _MAX_LEAD_CHARS:
-            lead += f"{block.text}\n"
+            lead, lead_place = f"{lead}{block.text}\n", lead_place if lead else block.place
         else:
             headings = tuple(
                 heading.text[:_MAX_HEADING_CHARS] for heading in above[:_MAX_HEADING_LEVELS] if heading.text
             )
-            yield from (Passage(lead + piece, headings, block.place) for piece in _pieces(block))
+            place = _from_to(lead_place, block.place) if lead else block.place
+            yield from (Passage(lead + piece, headings, place) for piece in _pieces(block))
             lead = ""
+
+
+def _from_to(first: str, last: str) -> str:
+    """An introduction may stand on the page before."""
+    start, end = first.partition(" to ")[0], last.rpartition(" to ")[2]
+    return f"{start} to {end}" if start != end and start.startswith("page ") and end else last
 
 
 def _leads_in(block: Block, following: Block | None, *, introduced: bool) -> bool:
