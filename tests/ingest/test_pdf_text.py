@@ -174,3 +174,9 @@ def test_a_roomy_tables_headings_are_no_running_header(read):
 
     found = read(page(("Keys", "Met"), ("Logs", "Open"), ("Staff", "Met")), page(("Sites", "Met"), ("Code", "Open")))
     assert "Control: Keys; Status: Met." in found[0][1] and "Control: Sites; Status: Met." in found[-1][1]
+
+
+def test_a_list_names_the_page_of_its_introduction_too(read):
+    assert read(text(600, "We support:"), text(200, "• SAML", "• OIDC")) == [
+        (", page 1 to page 2", "We support:\n- SAML\n- OIDC")
+    ]

@@ -6,7 +6,7 @@ import ctypes
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 import pypdfium2.raw as pdfium
@@ -19,11 +19,13 @@ from orchestra.ingest.pdf.runs import runs_of
 from orchestra.ingest.pdf.scans import is_nonsense
 
 _RULE_WIDTH = 3.0
+_OBJECT = pdfium.FPDF_PAGEOBJECT._type_
 _MAX_BULLETS = 100
 _MAX_SEGMENTS = 2000
 
-_page_object = unchecked(pdfium.FPDFPage_GetObject, pdfium.FPDF_PAGEOBJECT)
-_type_of = unchecked(pdfium.FPDFPageObj_GetType)
+_page_object = unchecked(pdfium.FPDFPage_GetObject, ctypes.c_void_p)
+_form_object = unchecked(pdfium.FPDFFormObj_GetObject, ctypes.c_void_p)
+_type_of = unchecked(pdfium.FPDFPageObj_GetType, ctypes.c_int, ctypes.c_void_p)
 _bounds_of = unchecked(pdfium.FPDFPageObj_GetBounds)
 
 
@@ -41,7 +43,7 @@ def extract(source: Any, number: int) -> Page:
     left, bottom, right, top = source.get_bbox()
     frame = turned(left, bottom, right, top, turns)
     page = Page(number, frame.right - frame.left, frame.bottom - frame.top, [])
-    objects = (_page_object(source.raw, at) for at in range(pdfium.FPDFPage_CountObjects(source.raw)))
+    objects = map(_page_object, repeat(source.raw), range(pdfium.FPDFPage_CountObjects(source.raw)))
     drawing = _Drawing(page, frame, turns)
     drawing.add(objects, None)
     uprights = [rule for rule in page.rules if rule.bottom - rule.top > _RULE_WIDTH]
@@ -73,16 +75,18 @@ class _Drawing:
         self._edges = [ctypes.c_float() for _ in range(4)]
         self._pointers = [ctypes.byref(edge) for edge in self._edges]
 
-    def add(self, objects: Iterator[Any], outer: Any) -> None:
-        for drawn in objects:
-            kind = _type_of(drawn)
+    def add(self, addresses: Iterator[int], outer: Any) -> None:
+        for address in addresses:
+            if (kind := _type_of(address)) == pdfium.FPDF_PAGEOBJ_TEXT:
+                continue
+            drawn = ctypes.byref(_OBJECT.from_address(address))
             if kind == pdfium.FPDF_PAGEOBJ_PATH:
                 self._path(drawn, outer)
             elif kind == pdfium.FPDF_PAGEOBJ_IMAGE:
                 self._page.pictures.append(self._bounds(drawn, outer))
             elif kind == pdfium.FPDF_PAGEOBJ_FORM:
                 count = pdfium.FPDFFormObj_CountObjects(drawn)
-                self.add((pdfium.FPDFFormObj_GetObject(drawn, at) for at in range(count)), _matrix(drawn, outer))
+                self.add(map(_form_object, repeat(drawn), range(count)), _matrix(drawn, outer))
 
     def _path(self, path: Any, outer: Any) -> None:
         box = self._bounds(path, outer)

@@ -26,9 +26,9 @@ _REVERSED_LAM_ALEF = re.compile("([\u0622\u0623\u0625\u0627])\u0644")  # one gly
 _FORCE_BOLD, _SLOPED = 1 << 18, 1 << 6  # among a font's flags
 
 
-def unchecked(function: Any, result: Any = ctypes.c_int) -> Any:
-    """The function without ctypes' conversion of its arguments, which takes longer than the call."""
-    return ctypes.cast(function, ctypes.CFUNCTYPE(result))
+def unchecked(function: Any, result: Any = ctypes.c_int, *arguments: Any) -> Any:
+    """The function without the checks of its pointers' types or the release of the GIL, which outlast the call."""
+    return ctypes.cast(function, ctypes.PYFUNCTYPE(result, *arguments))
 
 
 _object_at = unchecked(pdfium.FPDFText_GetTextObject, ctypes.c_void_p)
@@ -39,7 +39,7 @@ _code_at = unchecked(pdfium.FPDFText_GetUnicode)
 _is_unmapped = unchecked(pdfium.FPDFText_HasUnicodeMapError)
 _is_hyphen = unchecked(pdfium.FPDFText_IsHyphen)
 _is_generated = unchecked(pdfium.FPDFText_IsGenerated)
-_font_of = unchecked(pdfium.FPDFTextObj_GetFont, ctypes.c_void_p)
+_font_of = unchecked(pdfium.FPDFTextObj_GetFont, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class Style(NamedTuple):
@@ -79,12 +79,13 @@ class _Widths(dict[str, float]):
 
 class Glyphs:
     def __init__(self, text_page: Any) -> None:
-        self._page = text_page
+        self._page = ctypes.byref(text_page.contents)
         self._styles: dict[int, Style] = {}  # by the address of what draws the text
         self._alike: dict[tuple[float, ...], Style] = {}
         self._faces: dict[int, tuple[bool, bool]] = {}
         self._widths: dict[int, _Widths] = {}
         self._six = (ctypes.c_float * 6)()
+        self._into = ctypes.byref(self._six)
 
     def words(self) -> list[Word]:
         """A plain line counts as one word."""
@@ -100,20 +101,20 @@ class Glyphs:
 
     def _plain_line(self, line: str, start: int, end: int) -> Word | None:
         """One that is drawn in one step, and is as wide as its letters are, hides no gap."""
-        page, box = self._page, self._six
+        page, box, into = self._page, self._six, self._into
         if "  " in line or (drawn := _object_at(page, start)) != _object_at(page, end - 1) or not drawn:
             return None
-        style, font = self._styles.get(drawn) or self._style(drawn, start), _font_of(ctypes.c_void_p(drawn))
+        style, font = self._styles.get(drawn) or self._style(drawn, start), _font_of(drawn)
         if font not in self._widths:
             self._widths[font] = _Widths(font)
-        _box_at(page, start, box)
+        _box_at(page, start, into)
         left = box[0]
-        _box_at(page, end - 1, box)
+        _box_at(page, end - 1, into)
         excess = (box[2] - left) / style.size - sum(map(self._widths[font].__getitem__, line))
         return (line, left, box[2], style, False) if abs(excess) < SPACE and not style.turns else None
 
     def _add_words(self, words: list[Word], text: str, line_start: int, line_end: int, has_backwards: bool) -> None:
-        page, styles, box = self._page, self._styles, self._six
+        page, styles, box, into = self._page, self._styles, self._six, self._into
         reached = -math.inf
         for match in _WORD.finditer(text, line_start, line_end):
             start, end = match.span()
@@ -124,9 +125,9 @@ class Glyphs:
             else:
                 parts = self._parts(start, end)
             for begin, stop, style in parts:
-                _box_at(page, begin, box)
+                _box_at(page, begin, into)
                 left, top, right, bottom = box[:4]
-                _box_at(page, stop - 1, box)
+                _box_at(page, stop - 1, into)
                 if style.turns or box[0] < left:
                     area = min(left, box[0]), min(bottom, box[3]), max(right, box[2]), max(top, box[1])
                     left, _, right, _ = turned(*area, style.turns)
@@ -145,7 +146,7 @@ class Glyphs:
         """Whether nothing in it is raised or lowered. Among letters alone, only the last is ever a mark."""
         end, matrix = start + len(word), self._six
         for at in range(end - 1 if word.isalpha() else start + 1, end):
-            _matrix_at(self._page, at, matrix)
+            _matrix_at(self._page, at, self._into)
             if matrix[5] != -style.baseline:
                 return False
         return True
@@ -154,7 +155,7 @@ class Glyphs:
         """Programs disagree on the order in which to draw a Hebrew or Arabic word, so its letters' places decide."""
         placed = []
         for at, letter in enumerate(letters, start):
-            _box_at(self._page, at, self._six)
+            _box_at(self._page, at, self._into)
             placed.append((self._six[0], self._six[2], letter))
         placed.sort(key=lambda glyph: -glyph[0] - glyph[1])
         glyphs = ("".join(letter for *_, letter in same) for _, same in groupby(placed, key=lambda glyph: glyph[:2]))
@@ -181,9 +182,9 @@ class Glyphs:
         return parts
 
     def _style(self, drawn: int, at: int) -> Style:
-        _matrix_at(self._page, at, self._six)
+        _matrix_at(self._page, at, self._into)
         a, b, c, d, x, y = self._six[:]
-        size, font = _size_at(self._page, at), _font_of(ctypes.c_void_p(drawn))
+        size, font = _size_at(self._page, at), _font_of(drawn)
         key = a, b, c, d, x if b else 0, y, size, font
         if key not in self._alike:
             self._alike[key] = self._new_style(at, size, font)
@@ -199,7 +200,7 @@ class Glyphs:
             turns = round(quarters) % 4 if abs(quarters - round(quarters)) < 0.06 else SLANTED
             baseline, size = turned(x, y, x, y, turns).top, abs(size) * math.hypot(c, d)
         if not 2 < size < 500:  # a Type 3 font has a scale of its own
-            _box_at(self._page, at, self._six)
+            _box_at(self._page, at, self._into)
             size = max(2.0, abs(self._six[1] - self._six[3]))
         bold, italic = self._faces.get(font) or self._face(font)
         return Style(turns, baseline, size, bold, italic, _is_unmapped(self._page, at) == 1)
