@@ -110,8 +110,8 @@ def test_lines_join_as_the_words_are_spelt(before, after, joined):
 
 def test_ligatures_become_their_letters(read):
     assert read(text(200, "The \x01rst \x01le.", font="L")) == [(", page 1", "The first file.")]
-    lost = "bene_ts di_er in_ation o_ce sta_ 5_".replace("_", "\ufffd")
-    assert with_ligatures(lost) == "benefits differ inflation office staff 5\ufffd"
+    lost = "bene_ts di_er in_ation o_ce sta_ identi_ed 5_".replace("_", "\ufffd")
+    assert with_ligatures(lost) == "benefits differ inflation office staff identified 5\ufffd"
 
 
 def test_hebrew_is_read_from_the_right():
@@ -180,3 +180,13 @@ def test_a_list_names_the_page_of_its_introduction_too(read):
     assert read(text(600, "We support:"), text(200, "• SAML", "• OIDC")) == [
         (", page 1 to page 2", "We support:\n- SAML\n- OIDC")
     ]
+
+
+def test_a_box_beside_the_text_does_not_cut_into_it(read):
+    main = [
+        "The first office opened in Leeds with forty",
+        "staff and a small warehouse beside the old",
+        "canal, which it has since left.",
+    ]
+    page = text(200, *main) + text(200, "Founded 1999", "Staff 240", x=400) + text(260, "It is now in York.")
+    assert read(page)[0][1] == " ".join(main)

@@ -87,10 +87,23 @@ def _gutters(rows: list[list[Run]], drawn: dict[Run, int]) -> Iterator[tuple[int
         start = 0
         for crossed, group in groupby(rows, key=lambda row: any(run.left < x < run.right for run in row)):
             stretch = list(group)
-            beside = _without_next_heading(stretch, x) if start + len(stretch) < len(rows) else stretch
-            if not crossed and _are_columns([run for row in beside for run in row if run.text], x, drawn):
-                yield len(beside), start, x
+            if not crossed:
+                beside = _without_sequel(stretch, x, drawn)
+                beside = _without_next_heading(beside, x) if start + len(stretch) < len(rows) else beside
+                if _are_columns([run for row in beside for run in row if run.text], x, drawn):
+                    yield len(beside), start, x
             start += len(stretch)
+
+
+def _without_sequel(rows: list[list[Run]], x: float, drawn: dict[Run, int]) -> list[list[Run]]:
+    """Where one side is drawn in one go, as a box beside the text is, what is drawn later and lower comes after it."""
+    right = [drawn[run] for row in rows for run in row if run.text and run.left >= x]
+    if not right or (last := max(right)) - min(right) >= len(right):
+        return rows
+    end = len(rows)
+    while all(drawn.get(run, 0) > last for run in rows[end - 1]):
+        end -= 1
+    return rows[:end]
 
 
 def _without_next_heading(rows: list[list[Run]], x: float) -> list[list[Run]]:

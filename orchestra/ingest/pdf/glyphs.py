@@ -133,14 +133,17 @@ class Glyphs:
                     left, _, right, _ = turned(*area, style.turns)
                 else:
                     right = box[2]
-                # PDFium can take kerning for a space.
-                kerned = abs(left - reached) < 0.12 * style.size and _is_generated(page, begin - 1) == 1
+                kerned = abs(left - reached) < 0.12 * style.size and self._is_kerning(text, begin - 1, style)
                 letters = text[begin:stop]
                 if has_backwards and not style.turns and _BACKWARDS_WORD.fullmatch(letters):
                     letters, left, right = self._backwards(letters, begin)
                 # On a page of tall, narrow columns it can end a line at each letter, so only a gap shows a space there.
                 words.append((letters, left, right, style, line_start < begin == start and not kerned))
                 reached = right
+
+    def _is_kerning(self, text: str, at: int, style: Style) -> bool:
+        """Of a very narrow space, which PDFium may have made up. An italic or an f overhangs a real one."""
+        return not style.italic and "f" not in text[at - 1 : at + 2] and _is_generated(self._page, at) == 1
 
     def _is_level(self, word: str, start: int, style: Style) -> bool:
         """Whether nothing in it is raised or lowered. Among letters alone, only the last is ever a mark."""

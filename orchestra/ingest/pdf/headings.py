@@ -22,7 +22,7 @@ _DIVISIONS = (
 _CONTENTS = re.compile(r"(table of )?contents|index", re.IGNORECASE)
 _NOTE = re.compile(r"(note|section) \d+\b", re.IGNORECASE)
 # A heading is never quoted, so a line that states a figure or ticks a box must not become one.
-_STATES = re.compile(r"[$€£¥] ?\d|\d ?%|: .*\d|[☐☑☒…]|\d,\d{3}|\b(is|are|must|shall|will)\b.*\d")
+_STATES = re.compile(r"[$€£¥] ?\d|\d ?%|: ([a-z]|.*\d)|[☐☑☒…]|\d,\d{3}|\b(is|are|must|shall|will)\b.*\d")
 
 
 def mark_headings(pieces: list[Piece], bookmarks: Bookmarks, body: float) -> None:
@@ -72,7 +72,9 @@ def _stands_out(paragraph: Paragraph, body: float, bold_body: bool) -> bool:
         return False
     if lines[0].size > (1.3 if lines[0].page.by_ocr else 1.12) * body:
         return True
-    if lines[0].size < 0.88 * body or text.startswith("("):
+    if (
+        lines[0].size < 0.88 * body or text.startswith("(") or text.endswith("?")
+    ):  # a question is quoted with its answer
         return False
     if all(line.bold for line in lines) and not bold_body:
         return True
