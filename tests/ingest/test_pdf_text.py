@@ -1,3 +1,6 @@
+import random
+import re
+
 import pytest
 from pypdf.generic import ArrayObject, NameObject
 
@@ -190,3 +193,27 @@ def test_a_box_beside_the_text_does_not_cut_into_it(read):
     ]
     page = text(200, *main) + text(200, "Founded 1999", "Staff 240", x=400) + text(260, "It is now in York.")
     assert read(page)[0][1] == " ".join(main)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_figure_is_lost_or_glued_in_any_arrangement(read, seed):
+    chance, figures, pages = random.Random(seed), iter(range(70001, 80000)), []
+    shapes = [
+        "# is kept",
+        "Total #",
+        "• item #",
+        "#^2^",
+        "^2^Note #",
+        "Part I #",
+        "1. Step #.",
+        "#",
+        "- # re-",
+        "Key: #",
+    ]
+    for _ in range(30):
+        spots = chance.sample([(x, y) for x in (60, 230, 400) for y in range(30, 790, 19)], chance.choice([1, 8, 60]))
+        styles = ({"size": chance.choice([7, 10, 10, 14]), "font": chance.choice("RRB")} for _ in spots)
+        lines = (chance.choice(shapes).replace("#", str(next(figures))) for _ in spots)
+        pages.append("".join(text(y, next(lines), x=x, **next(styles)) for x, y in spots))
+    found = set(re.findall(r"\d{5,}", str(read(text(200, "Title", size=30) + text(250, PROSE), *pages))))
+    assert found == set(map(str, range(70001, next(figures))))

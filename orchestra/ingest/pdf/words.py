@@ -17,7 +17,8 @@ _LIGATURES = {
     "ffi": r"(?<=\bo)_c|(?<=\be)_c[ai]|(?<=su)_[cx]|(?<=\bdi)_cul|"
     r"(?<=\ba)_(li|rm|da|x|ni)|(?<=tra|coe|ine)_c|(?<=sta)_ng",
     "ffl": r"(?<=\bo)_(ine|oad)",
-    "ff": r"(?<=\b[aeo])_(?=[aeos]|(?![a-z]))|(?<=\bdi|\bsu|\bbu|\bco)_(?=er|ee|us)|(?<=sta|ari|nti|stu)_(?=s?(?![a-z]))|"
+    "ff": r"(?<=\b[aeo])_(?=[aeos]|(?![a-z]))|(?<=\bdi|\bsu|\bbu|\bco)_(?=er|ee|us)|"
+    r"(?<=sta|ari|nti|stu)_(?=s?(?![a-z]))|"
     r"(?<=sta|stu)_(?=ed)|(?<=ine|una)_(?=ec)|(?<=[a-z]o)_(?=s?(?![a-z]))",
     "fl": r"_(?=ow|at|ex|uct|oor|ag|ight|oa|oo|eet|aw|y\b|ect|uen|ict|ash|uid)",
     "fi": r"_(?=rst|sc|n|l|rm|r[ei]|x|ve|ft|g|el|t|c|e[drs]|de|du|ab|sh)",
