@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from orchestra.analysis.outcomes import Outcomes, outcome_of
 from orchestra.analysis.score import counts_of, score, yields
 from orchestra.errors import InputError
 from orchestra.schemas.calls import marks
@@ -36,6 +37,7 @@ class EvalReport(BaseModel):
     calls: int = 0
     cost_usd: float | None = None  # None is unpriced, never free
     grade: dict[str, Any] | None = None  # as in a batch's status
+    outcomes: Outcomes | None = None  # of the questions with `expected`
 
     def summary(self) -> str:
         """The means, then the questions that fell short."""
@@ -50,6 +52,8 @@ class EvalReport(BaseModel):
         ]
         if self.grade and (figures := yields(self.grade)):
             lines.append(", ".join(figures))
+        if self.outcomes:
+            lines += self.outcomes.lines()
         misses = [f"  {task['question']}  {why}" for task in self.per_task if (why := _shortfall(task))]
         if len(misses) > MISSES_SHOWN:
             misses[MISSES_SHOWN:] = [f"  and {len(misses) - MISSES_SHOWN} more; --json lists every question"]
@@ -107,6 +111,7 @@ def build_report(scenario: str, results: Iterable[tuple[Case, Row]]) -> EvalRepo
         per_task=per_task,
         accuracy=grade["accuracy"] if grade else None,
         grade=grade,
+        outcomes=Outcomes.of(per_task),
         evidence_recall=mean("evidence_sent"),
         calls=sum(task["calls"] for task in per_task),
         cost_usd=None if None in costs else sum(costs),
@@ -139,6 +144,9 @@ def _measure(case: Case, row: Row) -> dict[str, Any]:
         "answer": row.answer,
         "expected": case.question.expected,
         "correct": row.correct,
+        "outcome": outcome_of(case.question, row),
+        "review": row.review,
+        "sources": row.sources,
         "facet_recall": 1 - len(missing) / len(case.facets) if case.facets else None,
         "missing": missing,
         "evidence_sent": not unsent if case.gold else None,
@@ -155,5 +163,6 @@ def _shortfall(task: dict[str, Any]) -> str:
     if task.get("unsent"):
         return f"not sent: {', '.join(task['unsent'])}"
     if task.get("correct") is False:
-        return f"expected: {task['expected']}"
+        unflagged = task.get("outcome") in ("wrong", "invented") and not task["review"]
+        return f"expected: {task['expected']}" + " (not flagged)" * unflagged
     return f"missing: {', '.join(task['missing'])}" if task.get("missing") and not task.get("correct") else ""

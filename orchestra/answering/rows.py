@@ -19,6 +19,11 @@ def unanswered(question: Question, status: RowStatus, reason: str) -> RunResult:
     return RunResult(question=text, asked=as_asked(question), plan=Plan(query=text), synthesis=result, trace=trace)
 
 
+def is_unanswerable(question: Question) -> bool:
+    """Whether `expected` says that the records hold no answer."""
+    return (question.expected or "").strip() in ("not_found", NOT_FOUND)
+
+
 def make_row(question: Question, run: RunResult) -> Row:
     """The row of a result file for `run`. Its cost is None if any call was unpriced."""
     result = run.synthesis
@@ -26,9 +31,9 @@ def make_row(question: Question, run: RunResult) -> Row:
     correct = None
     if question.expected and question.expected.strip():
         if result.status == "not_found":
-            correct = question.expected.strip() in ("not_found", NOT_FOUND)
+            correct = is_unanswerable(question)
         else:
-            correct = grade_answer(result.answer, question.expected)
+            correct = not is_unanswerable(question) and grade_answer(result.answer, question.expected)
     return Row(
         id=question.id,
         question=question.question,

@@ -42,3 +42,19 @@ def test_the_command_takes_a_question_file(site):
     scenario, _ = site.write_inputs([])
     (site.folder / "asked.jsonl").write_text("\n".join(map(json.dumps, ASKED)))
     assert json.loads(site.run("eval", scenario, "asked.jsonl", "--json").stdout)["accuracy"] == 0.5
+
+
+def test_right_answers_unflagged_wrong_ones_and_correct_not_found_are_counted():
+    asked = [
+        *ASKED,
+        {"question": "Who painted the moon?", "expected": "not_found"},
+        {"question": "Who painted the sun?", "expected": "Nobody"},
+        {"question": "How many crates does the Holm depot store?", "expected": "not_found"},
+    ]
+    report = Orchestrator(depots()).evaluate(asked)
+
+    tasks = json.loads(report.to_json())["per_task"]
+    assert [task["outcome"] for task in tasks] == ["right", "wrong", None, "correct_not_found", "missed", "invented"]
+    assert (tasks[0]["review"], tasks[0]["sources"][0]) == ([], "arden")
+    assert '3 answerable: 1 right (0 flagged), 1 wrong (1 not flagged), 1 "not found"' in report.summary()
+    assert '2 unanswerable: 1 correct "not found", 1 invented (1 not flagged)' in report.summary()
