@@ -79,7 +79,8 @@ def is_pairs(rows: Sequence[Row]) -> bool:
     if all(map(_is_set_off, labels)) and not any(map(_is_set_off, values)):
         return True
     later = [slot for row in rows for slot in row[2::2]]
-    return all(map(_names_a_column, later)) and not any(_names_a_column(slot) for slot in rows[0][1::2])
+    are_labels = all(map(_names_a_column, later)) or 4 * sum(map(_names_a_column, labels)) >= 3 * len(labels)
+    return are_labels and not any(_names_a_column(slot) for slot in rows[0][1::2])
 
 
 def _looks_like_header(top: Row, body: Sequence[Row]) -> bool:

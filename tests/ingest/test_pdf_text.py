@@ -158,6 +158,14 @@ def test_unread_pages_are_named_and_a_blank_one_is_not(read, capsys):
     assert "pages 3, 4 not read" in message and "part of page 5" in message
 
 
+def test_a_picture_beside_typed_text_is_named_but_a_logo_or_a_background_is_not(read, capsys):
+    def picture(size):
+        return f"q {size} 0 0 {size} 20 20 cm BI /W 1 /H 1 /CS /G /BPC 8 /F /AHx ID 00> EI Q "
+
+    read(*(picture(size) + text(200, *[PROSE] * 3) for size in (40, 250, 800)))
+    assert "not read on page 2: a picture" in capsys.readouterr().err
+
+
 def test_only_a_file_that_asks_for_a_password_is_refused(passages, capsys):
     def locked(password):
         return pdf(text(200, PROSE), edit=lambda writer: writer.encrypt(password, "owner"))

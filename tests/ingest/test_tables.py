@@ -42,6 +42,10 @@ def read(table, **options):
         ("#Item|#Team|#Firm // SSO|Yes~>", "Item: SSO; Team / Firm: Yes."),
         ("Fees~> // #A|#B // EU~> // x|1 // #A|#B // y|2", "Fees: // EU: // A: x; B: 1. // A: y; B: 2."),
         ("#A|#B // x|1 // #C|#D // y|2 // #Sum|#3", "A: x; B: 1. // C: y; D: 2. // C: Sum; D: 3."),
+        (
+            "Name|Acme|Country|Eire // Contact|Legal|Phone|555",
+            "Name: Acme; Country: Eire. // Contact: Legal; Phone: 555.",
+        ),
         ("#A|#B", "A: B."),
         ("One. // Two.", "One. // Two."),
         ("| // |", ""),

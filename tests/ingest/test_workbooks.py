@@ -90,6 +90,14 @@ def test_what_is_visible_is_read_and_a_formula_with_no_value_is_named(book):
     assert "sheet Hosts" in document.omissions[0] and "D6" in document.omissions[0]
 
 
+def test_a_chart_is_named_as_unread(book):
+    sheet, chart = book.add_worksheet("Sales"), book.add_chart({"type": "bar"})
+    sheet.write_column("A1", [1, 2])
+    chart.add_series({"values": "=Sales!$A$1:$A$2"})
+    sheet.insert_chart("C1", chart)
+    assert read(book).omissions == ["not read on sheet Sales: 1 picture(s) or chart(s)"]
+
+
 def test_a_workbook_has_a_limit(book, monkeypatch):
     monkeypatch.setattr(reading, "MAX_CELLS", 3)
     for _ in range(2):

@@ -13,7 +13,7 @@ from orchestra.ingest.pdf.flow import blocks_of
 from orchestra.ingest.pdf.headings import Bookmarks
 from orchestra.ingest.pdf.margins import remove_margins
 from orchestra.ingest.pdf.pages import Page
-from orchestra.ingest.pdf.scans import drop_garbage, is_garbage, is_scan
+from orchestra.ingest.pdf.scans import drop_garbage, has_unread_picture, is_garbage, is_scan
 from orchestra.ingest.pdf.tables import find_tables
 from orchestra.ingest.splitting import document_of
 
@@ -28,6 +28,8 @@ def read_pdf(path: Path, options: Options) -> Document:
         pdf.init_forms()
         omissions: list[str] = []
         pages = [_page(pdf, number, omissions) for number in range(1, len(pdf) + 1)]
+        if pictured := [page for page in pages if has_unread_picture(page) and not is_scan(page)]:
+            omissions.append(f"not read on {_named(pictured)}: a picture")
         scans = _read_scans(pdf, [page for page in pages if is_scan(page)], options.ocr_language)
         omissions += scans.omissions
         bookmarks = _bookmarks(pdf)

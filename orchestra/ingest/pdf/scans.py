@@ -8,6 +8,7 @@ from orchestra.ingest.pdf.pages import Page
 from orchestra.ingest.pdf.words import LOST
 
 _STAMP_CHARS = 100
+_LOGO_SHARE = 0.05  # of a page
 _OUTLINED_LETTERS = 60
 # Glyphs' names and codes, which a font without a character map yields in place of letters.
 _NO_LETTER = re.compile(r"(?:/[A-Za-z]{0,5}\d+){3,}|\(cid:\d+\)|[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]+")
@@ -48,6 +49,15 @@ def drop_garbage(pages: list[Page]) -> list[str]:
         elif any(LOST in run.text for run in kept):
             told.append(f"page {page.number} has signs that the file does not name; each is shown as {LOST}")
     return told
+
+
+def has_unread_picture(page: Page) -> bool:
+    """One too large for a logo. Text on top of a picture makes it a background, or a scan that has had OCR."""
+    return any(
+        (box.right - box.left) * (box.bottom - box.top) > _LOGO_SHARE * page.width * page.height
+        and not any(box.left <= run.left <= box.right and box.top <= run.top <= box.bottom for run in page.runs)
+        for box in page.pictures
+    )
 
 
 def is_scan(page: Page) -> bool:

@@ -20,6 +20,7 @@ from orchestra.sheets.xlsx.reading import Sheet, Workbook
 
 MAX_CELLS = 1_000_000
 _MAX_NAMED = 10
+_DRAWN = {"pic", "graphicFrame"}
 
 
 def read_xlsx(path: Path, options: Options) -> Document:
@@ -37,6 +38,8 @@ def read_xlsx(path: Path, options: Options) -> Document:
             blocks.append(Block("heading", name, level=2))
             blocks += (block for rows in tables_of(lines) for block in _blocks(rows, place))
             blocks += (Block("prose", text, place=place) for text in _text_boxes(package, sheet))
+            if drawn := sum(1 for part in _linked(package, sheet, "drawing") for _ in package.elements(part, _DRAWN)):
+                omissions.append(f"not read on {place}: {drawn} picture(s) or chart(s)")
             if unstored:
                 cells = ", ".join(unstored[:_MAX_NAMED]) + " and more" * (len(unstored) > _MAX_NAMED)
                 omissions.append(f"{place}: no value is stored for the formula in {cells}; open the file and save it")
