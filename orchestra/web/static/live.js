@@ -44,4 +44,4 @@ live.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 // A refused action is shown at the action's own address, which cannot be fetched.
-if (!/\/(pause|resume|cancel)$/.test(location.pathname)) setTimeout(keepCurrent, REFRESH_MS);
+if (!/\/(pause|resume|cancel|probe)$/.test(location.pathname)) setTimeout(keepCurrent, REFRESH_MS);
