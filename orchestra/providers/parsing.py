@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from json_repair import repair_json
@@ -16,6 +16,8 @@ CUT_MARK = "[…]"
 # Repair takes more than linear time, so it gets one bounded piece of a reply.
 _REPAIR_CHARS = 8000
 _MOST_OBJECTS = 200  # within a reply that is looked for at the end of some reasoning
+_MOST_SEARCHES = 8
+_SEARCH_CHARS = 100
 
 _REASONING_START = re.compile(r"\s*<(?:think|thinking|reasoning)>", re.IGNORECASE)
 # Some chat templates open the reasoning themselves, so only its end is in the reply.
@@ -31,7 +33,7 @@ _REFUSAL = re.compile(
     r" (?:help|assist|comply|fulfill?)\b(?! but\b)",
     re.IGNORECASE,
 )
-_OWN_KEYS = ("answer", "claims", "found", "fields")
+_OWN_KEYS = ("answer", "claims", "found", "look_for", "fields")
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _CONFIDENCE_WORDS = {"high": 0.9, "medium": 0.6, "low": 0.3}
 
@@ -42,6 +44,7 @@ class Reply(NamedTuple):
     form: Literal["json", "plain", "cut"]
     found: bool | None = None  # None if the reply does not say
     values: Mapping[str, Any] = {}  # its other keys, with those under `fields`
+    look_for: Sequence[str] = ()
 
 
 def parse_completion(text: str) -> tuple[str, list[Claim]]:
@@ -66,7 +69,7 @@ def read_reply(content: object, *, cut: bool = False, known_ids: Collection[str]
     values = {key: value for key, value in fields.items() if key not in _OWN_KEYS}
     if isinstance(fields.get("fields"), dict):
         values |= fields["fields"]
-    return Reply(answer, claims, "json" if structured else "plain", found, values)
+    return Reply(answer, claims, "json" if structured else "plain", found, values, _searches(fields.get("look_for")))
 
 
 def content_text(content: object) -> str:
@@ -213,6 +216,11 @@ def _claims(fields: dict[str, Any], sent: SentIds, whole: bool) -> list[Claim]:
 def _sources(value: Any, sent: SentIds) -> list[str]:
     texts = (_text(entry.get("id") if isinstance(entry, dict) else entry) for entry in _listed(value))
     return list(dict.fromkeys(id_ for text in texts for id_ in sent.cited(text)))
+
+
+def _searches(value: Any) -> list[str]:
+    texts = (" ".join(_text(entry).split())[:_SEARCH_CHARS] for entry in _listed(value))
+    return list(dict.fromkeys(filter(None, texts)))[:_MOST_SEARCHES]
 
 
 def _confidence(value: Any) -> float:

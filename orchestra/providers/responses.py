@@ -52,6 +52,7 @@ def response_from(request: CompletionRequest, provider: str, reply: Reply, **fie
         refused=refused,
         form=reply.form,
         found=found,
+        look_for=list(reply.look_for) if says_not_found else [],
         fields=values,
         **fields,
     )

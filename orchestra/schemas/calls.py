@@ -142,6 +142,7 @@ class AgentResponse(BaseModel):
     output_tokens: int | None = None
     reasoning_tokens: int = Field(default=0, exclude_if=not_)  # billed output that is not visible
     found: bool | None = Field(default=None, exclude_if=lambda found: found is None)  # as the reply says, if it does
+    look_for: list[str] = Field(default_factory=list, exclude_if=not_)  # words to search for, if it found nothing
     fields: dict[str, Any] = Field(default_factory=dict, exclude_if=not_)  # by name, as the model wrote them
     tool_calls: list[ToolCall] = Field(default_factory=list, exclude_if=not_)
     transcript: Transcript | None = Field(default=None, exclude_if=not_)  # until its round ends

@@ -135,6 +135,8 @@ def _as_written(reply: AgentResponse, request: CompletionRequest) -> str:
     written: dict[str, object] = {"answer": reply.content}
     if request.needs_sources:
         written |= {"claims": claims} if reply.found is None else {"claims": claims, "found": reply.found}
+    if reply.look_for:
+        written["look_for"] = reply.look_for
     if request.fields:
         written["fields"] = {key: reply.fields.get(field.name) for key, field in keyed(request.fields).items()}
     return to_json(written).decode()
