@@ -164,7 +164,7 @@ class Pipeline:
         return progress.finish(result)
 
     def _search(self, question: Question) -> Search:
-        return Search(question, self.knowledge, self.policy.retrieval_k)
+        return Search(question, self.knowledge.within(question.scope), self.policy.retrieval_k)
 
     def _planner(self, question: Question, spent: float = 0) -> Planner:
         return Planner(self._search(question), self.scenario.roles, self.scenario.profiles, self.policy, spent)

@@ -20,7 +20,7 @@ from orchestra.cli.access import (
     say,
     scenario_from,
 )
-from orchestra.cli.briefing import add_context_option, add_field_options, brief_from
+from orchestra.cli.briefing import add_context_option, add_field_options, add_scope_options, brief_from, scoping_from
 from orchestra.cli.delivery import Delivery
 from orchestra.cli.options import (
     MOCK_NOTICE,
@@ -48,6 +48,7 @@ def register(commands: Commands) -> None:
         add_question_options(parser)
         add_field_options(parser)
         add_context_option(parser)
+        add_scope_options(parser)
         add_batch_options(parser)
     add_stack_options(batch)
 
@@ -87,8 +88,11 @@ def submission_from(args: argparse.Namespace, questions: Questions | None = None
     questions = questions or QuestionFile(args.questions, choices_from(args))
     for note in questions.notes:
         say(printable(f"note: {note}"))
-    settings = (args.max_cost, args.priority, args.patience)
-    return Submission(scenario_from(args), questions, configs, brief, args.plugin, not args.no_cache, *settings)
+    settings = (args.max_cost, args.priority, args.patience, scoping_from(args))
+    submission = Submission(scenario_from(args), questions, configs, brief, args.plugin, not args.no_cache, *settings)
+    for note in submission.questions.notes:
+        say(printable(f"note: {note}"))
+    return submission
 
 
 def _prepare(submission: Submission, store: Store | None) -> None:

@@ -11,11 +11,12 @@ from orchestra.errors import InputError
 if TYPE_CHECKING:
     from orchestra.schemas.questions import Question
     from orchestra.sheets.brief import Brief
+    from orchestra.sheets.scoping import Scoping
 
 
 def add_instruction_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--instruction", default="", metavar="TEXT", help="goes into every prompt")
-    parser.set_defaults(field=[], fields=None, context_column=[])
+    parser.set_defaults(field=[], fields=None, context_column=[], scope_column=None, each_document=False)
 
 
 def add_field_options(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +34,19 @@ def add_context_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--context-column", action="append", metavar="HEADING", help="a column that the model sees too (repeatable)"
     )
+
+
+def add_scope_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scope-column", metavar="HEADING", help="a row sees only the files or folders that this column names"
+    )
+    parser.add_argument("--each-document", action="store_true", help="ask each question of each document")
+
+
+def scoping_from(args: argparse.Namespace) -> Scoping:
+    from orchestra.sheets.scoping import Scoping
+
+    return Scoping(args.scope_column, args.each_document)
 
 
 def brief_from(args: argparse.Namespace) -> Brief:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache, partial
 from typing import Any
@@ -16,6 +17,7 @@ from poincare_memory.temporal import to_utc
 from orchestra.retrieval.index import Index, build_index
 from orchestra.retrieval.names import leading_phrase
 from orchestra.retrieval.ranking import SHORTLIST, Hit, Ranker, Ranking
+from orchestra.retrieval.scopes import Scopes, lapse
 from orchestra.retrieval.sources import KEPT_RECORDS, MemorySource, ScenarioSource, Source, heading
 from orchestra.schemas.decay import parse_decay
 from orchestra.schemas.scenario import DATE_KEY, LOCATION_KEY, ControllerPolicy, KnowledgeItem, Scenario
@@ -25,6 +27,7 @@ __all__ = ["Aside", "Hit", "KnowledgeBase", "Ranking", "Record", "SharedIndex", 
 Aside = Callable[[Callable[[], Any]], Any]
 
 _MAX_LABEL_CHARS = 60
+_KEPT_SCOPES = 64
 _memory_indexes: WeakKeyDictionary[Memory, tuple[object, str | None, Index]] = WeakKeyDictionary()
 
 
@@ -89,6 +92,9 @@ class KnowledgeBase:
         kept = KEPT_RECORDS if memory is None else 0  # a caller may change a memory at any time
         self.record = lru_cache(kept)(self._record)
         self._label = lru_cache(kept)(self._branch_label)
+        self._scopes: tuple[Index, Scopes] | None = None
+        self._parts = lru_cache(_KEPT_SCOPES)(self._part)
+        self._part_ranker: Ranker | None = None
 
     @classmethod
     def of_memory(cls, memory: Memory) -> KnowledgeBase:
@@ -99,6 +105,28 @@ class KnowledgeBase:
         """Do now the slow work that the first search would do."""
         index = self._ranker().index
         self.aside(index.make_tables)
+
+    def within(self, scope: Sequence[str]) -> KnowledgeBase:
+        """The knowledge base of these files and folders alone; this one, if there are none."""
+        return self._parts(tuple(scope), self._ranker().index) if scope else self
+
+    def reading_order(self) -> list[str]:
+        """Every record that a search could find, as the documents have them."""
+        return self._ranker().reading_order()
+
+    def _part(self, scope: tuple[str, ...], index: Index) -> KnowledgeBase:
+        with self._lock:
+            if self._scopes is None or self._scopes[0] is not index:
+                self._scopes = index, self.aside(partial(Scopes, index, self._source))
+            scopes = self._scopes[1]
+        part = copy(self)
+        part._part_ranker = self.aside(lambda: self._ranker_of(scopes.part(scope)))
+        part.record = self._record_with_lapse  # type: ignore[assignment]
+        return part
+
+    def _record_with_lapse(self, id: str) -> Record:
+        record, why = self.record(id), lapse(self._source, id)
+        return replace(record, date=", ".join(filter(None, (record.date, why)))) if why else record
 
     def _record(self, id: str) -> Record:
         [weight] = self._source.time_weights([id])
@@ -148,14 +176,19 @@ class KnowledgeBase:
         label = branch.meta.get("domain") or root.meta.get("domain")
         return str(label or leading_phrase(branch.text) or branch.text[:_MAX_LABEL_CHARS])
 
+    def _ranker_of(self, index: Index) -> Ranker:
+        return Ranker(index, self._source, self._embedder, self._reranker)
+
     def _ranker(self) -> Ranker:
+        if self._part_ranker:
+            return self._part_ranker
         with self._lock:
             if isinstance(self._source, MemorySource):
                 index = _index_of(self._source, self._embedder)
             else:
                 index = self._current.index if self._current else self._load_index()
             if self._current is None or self._current.index is not index:
-                self._current = self.aside(partial(Ranker, index, self._source, self._embedder, self._reranker))
+                self._current = self.aside(partial(self._ranker_of, index))
             return self._current
 
     def _load_index(self) -> Index:

@@ -196,7 +196,7 @@ def _bm25(
     average = max(sum(leaves), 1) / max(len(leaves), 1)
     norms = (1 - _B + _B * np.array(lengths) / average).astype(np.float32)
     frequency = np.asarray(own_counts) / norms[postings] + np.asarray(heading_counts)
-    rarity = _idf(np.bincount(term_ids), len(records)).astype(np.float32)
+    rarity = idf(np.bincount(term_ids), len(records)).astype(np.float32)
     impacts = rarity[term_ids] * frequency * (_K1 + 1) / (frequency + _K1)
     return list(id_of), np.asarray(term_ids), postings, impacts
 
@@ -208,10 +208,10 @@ def _title_terms(record: MemoryRecord) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _rarity(holders: int, records: int) -> float:
-    return float(_idf(max(holders, 1), max(records, 1)))
+    return float(idf(max(holders, 1), max(records, 1)))
 
 
-def _idf(holders: int | NDArray[np.int64], records: int) -> NDArray[np.float64]:
+def idf(holders: int | NDArray[np.int64], records: int) -> NDArray[np.float64]:
     return np.asarray(np.log1p((records - holders + 0.5) / (holders + 0.5)))
 
 

@@ -129,6 +129,9 @@ class Ranker:
             required=frozenset(index.ids[position] for position in required),
         )
 
+    def reading_order(self) -> list[str]:
+        return [self.index.ids[position] for position in np.flatnonzero(self._eligible).tolist()]
+
     def shared_terms(self, query: str, ids: Iterable[str]) -> list[str]:
         positions = [self.index.position[id] for id in ids]
         return [term for term in self._rarities(query) if self.index.any_holds(positions, term)]

@@ -10,7 +10,7 @@ from operator import attrgetter
 from poincare_memory import DecayPolicy, Memory, MemoryRecord
 
 from orchestra.retrieval.names import title
-from orchestra.schemas.scenario import DATE_KEY, KnowledgeItem, memory_fields
+from orchestra.schemas.scenario import DATE_KEY, LOCATION_KEY, KnowledgeItem, memory_fields
 from orchestra.text.lines import one_line
 
 KEPT_RECORDS = 2048  # the size of each cache of what was worked out for a record
@@ -39,6 +39,16 @@ class ScenarioSource:
     def _make(self, id: str) -> MemoryRecord:
         item = self._items[id]
         return MemoryRecord(id=id, text=item.text, parent_id=item.parent, **memory_fields(item, self.now))
+
+    def places(self) -> Iterator[tuple[str, str | None, str]]:
+        """Each record's id, parent and location."""
+        return ((item.id, item.parent, item.location) for item in self._items.values())
+
+    def parent(self, id: str) -> str | None:
+        return self._items[id].parent
+
+    def has_dated_window(self, id: str) -> bool:
+        return bool(self._items[id].valid_from or self._items[id].valid_until)
 
     def days_ago(self, id: str) -> float | None:
         item = self._items[id]
@@ -76,6 +86,15 @@ class MemorySource:
 
     def get(self, id: str) -> MemoryRecord:
         return self.memory.get(id)
+
+    def places(self) -> Iterator[tuple[str, str | None, str]]:
+        return ((record.id, record.parent_id, record.meta.get(LOCATION_KEY, "")) for record in self)
+
+    def parent(self, id: str) -> str | None:
+        return self.memory.get(id).parent_id
+
+    def has_dated_window(self, id: str) -> bool:
+        return False
 
     def days_ago(self, id: str) -> float | None:
         # A memory stamps an undated record with the time at which it was added.

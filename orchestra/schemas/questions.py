@@ -20,6 +20,7 @@ class Question(BaseModel):
     fields: Declared = Field(default_factory=list, exclude_if=not_)
     context: dict[str, str] = Field(default_factory=dict, exclude_if=not_)  # by heading; searched for too
     instruction: str = Field(default="", exclude_if=not_)
+    scope: list[str] = Field(default_factory=list, exclude_if=not_)  # the only files and folders that it sees
 
 
 def lone_question(question: str | Question) -> Question:
@@ -34,4 +35,6 @@ def is_plain(question: Question) -> bool:
 
 def as_asked(question: Question) -> Question | None:
     """What a run keeps of its question, beyond the text, to build its prompts again."""
-    return None if is_plain(question) else question.model_copy(update={"input": {}, "expected": None})
+    if is_plain(question) and not question.scope:
+        return None
+    return question.model_copy(update={"input": {}, "expected": None})

@@ -9,7 +9,6 @@ from orchestra.errors import InputError
 from orchestra.schemas.declarations import declared_fields
 from orchestra.schemas.fields import FieldSpec
 from orchestra.schemas.questions import Question
-from orchestra.sheets.headers import plain_name
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.result_table import as_text
 
@@ -33,14 +32,7 @@ class Brief:
 
     def for_columns(self, layout: Layout) -> Brief:
         """This brief, with its columns spelled as the question file spells them."""
-        found = []
-        for heading in self.context_columns:
-            alike = [column for column in layout.columns if plain_name(column) == plain_name(heading)]
-            if not alike:
-                columns = ", ".join(map(repr, layout.columns[:20]))
-                raise InputError(f"--context-column: the questions have no column {heading!r}, only {columns}")
-            found.append(heading if heading in alike else alike[0])
-        return replace(self, context_columns=found)
+        return replace(self, context_columns=[layout.column(each, "--context-column") for each in self.context_columns])
 
     def give(self, question: Question, layout: Layout | None = None) -> Question:
         """The question with this brief. A field of its own takes the place of the brief's namesake."""

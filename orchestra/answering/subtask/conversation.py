@@ -47,6 +47,7 @@ class Conversation:
 
     def __init__(self, setting: Setting, question: Question, task: SubTask, transcript: Transcript) -> None:
         self.setting, self.question, self.task, self.transcript = setting, question, task, transcript
+        self.knowledge = setting.knowledge.within(question.scope)
         self.role = next(role for role in setting.scenario.roles if role.name == transcript.role)
         fields, policy = question.fields if transcript.fills_fields else [], setting.policy
         cites = policy.evidence == "records"
@@ -173,7 +174,7 @@ class Conversation:
         )
 
     def _lines(self, ids: Sequence[str]) -> dict[str, str]:
-        records = [self.setting.knowledge.record(id_) for id_ in ids]
+        records = [self.knowledge.record(id_) for id_ in ids]
         self._records.update((record.id, record) for record in records)
         return {each.id: prompt.record_line(each.id, each.text, each.date, each.heading) for each in records}
 

@@ -89,7 +89,7 @@ def _use(conversation: Conversation, states: dict[str, Any], call: ToolCall) -> 
         _tell(before, use, hook_limit_s)
         if tool is search:
             query = use.arguments["query"][:MAX_QUERY_CHARS]
-            found = [hit.id for hit in setting.knowledge.search(query, setting.policy.retrieval_k)]
+            found = [hit.id for hit in conversation.knowledge.search(query, setting.policy.retrieval_k)]
             outcome = Outcome(f"Found {len(found)} record(s).")
         else:
             # Not every type that is read from JSON can be pickled.

@@ -51,12 +51,15 @@ class Client:
         fields: Declarations = (),
         instruction: str = "",
         context_columns: str | Sequence[str] = (),
+        scope_column: str | None = None,
+        each_document: bool = False,
     ) -> Batch:
         """Start a batch.
 
         `scenario` is whatever `load_scenario` takes. `questions` is a file, or holds strings, rows with a `question`,
         or `Question`s, each of which may have fields of its own. `fields` is a pydantic model, or declarations such as
         `"Renews: boolean"`. The model sees `instruction` and each row's `context_columns` too.
+        A row sees only the files or folders in its `scope_column`. `each_document` asks each question of each document.
         `providers` is a providers file; without one, the batch uses those that the workers advertise.
         `column`, `sheet` and `encoding` settle what is ambiguous in the question file.
         """
@@ -67,6 +70,7 @@ class Client:
         from orchestra.sheets.brief import Brief
         from orchestra.sheets.formats import Choices
         from orchestra.sheets.questions import as_questions
+        from orchestra.sheets.scoping import Scoping
 
         columns = [context_columns] if isinstance(context_columns, str) else context_columns
         brief = Brief(declared_fields(fields), instruction, columns)
@@ -75,7 +79,10 @@ class Client:
             log.warning("%s", note)
         configs = load_providers(providers) if isinstance(providers, str | Path) else list(providers or ())
         scenario = load_scenario(scenario) if isinstance(scenario, str | Path) else scenario
-        submission = Submission(scenario, checked, configs, brief, (), cache, max_cost, priority, patience_s)
+        scoping = Scoping(scope_column, each_document)
+        submission = Submission(scenario, checked, configs, brief, (), cache, max_cost, priority, patience_s, scoping)
+        for note in submission.questions.notes:
+            log.warning("%s", note)
         with plain_errors():
             submission.prepare(self._store, log.warning)
             return Batch(self._store, submission.submit(self._store))

@@ -31,6 +31,7 @@ from orchestra.schemas.results import Row
 from orchestra.schemas.scenario import Scenario
 from orchestra.sheets.brief import Brief
 from orchestra.sheets.questions import Questions
+from orchestra.sheets.scoping import ScopedQuestions, Scoping
 
 CHUNK = 500
 LOADING_S = 3600  # what a submitter that died had loaded is gone after this
@@ -92,11 +93,13 @@ class Submission:
     max_cost: float | None = None
     priority: int | None = None
     patience_s: float | None = None
+    scoping: Scoping = field(default_factory=Scoping)
 
     def __post_init__(self) -> None:
         # A worker that lacks one of them, which might be what redacts, then refuses this batch's steps.
         if extra := [name for name in map(module_name, self.plugins) if name not in self.scenario.plugins]:
             self.scenario = self.scenario.model_copy(update={"plugins": [*self.scenario.plugins, *extra]})
+        self.questions = ScopedQuestions(self.questions, self.scenario, self.scoping)
         self.brief = self.brief.for_columns(self.questions.layout)
 
     def prepare(self, store: Store | None, warn: Callable[[str], None]) -> None:

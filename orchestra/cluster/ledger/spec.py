@@ -143,7 +143,9 @@ class BatchSpec:
     wording: int = 1  # of its prompts
 
     def to_json(self) -> str:
-        stored = asdict(self) | {"providers": [provider.to_dict() for provider in self.providers]}
+        stored: dict[str, Any] = asdict(self) | {"providers": [provider.to_dict() for provider in self.providers]}
+        if not self.layout.scopes:  # a worker that knows no scopes refuses only the batches that have them
+            del stored["layout"]["scopes"]
         return json.dumps({"pins" if name == "providers" else name: value for name, value in stored.items()})
 
     @staticmethod
