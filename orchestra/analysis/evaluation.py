@@ -146,6 +146,7 @@ def _measure(case: Case, row: Row) -> dict[str, Any]:
         "correct": row.correct,
         "outcome": outcome_of(case.question, row),
         "review": row.review,
+        "confidence": row.confidence,
         "sources": row.sources,
         "facet_recall": 1 - len(missing) / len(case.facets) if case.facets else None,
         "missing": missing,

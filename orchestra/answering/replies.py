@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from orchestra.schemas.calls import AgentResponse, marks
+from orchestra.text.verdicts import says_nothing_found
 
 NOT_FOUND = "The records do not say."
 
 
 def found_nothing(reply: AgentResponse) -> bool:
-    """The records do not say: a valid reply tells so with `found`, or else by giving no claims."""
-    return not reply.refused and reply.form == "json" and not (reply.claims if reply.found is None else reply.found)
+    """The records do not say: a valid reply tells so with `found`, or else in words and with no claims."""
+    if reply.refused or reply.form != "json":
+        return False
+    return not reply.claims and says_nothing_found(reply.content) if reply.found is None else not reply.found
 
 
 def has_answer(reply: AgentResponse) -> bool:

@@ -43,6 +43,7 @@ def make_row(question: Question, run: RunResult) -> Row:
         fields=result.fields,
         sources=list(dict.fromkeys(source for claim in result.claims for source in claim.sources)),
         review=result.review,
+        confidence=round(1 - result.uncertainty, 2) if result.answer and result.claims else None,
         correct=correct,
         cost_usd=None if None in costs else sum(cost or 0.0 for cost in costs),
         calls=len(costs),

@@ -14,6 +14,7 @@ from orchestra.providers.room import PLAIN_ROOM
 from orchestra.providers.tool_calls import read_tool_calls
 from orchestra.providers.vendors import OTHER, Vendor
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, marks
+from orchestra.text.verdicts import says_nothing_found
 
 _CACHE_READS = ("prompt_tokens_details.cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens")
 _CACHE_WRITES = (
@@ -36,7 +37,9 @@ def response_from(request: CompletionRequest, provider: str, reply: Reply, **fie
     values = written_values(request.fields, reply.values)
     # With no records to cite, an answer without claims is a whole one.
     found = reply.found if request.needs_sources else True
-    says_not_found = reply.form == "json" and not (reply.claims if found is None else found)
+    is_negative = not reply.claims and says_nothing_found(reply.answer) if found is None else not found
+    says_not_found = reply.form == "json" and is_negative
+    answers_anyway = says_not_found and bool(reply.claims) and not says_nothing_found(reply.answer)
     if says_not_found:
         reply, values = reply._replace(claims=[]), {}
     is_empty = not (reply.answer or values or says_not_found)
@@ -56,6 +59,7 @@ def response_from(request: CompletionRequest, provider: str, reply: Reply, **fie
         fields=values,
         **fields,
     )
+    marks(response).answers_anyway = answers_anyway
     marks(response).no_evidence = (says_not_found or request.raw) and not refused
     return response
 

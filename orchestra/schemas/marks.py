@@ -38,6 +38,7 @@ class Marks:
     cache_write = _Mark(int)  # and those written to it
     no_evidence = _Mark(bool)  # its length says nothing of the provider's health
     empty = _Mark(bool)  # the model wrote no text
+    answers_anyway = _Mark(bool)  # it says `found: false`, yet gave an answer with claims
     starved_at = _Mark(int)  # the room that it had, if thinking left too little for the answer
     cut_prompt = _Mark(str)  # the server read only part of the prompt: how much, and the remedy
     # From the gate:

@@ -121,6 +121,7 @@ class Row(BaseModel):
     fields: dict[str, FieldValue] = Field(default_factory=dict)
     sources: list[str] = Field(default_factory=list)
     review: list[str] = Field(default_factory=list)
+    confidence: float | None = None  # from 0 to 1; None without an answer that has claims
     correct: bool | None = None
     cost_usd: float | None = 0.0  # None is unpriced, never free
     calls: int = 0

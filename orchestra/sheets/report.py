@@ -42,6 +42,7 @@ def _entry(row: Row, layout: Layout) -> dict[str, Any]:
         "status": row.status,
         "review": row.review,
         "marked": needs_review(row),
+        "confidence": row.confidence,
         "cost": row.cost_usd,
         "correct": row.correct,
         "quotes": [[quote.source, quote.location, quote.date, quote.text] for quote in quotes_of(row)],

@@ -24,7 +24,7 @@ from orchestra.sheets.layout import Layout
 
 Cell = str | bool | int | float | date | None
 
-ADDED = ("answer", "status", "sources", "review", "cost_usd", "correct")
+ADDED = ("answer", "status", "sources", "review", "confidence", "cost_usd", "correct")
 FIRST_DAY = date(1900, 3, 1)  # spreadsheets have no earlier dates, or disagree on them
 
 _LINE_BREAK = re.compile(r"\r\n?|[\v\f]")
@@ -141,7 +141,7 @@ def _key(name: str) -> str:
 def _added_cells(row: Row) -> list[Cell]:
     sources = "\n".join(map(_citation, quotes_of(row)))
     cost = "unpriced" if row.cost_usd is None else float(f"{row.cost_usd:.10g}")
-    return [_fit(row.answer), row.status, _fit(sources), _fit("\n".join(row.review)), cost, row.correct]
+    return [_fit(row.answer), row.status, _fit(sources), _fit("\n".join(row.review)), row.confidence, cost, row.correct]
 
 
 def _field_cells(row: Row) -> dict[str, Cell]:

@@ -15,7 +15,7 @@ from orchestra.sheets.layout import Layout
 from orchestra.sheets.result_table import Cell, Table, as_text, tabulate
 
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
-WIDTHS = {"answer": 60, "status": 13, "sources": 80, "review": 40, "cost_usd": 13, "correct": 11}
+WIDTHS = {"answer": 60, "status": 13, "sources": 80, "review": 40, "confidence": 14, "cost_usd": 13, "correct": 11}
 WIDEST = 50  # of the user's columns, in characters
 SAMPLE = 200  # rows that decide the widths
 TALLEST = 12  # lines; a row that fills the window cannot be scrolled through

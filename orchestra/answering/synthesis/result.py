@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from orchestra.answering.replies import NOT_FOUND, found_nothing, has_answer, is_over_budget, is_settled
+from orchestra.answering.synthesis.disagreement import disagreeing_parts
 from orchestra.answering.synthesis.fusion import find_conflicts, fuse_claims
 from orchestra.answering.synthesis.objectives import score_objectives, uncertainty, weighted_sum
 from orchestra.schemas.calls import AgentResponse, Claim, marks
@@ -15,6 +17,7 @@ from orchestra.schemas.results import RowStatus, SynthesisResult
 _SENTENCE_END = re.compile(r"(?<=[.!?] )|(?<=[\n。])")
 _MIN_SENTENCE = 20  # characters; a shorter piece may be "Yes." or "Dr.", which can recur and mean something new
 _MAX_QUOTE = 200
+_LOW_CONFIDENCE = 0.5  # which is also what a claim that states none is given
 
 
 def synthesize(
@@ -29,12 +32,15 @@ def synthesize(
 ) -> SynthesisResult:
     """Fuse and score `responses`, which hold one reply for each sub-task that was asked."""
     claims = fuse_claims(responses)
-    conflicts = find_conflicts(claims)
+    conflicts = [f"conflict: {_cite(one)} against {_cite(other)}" for one, other in find_conflicts(claims)]
+    conflicts = conflicts or [
+        f'conflict: one part answers "{_short(one.content)}" and another "{_short(other.content)}"'
+        for one, other in disagreeing_parts(plan, responses)
+    ]
     scores = vars(score_objectives(plan, responses, claims, recency_weights, spent, budget))
     weighted_score, constraints_met, violated = weighted_sum(scores, weights, constraints)
     status = _status(plan, responses)
-    review = [f"conflict: {_cite(one)} against {_cite(other)}" for one, other in conflicts]
-    review += [*_source_problems(claims, responses), *_gaps(plan, responses)]
+    review = [*conflicts, *_source_problems(claims, responses), *_own_doubts(responses), *_gaps(plan, responses)]
     return SynthesisResult(
         answer=NOT_FOUND if status == "not_found" else compose_answer(plan, claims, responses),
         claims=claims,
@@ -88,6 +94,16 @@ def _source_problems(claims: Sequence[Claim], responses: Sequence[AgentResponse]
             yield f"unsupported claim: {_cite(claim)} has a number that is not in its sources"
     if any(claim.sources for claim in claims):
         yield from (f"unsupported claim: {_cite(claim)} has no source" for claim in claims if not claim.sources)
+
+
+def _own_doubts(responses: Sequence[AgentResponse]) -> Iterator[str]:
+    for reply in responses:
+        if marks(reply).answers_anyway and found_nothing(reply):
+            yield f'conflict: a reply says that it found nothing, yet answers "{_short(reply.content)}"'
+        elif has_answer(reply) and reply.claims:
+            confidence = fmean(claim.confidence for claim in reply.claims)
+            if confidence < _LOW_CONFIDENCE:
+                yield f'low confidence: the model gives {confidence:.2f} for "{_short(reply.content)}"'
 
 
 def _gaps(plan: Plan, responses: Sequence[AgentResponse]) -> Iterator[str]:
