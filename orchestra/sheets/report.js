@@ -105,7 +105,7 @@ function showFieldHeadings() {
   const names = fieldNames.map((name) => (taken.includes(fold(name)) ? `${name} (field)` : name));
   const headings = sharesColumn ? [make("th", "", "Fields")] : names.map((name) => make("th", "field", name));
   headings.forEach((heading) => (heading.scope = "col"));
-  byId("headings").lastElementChild.before(...headings);
+  byId("confidence").before(...headings);
   byId("headings").classList.toggle("with-fields", headings.length > 0);
 }
 
@@ -119,6 +119,7 @@ function addLine(row) {
     make("td", "", make("button", "", make("span", "text", row.question))),
     make("td", "", make("div", "text", row.answer)),
     ...fieldCells(row),
+    make("td", "confidence", row.confidence?.toFixed(2) ?? ""),
     make("td", "", ...tags),
   );
   line.row = row;

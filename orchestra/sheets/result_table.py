@@ -111,10 +111,15 @@ def _header(
     header = [_fit(name) for name in columns]
     keys = [_key(name) for name in header]
     suffix = ""
-    if any(keys[place] in added for place in used):
+    if any(keys[place] in added and keys[place] != "confidence" for place in used):
         suffixes = (f" ({number})" for number in itertools.count(2))
         suffix = next(end for end in suffixes if not any(name + end in keys for name in added))
-    taken = {keys[place] for place in used} | {name + suffix for name in added}
+    headings = {name: name + suffix for name in added}
+    taken = {keys[place] for place in used}
+    # Many sheets have a confidence of their own, which is no sign of an earlier run.
+    while headings["confidence"] in taken | {_key(name + suffix) for name in fields}:
+        headings["confidence"] += " (model)"
+    taken.update(headings.values())
 
     def place_of(heading: str) -> int:
         if _key(heading) in keys:
@@ -131,7 +136,7 @@ def _header(
 
     places = {added[0]: place_of(added[0] + suffix)}
     field_places = {name: field_place(name) for name in fields}
-    return header, places | {name: place_of(name + suffix) for name in added[1:]}, field_places
+    return header, places | {name: place_of(headings[name]) for name in added[1:]}, field_places
 
 
 def _key(name: str) -> str:

@@ -18,11 +18,13 @@ _NOTHING = re.compile(
             r"(?:\bnot|n['’]t|cannot) (?:\w+ly |be )?(?:say|state[ds]?|mention|specif|answer|determin|know\b)",
             rf"\b{_RECORDS} (?:\w+ ){{0,2}}(?:do|does|did)(?: not|n['’]t) (?:\w+ly )?"
             r"(?:contain|provide|include|give|cover|address|indicate|discuss|describe|show|tell|list|name)",
-            r"\b(?:no|not enough|insufficient|(?:not|n['’]t) \w+ (?:any|enough)) (?:\w+ )?(?:information|mention|answer)\b"
+            r"\b(?:no|not enough|insufficient|(?:not|n['’]t) \w+ (?:any|enough)) "
+            r"(?:\w+ )?(?:information|mention|answer)\b"
             r"(?! (?:is|was|will be) (?!available|given|provided|found))",
             rf"\b(?:not|nothing) (?:\w+ ){{0,2}}in (?:the|these) (?:\w+ )?{_RECORDS}",
             r"\b(?:none of the (?:\w+ )?records|no (?:relevant )?records? (?:say|state|mention|answer))",
-            r"(?:could(?: not|n['’]t)|cannot|can['’]t|unable to) (?:find|determine|tell)|\b(?:found nothing|are silent)",
+            r"(?:could(?: not|n['’]t)|cannot|can['’]t|unable to) (?:find|determine|tell)",
+            r"\b(?:found nothing|are silent)",
             r"^\W*(?:unknown|not[ _]found|nothing(?: found)?|not (?:available|provided|given)|no idea|n/a)\W*$",
             r"keine (?:\w+ )?(?:angabe|information|auskunft)|nicht (?:angegeben|erwähnt|hervor)|sagen (?:\w+ )?nichts",
             r"\bne (?:le |l['’])?(?:disent|précisent|mentionnent)|n['’]indiquent|aucune (?:information|mention)",

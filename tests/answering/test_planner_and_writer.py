@@ -85,7 +85,13 @@ def test_a_model_writes_from_the_claims():
 
 @pytest.mark.parametrize(
     "bad",
-    [RuntimeError("down"), CAPPED, reply("Zeph […]", form="cut"), reply("Since 1987.", form="plain"), reply("Unsaid.")],
+    [
+        RuntimeError("down"),
+        CAPPED,
+        reply("Zeph […]", form="cut"),
+        reply("Since 1987.", form="plain"),
+        reply("No idea."),
+    ],
 )
 def test_the_composed_answer_outlasts_a_failed_writer(bad):
     result, _ = run(SUPPLIER, OFFICE, bad, writer="model")

@@ -11,7 +11,7 @@ from orchestra.sheets.layout import Layout
 from orchestra.sheets.results import WRITERS, check_output, write_rows
 from tests.sheets.rows import QUOTE, row
 
-ADDED = ["answer", "status", "sources", "review", "cost_usd"]
+ADDED = ["answer", "status", "sources", "review", "confidence", "cost_usd"]
 
 
 def read_csv(path):
@@ -36,11 +36,12 @@ def table(request, tmp_path):
 def test_the_users_columns_come_first_even_after_a_failed_row(table):
     failed = row("007", "", status="failed", review=["error: down", "no source"], cost_usd=None)
     good = row("8", "Café", [QUOTE, QUOTE], sources=["leave-1", "b"], cost_usd=0.1 + 0.2, input={"Team": ["é"]})
+    good.confidence = 0.85
     sources = "[leave-1] hr/leave.md > Holidays (2024-03-01): “Staff get 25 days.”\n[b]"
     assert table([failed, good], "Team", "Ref", "question", id_column="Ref") == [
         ["Team", "Ref", "question", *ADDED],
-        ["", "007", "q", "", "failed", "", "error: down\nno source", "unpriced"],
-        ['["é"]', "8", "q", "Café", "answered", sources, "", "0.3"],
+        ["", "007", "q", "", "failed", "", "error: down\nno source", "", "unpriced"],
+        ['["é"]', "8", "q", "Café", "answered", sources, "", "0.85", "0.3"],
     ]
 
 
@@ -64,6 +65,11 @@ def test_a_namesake_with_data_is_kept_through_reruns(table):
     again = table([row(answer="new", input=dict(zip(header[1:], line[1:], strict=True)))], *header)
     assert again[0] == header + [f"{name} (3)" for name in ADDED]
     assert again[1][: len(line) + 1] == [*line, "new"]
+
+
+def test_a_confidence_of_the_users_own_renames_only_ours(table):
+    header, line = table([row(input={"Confidence": "high"}, confidence=0.5)], "question", "Confidence")
+    assert (header[2], line[1], line[header.index("confidence (model)")]) == ("answer", "high", "0.5")
 
 
 def test_awkward_text_leaves_the_file_whole(table):
@@ -100,7 +106,7 @@ def test_the_workbook_is_ready_to_review(tmp_path):
     ]
     write_rows(tmp_path / "out.xlsx", rows, Layout(("n", "question")))
     sheet = load_workbook(tmp_path / "out.xlsx").active
-    assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", "A1:G4")
+    assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", "A1:H4")
     assert (sheet["A2"].value, sheet["A3"].value) == (-5, "100000000000000001")
     assert [cell.fill.fill_type for cell in sheet["C"][1:]] == [None, "solid", "solid"]
     assert all(cell.alignment.wrap_text for line in sheet for cell in line)

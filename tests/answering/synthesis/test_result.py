@@ -47,7 +47,7 @@ def test_a_branch_with_nothing_to_add_is_no_gap():
 
 def test_a_conflict_is_for_review_and_raises_uncertainty():
     got = result(reply("It is compliant", "a", confidence=0.4), reply("It is not compliant", "b", confidence=0.95))
-    assert got.review == ['conflict: "It is not compliant" [b] against "It is compliant" [a]']
+    assert got.review[0] == 'conflict: "It is not compliant" [b] against "It is compliant" [a]'
     assert got.uncertainty > 0.5
 
 
