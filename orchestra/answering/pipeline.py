@@ -2,7 +2,7 @@
 
 `Orchestrator.run` and the cluster both call them. Tools apart, they do no I/O and are deterministic, so any process
 can run any step from a `Progress`, and run it again after a crash. A question is answered in rounds of steps, and a
-round's stage says whether its calls plan, answer, refine or write.
+round's stage says whether its calls plan, answer, refine, write or check.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from orchestra.answering.checker import Checker
 from orchestra.answering.planning.budget import fund_round
 from orchestra.answering.planning.graph import chains
 from orchestra.answering.planning.planner import Planner, extra_call
@@ -63,6 +64,7 @@ class Pipeline:
         self.setting = Setting(scenario, self.policy, self.knowledge, plugins or Plugins())
         self._roles = {role.name: role for role in scenario.roles}
         self._scorer = Scorer(self.knowledge, self.policy)
+        self._checker = Checker(scenario, self.policy)
 
     def run(self, question: Question, caller_for: Callable[[int], Caller]) -> RunResult:
         """All the rounds, one after another. `caller_for` gives the caller of each round."""
@@ -94,7 +96,11 @@ class Pipeline:
                 return progress
             progress.note("plan: by the rules, as total_budget does not cover a planning call and an answer")
         progress.steps = self._first_steps(progress)
-        return progress if progress.steps else self._finish(progress, self._scorer.score(progress))
+        return (
+            progress
+            if progress.steps
+            else progress.finish(self._completed(progress, self._scorer.score(progress), None))
+        )
 
     def answer(
         self, progress: Progress, step: Step, done: Mapping[str, AgentResponse], caller: Caller
@@ -116,6 +122,8 @@ class Pipeline:
         elif progress.stage == "write":
             start.stage, start.first_turn = "write", turn_after(progress.responses())
             start.facts, start.findings = writing_material(progress.responses())
+        elif progress.stage == "check":
+            self._checker.brief(start, progress)
         elif outcome := self._gather(start, progress, step, done):
             return outcome
         log.info("execute %s as %s (profile %s, %d records)", task.id, task.role, step.profile, len(start.record_ids))
@@ -129,6 +137,8 @@ class Pipeline:
         if progress.stage == "plan":
             progress.plan = self._adopt_plan(progress, done.get("plan"))
             return progress.next_round("answer", self._first_steps(progress))
+        if progress.stage == "check":
+            return self._checker.end(progress, done.get("check"))
         result = self._scorer.score(progress)
         if progress.stage != "write" and not any(map(is_over_budget, done.values())):
             if steps := self._refining_steps(progress, result):
@@ -137,13 +147,15 @@ class Pipeline:
                 return progress.next_round("write", steps)
         elif progress.stage == "write" and self._wants_writer(progress, result):
             result.answer = self._written_answer(progress, done.get("write")) or result.answer
-        return self._finish(progress, result, done.get("write"))
+        return self._checker.begin(progress, self._completed(progress, result, done.get("write")))
 
     def abandon(
         self, progress: Progress, done: Mapping[str, AgentResponse], status: RowStatus, reason: str
     ) -> RunResult:
         """End now with `status`, keeping what was answered. Giving up a later round spoils no whole answer."""
         progress = self._scorer.close_round(progress, done)
+        if progress.stage == "check":
+            return self._checker.end(progress, done.get("check"), reason)
         result = self._scorer.score(progress)
         progress.note(f"abandon: {reason}")
         lacks_fields = _filler(progress) == "write" and "write" not in done
@@ -152,16 +164,17 @@ class Pipeline:
             result.review.insert(0, f"error: {reason}")
             if not any(map(has_answer, progress.replies.values())):
                 result.answer = ""
-        return self._finish(progress, result, done.get("write"))
+        self._checker.forgo(progress, result, reason)
+        return progress.finish(self._completed(progress, result, done.get("write")))
 
-    def _finish(self, progress: Progress, result: SynthesisResult, written: AgentResponse | None = None) -> RunResult:
+    def _completed(self, progress: Progress, result: SynthesisResult, written: AgentResponse | None) -> SynthesisResult:
         if written and (cut := marks(written).cut_prompt):
             result.review.append(f"error: {cut}")
         if filler := _filler(progress):
             reply = written if filler == "write" else progress.replies.get(filler)
             cited = [self.knowledge.record(id_).text for claim in result.claims for id_ in claim.sources]
             fill_fields(result, progress.question, reply, cited if self.policy.evidence == "records" else None)
-        return progress.finish(result)
+        return result
 
     def _search(self, question: Question) -> Search:
         return Search(question, self.knowledge.within(question.scope), self.policy.retrieval_k)
@@ -249,6 +262,7 @@ class Pipeline:
         return reply.content.strip() if reply and not fault else None
 
     def _funded(self, progress: Progress, wanted: list[tuple[SubTask, Aim]], kept_back: float = 0) -> list[Step]:
+        kept_back += self._checker.kept_back(progress)
         budgets = fund_round([task for task, _ in wanted], progress.replies, self.policy, progress.spent + kept_back)
         return [
             self._step(task.model_copy(update={"skipped": False, "budget": budgets[task.id]}), aim)

@@ -1,8 +1,9 @@
-"""A question between its rounds: an optional plan, the answers, any refinements, an optional writing."""
+"""A question between its rounds: an optional plan, the answers, any refinements, an optional writing and check."""
 
 from __future__ import annotations
 
 import logging
+from operator import not_
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationInfo, field_serializer, field_validator
@@ -16,7 +17,7 @@ from orchestra.schemas.results import RunResult, SynthesisResult
 
 log = logging.getLogger(__name__)
 
-Stage = Literal["plan", "answer", "refine", "write"]
+Stage = Literal["plan", "answer", "refine", "write", "check"]
 
 
 class Step(BaseModel):
@@ -41,6 +42,7 @@ class Progress(BaseModel):
     spent: float = 0.0  # in the policy's units
     trace: list[str] = Field(default_factory=list)
     transcripts: list[Transcript] = Field(default_factory=list)
+    unchecked: SynthesisResult | None = Field(default=None, exclude_if=not_)  # while the checker reads it
 
     @field_serializer("question")
     def _only_its_text(self, question: Question) -> str:

@@ -51,7 +51,7 @@ class Scorer:
                     closed.note(f"fit: {id_} was too long for the model, and lost {', '.join(dropped)}")
             if reply.provider and not is_over_budget(reply):
                 closed.spent += step.subtask.cost
-            if progress.stage in ("plan", "write"):
+            if progress.stage in ("plan", "write", "check"):
                 continue
             closed.tried.append((id_, step.aim))
             if progress.stage == "answer" or self._improves(closed, id_, reply):

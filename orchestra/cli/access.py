@@ -109,7 +109,10 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
 
     outputs = filter(None, (getattr(args, option, None) for option in ("out", "report", "save_layout")))
     _, *inputs = input_paths(args) or [Path()]  # the first is the scenario
-    return open_scenario(args.scenario, leave_out=[*inputs, *outputs])
+    scenario = open_scenario(args.scenario, leave_out=[*inputs, *outputs])
+    if checker := getattr(args, "checker", None):
+        return scenario.model_copy(update={"policy": scenario.policy.model_copy(update={"checker": checker})})
+    return scenario
 
 
 @contextmanager

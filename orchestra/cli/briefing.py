@@ -14,7 +14,14 @@ if TYPE_CHECKING:
     from orchestra.sheets.scoping import Scoping
 
 
+def add_checker_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--checker", choices=("model", "none"), help="with model, a second call checks each answer against its quotes"
+    )
+
+
 def add_instruction_option(parser: argparse.ArgumentParser) -> None:
+    add_checker_option(parser)
     parser.add_argument("--instruction", default="", metavar="TEXT", help="goes into every prompt")
     parser.set_defaults(field=[], fields=None, context_column=[], scope_column=None, each_document=False)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestra.cli.access import SCENARIO_HELP, Commands, add_command, printable, say, scenario_from
-from orchestra.cli.briefing import add_field_options, question_from
+from orchestra.cli.briefing import add_checker_option, add_field_options, question_from
 from orchestra.cli.options import (
     MOCK_NOTICE,
     add_provider_options,
@@ -44,6 +44,7 @@ def register(commands: Commands) -> None:
     evaluate = add("eval", evaluate_tasks, "measure answers to a scenario's tasks, or to a question file")
     evaluate.add_argument("questions", metavar="QUESTIONS", nargs="?", help="a file with `expected`, and maybe `gold`")
     add_question_options(evaluate)
+    add_checker_option(evaluate)
     for parser in (run, evaluate):
         add_provider_options(parser)
         parser.add_argument("--degrade-after", type=count, metavar="N", help="the first mock degrades after N calls")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -70,7 +71,7 @@ class Router:
         """The first usable reply, else the last refused one. A provider's exception never escapes."""
         call_log = journal or CallLog()
         replies: list[AgentResponse] = []
-        for name in self._route(profile_name):
+        for name in self._route(profile_name, request.subtask.avoid_providers):
             provider = self.providers[name]
             last = None
             for sized in attempts(provider, request, replies) if isinstance(provider, ChatProvider) else [request]:
@@ -94,9 +95,9 @@ class Router:
         """Advance every cooldown by one call."""
         self._ticks += 1
 
-    def _route(self, profile_name: str) -> list[str]:
+    def _route(self, profile_name: str, avoid: Collection[str] = ()) -> list[str]:
         profile = self.profiles.get(profile_name) or CapabilityProfile(name="any", provider=next(iter(self.providers)))
-        return route(profile, list(self.providers), self._cooling(), self._load)
+        return route(profile, list(self.providers), self._cooling(), self._load, avoid)
 
     def _try(
         self, provider: Provider, request: CompletionRequest, attempt: int, call_log: CallLog

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from orchestra.providers.room import Sized, room_kept
@@ -17,11 +17,19 @@ def prompt_window(providers: Iterable[Sized]) -> int | None:
 
 
 def route(
-    profile: CapabilityProfile, providers: Sequence[str], cooling: Mapping[str, float], load: Mapping[str, float]
+    profile: CapabilityProfile,
+    providers: Sequence[str],
+    cooling: Mapping[str, float],
+    load: Mapping[str, float],
+    avoid: Collection[str] = (),
 ) -> list[str]:
-    """The providers that may serve a profile, best first. `cooling` holds the time that each has left to wait."""
+    """The providers that may serve a profile, best first. `cooling` holds the time that each has left to wait.
+
+    Those in `avoid` serve only if there is no other.
+    """
     if profile.pin_provider and profile.provider in providers:
         return [profile.provider]
+    providers = [name for name in providers if name not in avoid] or providers
     return sorted(
         providers, key=lambda name: (max(0.0, cooling.get(name, 0.0)), name != profile.provider, load.get(name, 0.0))
     )

@@ -16,7 +16,7 @@ from orchestra.schemas.plans import SubTask
 from orchestra.schemas.reply_schemas import with_id_enum
 
 Message = dict[str, Any]  # one chat message, in OpenAI's shape
-Purpose = Literal["plan", "answer", "write"]  # what a step's prompt asks for
+Purpose = Literal["plan", "answer", "write", "check"]  # what a step's prompt asks for
 
 
 class Quote(BaseModel):

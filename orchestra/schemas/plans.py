@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import not_
+
 from pydantic import BaseModel, Field
 
 
@@ -21,6 +23,7 @@ class SubTask(BaseModel):
     budget: float = 0.0
     skipped: bool = False
     evidence_ids: list[str] = Field(default_factory=list)  # records found while planning, best first
+    avoid_providers: list[str] = Field(default_factory=list, exclude_if=not_)  # if any other can make the call
 
 
 class Plan(BaseModel):

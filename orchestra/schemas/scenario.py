@@ -225,6 +225,7 @@ class ControllerPolicy(_Strict):
     evidence: Literal["records", "row"] = "records"  # with "row", nothing is searched or split, and no source is due
     planner: Literal["rules", "model"] = "rules"
     writer: Literal["rules", "model"] = "rules"  # who writes the answer when several sub-tasks gave one
+    checker: Literal["none", "model"] = "none"  # who says whether the quotes support the answer
     max_turns: int = Field(default=6, ge=1, le=50)  # model calls of one sub-task that has tools
 
     @field_validator("decay")

@@ -61,6 +61,9 @@ class Planner:
     def _funded(self, draft: Callable[[int, float], Plan]) -> Plan:
         left = self.policy.total_budget - self.spent
         plan = draft(self.policy.max_subtasks, left)
+        if self.policy.checker == "model" and plan.subtasks[1:]:  # the check is worth more than a last part
+            rest = left - extra_call("check", plan, self.roles, self.profiles).cost
+            left = rest if rest >= max(*(task.cost for task in plan.subtasks), self.policy.min_budget) else left
         if self.search.question.fields and plan.subtasks[1:]:
             # One more call will decide the fields. If the budget lacks room for that, the question is not split.
             rest = left - extra_call("write", plan, self.roles, self.profiles).cost

@@ -134,7 +134,7 @@ class Conversation:
             tools=[tool.schema for tool, _ in self.tools.values()],
             must_answer=bool(self.tools) and self.is_last_turn,
             turn=self.number,
-            raw=stage == "plan",
+            raw=stage in ("plan", "check"),
             fields=list(self._ask.fields),
             background=self.question.context,
             needs_sources=self._ask.needs_sources and not (stage == "write" and self._ask.fields),
@@ -160,14 +160,14 @@ class Conversation:
 
     def _open(self) -> None:
         transcript, tree = self.transcript, self.tree
-        if transcript.stage != "plan":
+        if transcript.stage in ("answer", "write"):
             for note in self.setting.scenario.notes:
                 if not note.roles or self.role.name in note.roles:
                     tree.insert(component_of(note))
         # A sub-task goes on from the turns of those that it builds on, of which only the answers are sent again.
         tree.turn = transcript.first_turn
         prompt.add_header(tree, self._ask, self.role.system_prompt, bool(self.tools))
-        if transcript.stage != "write" and self._ask.needs_sources:
+        if transcript.stage in ("plan", "answer") and self._ask.needs_sources:
             prompt.add_records(tree, self._lines(transcript.record_ids))
         prompt.add_task(
             tree, self._ask, self.task.question, transcript.findings, transcript.instruction, transcript.facts

@@ -108,7 +108,7 @@ class GatedCaller(Caller):
         lease = self._lease
         if saved := lease.reply(lease.step, request.turn):
             return _reply_to(request, saved)
-        eligible = self._job.route(profile_name, {}, dict(self._providers.in_flight))
+        eligible = self._job.route(profile_name, {}, dict(self._providers.in_flight), request.subtask.avoid_providers)
         failures = {
             each.key: _reply_to(request, text)
             for each in eligible

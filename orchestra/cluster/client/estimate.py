@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -17,7 +17,7 @@ from orchestra.cluster.ledger.store import Store, key
 from orchestra.plugins.loading import Plugins, check_loaded
 from orchestra.providers.room import PLAIN_ROOM, USUAL_REPLY, room_for
 from orchestra.providers.routing import prompt_window, route
-from orchestra.schemas.calls import AgentResponse, CompletionRequest, sent_bytes
+from orchestra.schemas.calls import AgentResponse, CompletionRequest, changed, sent_bytes
 from orchestra.schemas.questions import Question
 from orchestra.schemas.scenario import Scenario
 
@@ -66,13 +66,13 @@ class Estimate(Caller):
         counted = provider.vendor.counted(math.ceil(read), math.ceil(written), room) | {"rpm": 1}
         return min((getattr(provider, limit) or math.inf) / max(amount, 1) for limit, amount in counted.items())
 
-    def _eligible(self, profile_name: str) -> list[ProviderSpec]:
+    def _eligible(self, profile_name: str, avoid: Collection[str] = ()) -> list[ProviderSpec]:
         profile = next(profile for profile in self.scenario.profiles if profile.name == profile_name)
         by_name = {provider.name: provider for provider in self.providers}
-        return [by_name[name] for name in route(profile, list(by_name), {}, {})]
+        return [by_name[name] for name in route(profile, list(by_name), {}, {}, avoid)]
 
     def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
-        eligible, sent = self._eligible(profile_name), sent_bytes(request)
+        eligible, sent = self._eligible(profile_name, request.subtask.avoid_providers), sent_bytes(request)
         if self.store and self.use_cache:
             for reply in filter(
                 None, self.store.redis.mget(key("cache", cache_digest(each, sent)) for each in eligible)
@@ -88,7 +88,7 @@ class Estimate(Caller):
         self.least_cost += provider.cost(read, 0)
         self.most_cost += provider.most_cost(read, room)
         self._demand[frozenset(eligible)].append(len(sent))
-        return Rehearsal().call(request, profile_name)
+        return changed(Rehearsal().call(request, profile_name), provider=provider.name)
 
     def least_seconds(self) -> float:
         """At the declared limits, with work spilling wherever it may. Zero if they set no bound."""

@@ -8,6 +8,7 @@ import math
 import threading
 import time
 import zlib
+from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -73,10 +74,12 @@ class Job:
     pipeline: Pipeline
     profiles: dict[str, CapabilityProfile]
 
-    def route(self, profile: str, cooling: dict[str, float], load: dict[str, float]) -> list[ProviderSpec]:
+    def route(
+        self, profile: str, cooling: dict[str, float], load: dict[str, float], avoid: Collection[str] = ()
+    ) -> list[ProviderSpec]:
         """The batch's providers that may serve a profile, best first."""
         providers = {provider.name: provider for provider in self.spec.providers}
-        return [providers[name] for name in route(self.profiles[profile], list(providers), cooling, load)]
+        return [providers[name] for name in route(self.profiles[profile], list(providers), cooling, load, avoid)]
 
 
 @dataclass

@@ -60,5 +60,5 @@ class Dispatcher:
         view, name = capacity.view, step_name(progress, step)
         cooling = {provider.name: 1.0 for provider in job.spec.providers if not view.is_up(provider)}
         load = {provider.name: view.health(provider).number("flying") for provider in job.spec.providers}
-        ranked = job.route(step.profile, cooling, load)
+        ranked = job.route(step.profile, cooling, load, step.subtask.avoid_providers)
         return [provider for provider in ranked if not lease.failure(name, lease.turns_done(name), provider)] or ranked
