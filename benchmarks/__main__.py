@@ -6,7 +6,7 @@ import platform
 import statistics
 from functools import partial
 
-from benchmarks import cluster_rates, documents, forms, one_process, quota
+from benchmarks import cluster_rates, documents, forms, one_process, quota, scopes
 
 MEASURES = {
     "slots": cluster_rates.slots,
@@ -20,6 +20,7 @@ MEASURES = {
     "long_pdf": documents.long_pdf,
     "records": one_process.records,
     "startup": one_process.startup,
+    "each_document": scopes.each_document,
 }
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestra.cli.access import SCENARIO_HELP, Commands, add_command, printable, say, scenario_from
-from orchestra.cli.briefing import add_checker_option, add_field_options, question_from
+from orchestra.cli.briefing import add_checker_option, add_field_options, add_scope_options, question_from, scoping_from
 from orchestra.cli.options import (
     MOCK_NOTICE,
     add_provider_options,
@@ -45,6 +45,7 @@ def register(commands: Commands) -> None:
     evaluate.add_argument("questions", metavar="QUESTIONS", nargs="?", help="a file with `expected`, and maybe `gold`")
     add_question_options(evaluate)
     add_checker_option(evaluate)
+    add_scope_options(evaluate)
     for parser in (run, evaluate):
         add_provider_options(parser)
         parser.add_argument("--degrade-after", type=count, metavar="N", help="the first mock degrades after N calls")
@@ -81,14 +82,20 @@ def run_question(args: argparse.Namespace) -> int:
 
 
 def evaluate_tasks(args: argparse.Namespace) -> int:
-    from orchestra.sheets.questions import QuestionFile
+    from orchestra.sheets.questions import QuestionFile, Questions
+    from orchestra.sheets.scoping import ScopedQuestions
 
     scenario = scenario_from(args)
     if not (args.questions or scenario.tasks):
         raise InputError(f"{args.scenario} has no tasks to evaluate: name a question file")
-    questions = QuestionFile(args.questions, choices_from(args)) if args.questions else None
-    for note in questions.notes if questions else ():
-        say(f"note: {note}")
+    questions: Questions | None = None
+    if args.questions:
+        listed = QuestionFile(args.questions, choices_from(args))
+        questions = ScopedQuestions(listed, scenario, scoping_from(args))
+        for note in (*listed.notes, *questions.notes):
+            say(printable(f"note: {note}"))
+    elif args.scope_column is not None or args.each_document:
+        raise InputError("--scope-column and --each-document need a question file")
     report = _orchestrator(scenario, args).evaluate(questions)
     print(report.to_json() if args.json else report.summary())
     return 0

@@ -176,6 +176,7 @@ function filter() {
     words.every((word) => (row.text ??= searchText(row)).includes(word)));
   for (const button of byId("chart").children) button.setAttribute("aria-pressed", button.value === status);
   showPage(1);
+  document.dispatchEvent(new Event("filtered"));
 }
 
 byId("filters").oninput = filter;

@@ -73,10 +73,10 @@ def tabulate(rows: Iterable[Row], layout: Layout) -> Iterator[Table]:
         graded = "expected" in map(plain_name, layout.columns)
         for row in rows:
             named = {layout.id_column: row.id, layout.question_column: row.question}
-            own = [_cell(named.get(name, row.input.get(name))) for name in layout.columns]
+            own = [as_cell(named.get(name, row.input.get(name))) for name in layout.columns]
             used.update(place for place, cell in enumerate(own) if cell is not None and str(cell).strip())
             graded = graded or row.correct is not None
-            values = _field_cells(row)
+            values = field_cells(row)
             fields.update(dict.fromkeys(values))
             pickle.dump((own, _added_cells(row), values, needs_review(row)), spool)
             count += 1
@@ -149,9 +149,11 @@ def _added_cells(row: Row) -> list[Cell]:
     return [_fit(row.answer), row.status, _fit(sources), _fit("\n".join(row.review)), row.confidence, cost, row.correct]
 
 
-def _field_cells(row: Row) -> dict[str, Cell]:
+def field_cells(row: Row) -> dict[str, Cell]:
     dates = {field.name for field in row.run.asked.fields if field.type == "date"} if row.run.asked else set()
-    cells = {name: _cell(field_text(value) if isinstance(value, list) else value) for name, value in row.fields.items()}
+    cells = {
+        name: as_cell(field_text(value) if isinstance(value, list) else value) for name, value in row.fields.items()
+    }
     days = {name: date.fromisoformat(day) for name in dates if isinstance(day := row.fields.get(name), str)}
     return cells | {name: day for name, day in days.items() if day >= FIRST_DAY}
 
@@ -161,7 +163,7 @@ def _citation(quote: Quote) -> str:
     return f"{label}: “{quote.text}”" if quote.text else label
 
 
-def _cell(value: Any) -> Cell:
+def as_cell(value: Any) -> Cell:
     # A spreadsheet's numbers keep 15 digits; longer ones, and NaN, go in as text.
     if value is None or (isinstance(value, int | float) and abs(value) < 1e15):
         return value

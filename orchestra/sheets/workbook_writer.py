@@ -11,14 +11,17 @@ from typing import Any, BinaryIO
 
 from orchestra.errors import InputError
 from orchestra.schemas.results import Row
+from orchestra.sheets.grid import Grid
 from orchestra.sheets.layout import Layout
 from orchestra.sheets.result_table import Cell, Table, as_text, tabulate
 
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
 WIDTHS = {"answer": 60, "status": 13, "sources": 80, "review": 40, "confidence": 14, "cost_usd": 13, "correct": 11}
 WIDEST = 50  # of the user's columns, in characters
+NARROWEST = 20  # of a grid's columns, whose headings are questions
 SAMPLE = 200  # rows that decide the widths
 TALLEST = 12  # lines; a row that fills the window cannot be scrolled through
+TALLEST_IN_GRID = 6
 LINE_POINTS = 15
 HEADER = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F3A5F", "text_wrap": True, "valign": "vcenter"}
 BODY = {"text_wrap": True, "valign": "top", "border": 1, "border_color": "#D9DEE5"}
@@ -29,9 +32,13 @@ def write_xlsx(file: BinaryIO, rows: Iterable[Row], layout: Layout) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    with tabulate(rows, layout) as table, tempfile.TemporaryDirectory() as scratch:
-        book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        _fill(book, table)
+    with tempfile.TemporaryFile() as spool, tempfile.TemporaryDirectory() as scratch:
+        grid = Grid(spool) if layout.scopes == "grid" else None
+        with tabulate(grid.noting(rows) if grid else rows, layout) as table:
+            book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+            _fill(book, table)
+        if grid and len(grid.header()) <= MAX_COLUMNS:
+            _fill_grid(book, grid)
         try:
             book.close()
         except FileCreateError as error:
@@ -59,8 +66,43 @@ def _fill(book: Any, table: Table) -> None:
             _write(
                 sheet, number, column, cell, date_styles[marked] if isinstance(cell, date) else styles[marked][column]
             )
-    sheet.freeze_panes(1, 0)
-    sheet.autofilter(0, 0, number, len(widths) - 1)
+    _finish(sheet, number, len(widths), frozen_columns=0)
+
+
+def _fill_grid(book: Any, grid: Grid) -> None:
+    sheet, header, lines = book.add_worksheet("Grid"), grid.header(), grid.lines()
+    sample = list(itertools.islice(lines, SAMPLE))
+    widths = [
+        min(WIDEST, max([NARROWEST, *(len(as_text(line[column].cell)) + 2 for line in sample)]))
+        for column in range(len(header))
+    ]
+    sheet.set_row(0, _height(header, widths, TALLEST))
+    heading = book.add_format(HEADER)
+    for column, (name, width) in enumerate(zip(header, widths, strict=True)):
+        sheet.set_column(column, column, width)
+        _write(sheet, 0, column, name, heading)
+    styles = {
+        (marked, is_date): book.add_format(look | ({"num_format": "yyyy-mm-dd"} if is_date else {}))
+        for marked, look in ((False, BODY), (True, MARKED))
+        for is_date in (False, True)
+    }
+    number = 0
+    for number, line in enumerate(itertools.chain(sample, lines), start=1):
+        sheet.set_row(number, _height([cell for cell, _ in line], widths, TALLEST_IN_GRID))
+        for column, (cell, marked) in enumerate(line):
+            _write(sheet, number, column, cell, styles[marked, isinstance(cell, date)])
+    _finish(sheet, number, len(header), frozen_columns=1)
+
+
+def _height(cells: list[Cell], widths: list[int], tallest: int) -> int:
+    """LibreOffice does not fit the rows of a second sheet. Words that wrap whole may take a line more."""
+    lines = max(map(_lines, cells, widths))
+    return min(lines + (lines > 1), tallest) * LINE_POINTS
+
+
+def _finish(sheet: Any, rows: int, columns: int, frozen_columns: int) -> None:
+    sheet.freeze_panes(1, frozen_columns)
+    sheet.autofilter(0, 0, rows, columns - 1)
     sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
     sheet.set_landscape()
     sheet.fit_to_pages(1, 0)
