@@ -94,7 +94,8 @@ def _out_of_date(document: Document) -> Iterator[str]:
     for days, state, word in ((ended, "expired", "on"), (to_come, "not valid", "until")):
         if days:
             when = f"{state} {word} {days[0]}" if len(set(days)) == 1 else state + " yet" * (days is to_come)
-            yield f"{when}, so {len(days):,} of its {len(document.passages):,} records will not be retrieved"
+            unless = ", unless a scope names it" * (len(days) == len(document.passages))
+            yield f"{when}, so {len(days):,} of its {len(document.passages):,} records will not be retrieved{unless}"
 
 
 class _Tree:

@@ -39,7 +39,7 @@ def test_what_is_out_of_date_is_said(ingest, capsys):
         }
     )
     assert [line.split("/")[-1] for line in capsys.readouterr().err.splitlines()] == [
-        "early.md: not valid until 2999-01-01, so 1 of its 1 records will not be retrieved",
-        "old.md: expired on 2020-01-01, so 1 of its 1 records will not be retrieved",
+        "early.md: not valid until 2999-01-01, so 1 of its 1 records will not be retrieved, unless a scope names it",
+        "old.md: expired on 2020-01-01, so 1 of its 1 records will not be retrieved, unless a scope names it",
         "rows.csv: expired, so 2 of its 3 records will not be retrieved",
     ]
