@@ -23,11 +23,12 @@ from orchestra.retrieval import geometry, neural
 from orchestra.retrieval.geometry import Ints
 from orchestra.retrieval.names import NameTable, is_bare, is_heading, names_of, title
 from orchestra.retrieval.sources import MemorySource, Source, passage
-from orchestra.text.terms import pairs, terms
+from orchestra.text.languages import languages_in_tree
+from orchestra.text.terms import pairs, read_as, terms
 
 OnProgress = Callable[[str, int, int], None]  # the stage ("reading" or "embedding"), records done, and all records
 
-FORMAT_VERSION = 2  # raise it when the tokeniser or the arrays change
+FORMAT_VERSION = 3  # raise it when the tokeniser or the arrays change
 _REPORT_EVERY = 500  # records
 _K1 = 1.2
 _B = 0.6
@@ -40,6 +41,7 @@ class Index:
 
     ids: list[str]
     vocabulary: list[str]
+    languages: list[str]  # in which the records were read, the commonest first
     names: dict[str, list[int]]
     offsets: NDArray[np.int64]  # term t's postings are offsets[t]:offsets[t + 1]
     postings: Ints  # record positions, ascending for each term
@@ -74,10 +76,12 @@ class Index:
         term_id = self._term_ids.get(term)
         return slice(0, 0) if term_id is None else slice(self.offsets.item(term_id), self.offsets.item(term_id + 1))
 
-    def rarity(self, term: str) -> float:
-        """Inverse document frequency. A term that no record holds counts as one that a single record does."""
-        span = self.span(term)
-        return _rarity(span.stop - span.start, len(self.ids))
+    def rarity(self, *forms: str) -> float:
+        """Inverse document frequency of a word's terms. One that no record holds counts as held by a single record."""
+        holders = 0
+        for span in map(self.span, forms):
+            holders += span.stop - span.start
+        return _rarity(min(holders, len(self.ids)), len(self.ids))
 
     def any_holds(self, positions: Iterable[int], term: str) -> bool:
         holders = self.postings.data[self.span(term)]  # for a few records, bisect is quicker than numpy
@@ -85,7 +89,9 @@ class Index:
 
     def to_bytes(self) -> bytes:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        header = {name: values.pop(name) for name in ("ids", "vocabulary", "names")} | {"version": FORMAT_VERSION}
+        header = {name: values.pop(name) for name in ("ids", "vocabulary", "languages", "names")} | {
+            "version": FORMAT_VERSION
+        }
         stream = io.BytesIO()
         np.savez(stream, header=np.frombuffer(json.dumps(header).encode(), dtype=np.uint8), **values)
         return stream.getvalue()
@@ -114,7 +120,8 @@ def build_index(source: Source, embedder: str | None = None, on_progress: OnProg
             for name in names_of(record, bare=bare[position]):
                 names[name].append(position)
 
-    vocabulary, term_ids, postings, impacts = _bm25(records, parents, ends, partial(on_progress, "reading"))
+    languages = list(map(read_as, languages_in_tree([record.text for record in records], parents)))
+    vocabulary, term_ids, postings, impacts = _bm25(records, parents, ends, languages, partial(on_progress, "reading"))
     if embedder and records:
         texts = [passage(source, record.id) for record in records]
         points = neural.embed_records(embedder, texts, partial(on_progress, "embedding"))
@@ -131,6 +138,7 @@ def build_index(source: Source, embedder: str | None = None, on_progress: OnProg
     return Index(
         ids=[record.id for record in records],
         vocabulary=vocabulary,
+        languages=[language for language, _ in Counter(languages).most_common()],
         names=dict(names),
         offsets=np.concatenate([[0], np.cumsum(np.bincount(term_ids, minlength=len(vocabulary)))]),
         postings=postings[by_term],
@@ -162,18 +170,22 @@ def _depth_first(source: Iterable[MemoryRecord]) -> tuple[list[MemoryRecord], li
 
 
 def _bm25(
-    records: Sequence[MemoryRecord], parents: Sequence[int], ends: Sequence[int], report: Callable[[int, int], None]
+    records: Sequence[MemoryRecord],
+    parents: Sequence[int],
+    ends: Sequence[int],
+    languages: Sequence[str],
+    report: Callable[[int, int], None],
 ) -> tuple[list[str], Ints, Ints, NDArray[np.float32]]:
     """The vocabulary, and the term, record and score of every posting. Headings' words count for the records below."""
     id_of: dict[str, int] = defaultdict(lambda: len(id_of))
     titles: dict[int, list[str]] = {}
     term_ids, own_counts, heading_counts = array("i"), array("f"), array("f")
     lengths, sizes = [], []
-    for position, record in enumerate(records):
+    for position, (record, language) in enumerate(zip(records, languages, strict=True)):
         if position % _REPORT_EVERY == 0:
             report(position, len(records))
         if position + 1 < ends[position] and ends[position] - position < len(records):
-            titles[position] = _title_terms(record)
+            titles[position] = _title_terms(record, language)
         inherited: dict[str, float] = {}
         above = parents[position]
         for weight in _HEADING_WEIGHTS:
@@ -181,9 +193,11 @@ def _bm25(
                 break
             inherited = dict.fromkeys(titles.get(above, ()), weight) | inherited
             above = parents[above]
-        counts = Counter(terms(record.text))
+        counts = Counter(terms(record.text, language))
+        if language == "vietnamese":  # its spaces part syllables, and most words have two
+            counts.update(pairs(record.text, language))
         if record.text.partition("\n")[2].startswith("\n"):  # a section that opens with its own title
-            inherited |= dict.fromkeys(_title_terms(record), _HEADING_WEIGHTS[0])
+            inherited |= dict.fromkeys(_title_terms(record, language), _HEADING_WEIGHTS[0])
         held = inherited | counts
         term_ids.extend(map(id_of.__getitem__, held))
         own_counts.extend([counts.get(term, 0) for term in held])
@@ -201,9 +215,9 @@ def _bm25(
     return list(id_of), np.asarray(term_ids), postings, impacts
 
 
-def _title_terms(record: MemoryRecord) -> list[str]:
+def _title_terms(record: MemoryRecord, language: str) -> list[str]:
     text = title(record)
-    return terms(text) + pairs(text)
+    return terms(text, language) + pairs(text, language)
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from poincare_memory import MemoryRecord
 
-from orchestra.text.terms import STOP_WORDS, fold, words
+from orchestra.text.languages import ENGLISH, STOP_WORDS
+from orchestra.text.terms import fold, words
 
 _MAX_NAME_WORDS = 12
 _MAX_HEADING_WORDS = 8
@@ -58,7 +59,7 @@ def names_of(record: MemoryRecord, *, bare: bool) -> list[str]:
     titled = bare or (body and len(line) <= _MAX_TITLE_CHARS and not _SENTENCE.search(line))
     phrases = [leading_phrase(record.text), _PARAMETERS.sub("", _SECTION_NUMBER.sub("", line)) if titled else ""]
     spellings = ([fold(word) for word in words(phrase)] for phrase in phrases if phrase)
-    usable = (name for name in spellings if len(name) <= _MAX_NAME_WORDS and not STOP_WORDS.issuperset(name))
+    usable = (name for name in spellings if len(name) <= _MAX_NAME_WORDS and not STOP_WORDS[ENGLISH].issuperset(name))
     return list(dict.fromkeys(" ".join(name) for name in usable))
 
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
-from functools import cached_property, lru_cache
-from itertools import islice
+from functools import cached_property, lru_cache, partial
+from itertools import islice, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from orchestra.retrieval.index import Index
 from orchestra.retrieval.names import Mention, is_heading, title
 from orchestra.retrieval.sources import KEPT_RECORDS, MemorySource, Source, passage
 from orchestra.text.dates import date_terms, periods
-from orchestra.text.terms import pairs, terms
+from orchestra.text.terms import pairs, query_terms
 
 Scores = NDArray[np.float32]
 
@@ -82,7 +82,9 @@ class Ranker:
         self._eligible[expired] = False
         self._expired = frozenset(expired)
         one_tree = len(index.ids) > 1 and index.ends[0] == len(index.ids)
-        self._subject = frozenset(terms(title(source.get(index.ids[0]))) if one_tree else ())
+        self._read = partial(query_terms, languages=index.languages, known=index)
+        self._forms = lru_cache(_KEPT_QUERIES)(self._read)
+        self._subject = frozenset(self._read(title(source.get(index.ids[0]))) if one_tree else ())
         self._rarities = lru_cache(_KEPT_QUERIES)(self._term_rarities)
         self._references = lru_cache(KEPT_RECORDS)(self._proper_mentions)
 
@@ -91,6 +93,8 @@ class Ranker:
     ) -> Ranking:
         index = self.index
         weights = self._background_weights(query, background) | self._weights(query, context)
+        if index.languages[1:]:
+            weights |= self._in_each_language(weights, [background, context, query])
         eligible = self._eligible if branch_id is None else self._eligible & self._below(branch_id)
         matches = np.zeros(len(index.ids), dtype=np.float32)
         for term, weight in weights.items():
@@ -134,7 +138,8 @@ class Ranker:
 
     def shared_terms(self, query: str, ids: Iterable[str]) -> list[str]:
         positions = [self.index.position[id] for id in ids]
-        return [term for term in self._rarities(query) if self.index.any_holds(positions, term)]
+        holds = partial(self.index.any_holds, positions)
+        return [term for term, forms in self._forms(query).items() if any(map(holds, forms))]
 
     def coverage(self, query: str, ids: Iterable[str]) -> float:
         rarities = self._rarities(query)
@@ -142,12 +147,23 @@ class Ranker:
         return sum(rarities[term] for term in self.shared_terms(query, ids)) / total if total else 0.0
 
     def _term_rarities(self, query: str) -> dict[str, float]:
-        return {term: self.index.rarity(term) for term in terms(query)}
+        return {term: self.index.rarity(*forms) for term, forms in self._forms(query).items()}
+
+    def _in_each_language(self, weights: Mapping[str, float], texts: Sequence[str]) -> dict[str, float]:
+        """A word is as rare as it is in all the records, though few of them may be in some one language."""
+        return {
+            form: weights[term] * self._rarities(text)[term] / self.index.rarity(form)
+            for text in texts
+            for term, forms in self._forms(text).items()
+            if forms[1:] and term in weights
+            for form in forms
+        }
 
     def _weights(self, query: str, context: str) -> dict[str, float]:
         weights = dict.fromkeys(self._rarities(context), _CONTEXT_WEIGHT) | dict.fromkeys(self._rarities(query), 1.0)
         weights |= {term: _SUBJECT_WEIGHT * weight for term, weight in weights.items() if term in self._subject}
-        weights |= {pair: _PAIR_WEIGHT for pair in pairs(query) if pair in self.index}
+        for language in self.index.languages:
+            weights |= {pair: _PAIR_WEIGHT for pair in pairs(query, language) if pair in self.index}
         return weights | dict.fromkeys(date_terms(query), _DATE_WEIGHT)
 
     def _background_weights(self, query: str, background: str) -> dict[str, float]:
@@ -206,7 +222,7 @@ class Ranker:
 
     def _lift(self, scores: Scores, eligible: NDArray[np.bool_], mention: Mention, lift: float, ceiling: float) -> None:
         """Raise the best record under a name, and the others a little, so that a long section cannot fill the list."""
-        rarity = sum(map(self.index.rarity, terms(mention.name))) / self.index.rarity("")
+        rarity = sum(starmap(self.index.rarity, self._read(mention.name).values())) / self.index.rarity("")
         lift *= min(rarity + 0.5 * mention.proper, 1.0) / max(len(mention.positions) / _MAX_NAMESAKES, 1.0)
         for start in sorted(mention.positions, key=scores.item, reverse=True)[:_MAX_NAMESAKES]:
             section = slice(start, self.index.ends.item(start))

@@ -5,6 +5,15 @@ from __future__ import annotations
 import re
 
 _THEN = re.compile(r"\b(?:(?:and )?then(?![\w-])|after that,)|然后|然後", re.IGNORECASE)
+# In other languages these also tell a story ("Who left and then came back?"), so they divide only a request.
+_THEN_ELSEWHERE = re.compile(
+    r"[,;.] (?:(?:und|y|et|e|en|а|и|a|ve|și) )?(?:dann|danach|anschließend|luego|puis|ensuite|depois(?! d)|poi|daarna"
+    r"|затем|потом|потім|następnie|potem|ardından|apoi|sau đó|kemudian|στη συνέχεια|फिर)(?= )|، ثم(?= )",
+    re.IGNORECASE,
+)
+_NO_REQUEST = re.compile(
+    r"[?¿？؟]|;$|^(?:wenn|falls|si|se|als|если|якщо|jeśli|eğer|dacă|nếu|jika|αν|यदि|अगर|إذا) ", re.IGNORECASE
+)
 # "the then president", "since then", "it was then sold"
 _NOT_A_JOINT = re.compile(
     r"(?:\b(?:an?|the|his|her|its|their|since|by|until|till|back|from|before|now|is|are|was|were)|['’]s) $",
@@ -31,6 +40,8 @@ def in_sequence(question: str) -> list[str]:
             continue
         parts.append(text[start : joint.start()])
         start = joint.end()
+    if not parts and not _NO_REQUEST.search(text):
+        return _clean(_THEN_ELSEWHERE.split(text), question)
     return _clean([*parts, text[start:]], question)
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Container, Iterator, Sequence
+from itertools import islice
 
 from orchestra.answering.planning.analysis import QueryAnalysis
 from orchestra.answering.planning.clauses import in_sequence
@@ -22,8 +22,9 @@ _MIN_SHARED_TERMS = 2  # one shared word is chance
 _MAX_CLAUSES = 8
 
 
-def split_by_rules(search: Search, analysis: QueryAnalysis, most: int) -> list[SubTask]:
-    tasks = list(islice(_Drafts(search, analysis, most), most))
+def split_by_rules(search: Search, analysis: QueryAnalysis, most: int, specialities: Container[str]) -> list[SubTask]:
+    """`specialities` are the domains that some role knows. Other branches are only how the records are filed."""
+    tasks = list(islice(_Drafts(search, analysis, most, specialities), most))
     log.info("decompose: %d sub-task(s) from %d clause(s)", len(tasks), len(analysis.clauses))
     return tasks
 
@@ -42,9 +43,9 @@ def subtask(search: Search, id_: str, part: str, evidence: list[str]) -> SubTask
 class _Drafts:
     """The sub-tasks that a question earns, in order of need: its sequence, its other clauses, other branches."""
 
-    def __init__(self, search: Search, analysis: QueryAnalysis, most: int) -> None:
+    def __init__(self, search: Search, analysis: QueryAnalysis, most: int, specialities: Container[str]) -> None:
         self._search, self._knowledge, self._text = search, search.knowledge, search.question.question
-        self._analysis, self._most = analysis, most
+        self._analysis, self._most, self._specialities = analysis, most, specialities
         self._sent: dict[str, None] = {}
         self._count = 0
 
@@ -55,7 +56,9 @@ class _Drafts:
             return
         yield self._draft(self._text, self._search.best())
         if self._knowledge.coverage(self._text, (hit.id for hit in self._search.whole.hits)) >= _MIN_COVERAGE:
-            yield from chain(self._clauses(), self._facets())
+            yield from self._clauses()
+            if self._specialities:
+                yield from self._facets()
 
     def _chain(self, clauses: list[str]) -> Iterator[SubTask]:
         for earlier, clause in enumerate(clauses):
@@ -75,7 +78,7 @@ class _Drafts:
                 yield self._draft(clause, hits)
 
     def _facets(self) -> Iterator[SubTask]:
-        """Other branches with a strong record that speaks to a part of the question which no evidence does yet."""
+        """Specialities with a strong record that speaks to a part of the question which no evidence does yet."""
         knowledge, hits = self._knowledge, self._search.whole.hits
         taken = {knowledge.branch(hits[0].id)}
         covered = knowledge.coverage(self._text, self._sent)
@@ -83,7 +86,11 @@ class _Drafts:
             if hit.score < _FACET_SCORE * hits[0].score or covered > 1 - _FACET_NOVELTY:
                 return
             branch = knowledge.branch(hit.id)
-            if branch in taken or not self._is_news(self._text, hit):
+            if (
+                branch in taken
+                or knowledge.domain(branch) not in self._specialities
+                or not self._is_news(self._text, hit)
+            ):
                 continue
             if knowledge.coverage(self._text, [*self._sent, hit.id]) - covered < _FACET_NOVELTY:
                 continue

@@ -51,7 +51,10 @@ class Planner:
         """The rules' plan of at most so many sub-tasks, not yet funded."""
         # With no relevant record, only a role with tools could find one.
         roles = self.roles if self.search.whole.hits else [role for role in self.roles if role.tools]
-        tasks = split_by_rules(self.search, self.analysis, most) if self.search.whole.hits or roles else []
+        specialities = {domain for role in roles for domain in role.domains}
+        tasks = (
+            split_by_rules(self.search, self.analysis, most, specialities) if self.search.whole.hits or roles else []
+        )
         return self._plan_of(tasks, roles, 1 + sum(bool(task.depends_on) for task in tasks), budget)
 
     def _draft_by_model(self, reply: AgentResponse | None, most: int, budget: float) -> Plan:

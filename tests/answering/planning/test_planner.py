@@ -57,6 +57,10 @@ def test_steps_past_the_limit_join_the_last_one():
         ("Name it. Then explain it. After that, rate it.", 3),
         ("If it fails, name the cause, and then mend it", 2),
         ("先说明限制，然后给出建议", 2),
+        ("Назови лимит, а затем объясни его", 2),
+        ("Nenne das Limit, dann erkläre es", 2),
+        ("Кто уехал, а затем вернулся?", 1),
+        ("Wenn es ausfällt, dann nenne die Ursache", 1),
         ("Who was the then president?", 1),
         ("What has changed since then in Leeds?", 1),
         ("If it fails, then what happens?", 1),
@@ -78,6 +82,13 @@ def test_another_branch_earns_a_subtask_only_with_evidence_that_the_first_lacks(
     assert {first.evidence_ids[0], second.evidence_ids[0]} == {"tokens", "cipher"}
     assert second.branch_id in ("api", "storage")
     assert len(plan(question).subtasks) == 1
+
+
+def test_branches_that_no_role_knows_are_only_folders_and_split_nothing():
+    scenario = scenario_of(*SUPPORT, retrieval_k=1)
+    roles = [role.model_copy(update={"domains": []}) for role in scenario.roles]
+    search = Search(lone_question("Compare bearer token expiry with encrypted disks"), KnowledgeBase(scenario, NOW), 1)
+    assert len(Planner(search, roles, scenario.profiles, scenario.policy).by_rules().subtasks) == 1
 
 
 def test_a_budget_below_one_call_still_asks_once():
