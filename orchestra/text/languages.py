@@ -13,8 +13,8 @@ ENGLISH = "english"
 
 _SAMPLE_CHARS = 1000
 _ENOUGH_VOTES = 3
-_WORD_VOTE = 0.5  # of a word in a script other than Latin, for each language that is written in it
-_CHARS_A_WORD = 5  # a longer run of letters is several words
+_LETTER_STEP = 3  # so many letters of a script other than Latin give one vote to each language that is written in it
+_LETTERS_VOTE = 0.3  # the worth of that vote, beside a function word's
 _PUNCTUATION = ".,;:!?¿¡()\"'«»“”„؟،।"
 
 STOP_WORDS: dict[str, frozenset[str]] = {}
@@ -62,16 +62,12 @@ def votes(text: str) -> dict[str, float]:
             tally[language] = tally.get(language, 0) + 1
     if not text.isascii():
         scripts = Counter(
-            script_of(char)
-            for word in found
-            if not word.isascii()
-            for char in word[::-_CHARS_A_WORD]
-            if char > "\u036f"
+            script_of(char) for word in found if not word.isascii() for char in word[::-_LETTER_STEP] if char > "\u036f"
         )
         for script, count in scripts.items():
             if script and script != "LATIN":
                 for language in BY_SCRIPT.get(script, [script.lower()]):
-                    tally[language] = tally.get(language, 0) + _WORD_VOTE * count
+                    tally[language] = tally.get(language, 0) + _LETTERS_VOTE * count
     return tally
 
 
