@@ -18,6 +18,8 @@ x-network: &network
 
 x-providers: &providers ./deploy/providers.yaml:/etc/orchestra/providers.yaml:ro
 
+x-models: &models models:/home/orchestra/.cache/huggingface  # the embedder is downloaded once for all
+
 x-checks: &checks
   interval: 15s
   timeout: 10s
@@ -67,7 +69,9 @@ services:
     <<: *orchestra
     build: {context: ., dockerfile: deploy/Dockerfile}
     command: [controller]
-    environment: *environment
+    environment:
+      <<: [*environment, *network]
+    volumes: [*models, "${CA_FILE:-/dev/null}:/etc/company/ca.pem:ro"]
     healthcheck:
       <<: *checks
       test: [CMD, orchestra, health, controller]
@@ -83,7 +87,7 @@ services:
       OPENAI_API_KEY:
       ANTHROPIC_API_KEY:
       GEMINI_API_KEY:
-    volumes: [*providers, "${CA_FILE:-/dev/null}:/etc/company/ca.pem:ro"]
+    volumes: [*providers, *models, "${CA_FILE:-/dev/null}:/etc/company/ca.pem:ro"]
     healthcheck:
       <<: *checks
       test: [CMD, orchestra, health, worker]
@@ -108,10 +112,13 @@ services:
     restart: "no"
     command: [status]
     environment:
-      <<: *environment
+      <<: [*environment, *network]
       ORCHESTRA_PROVIDERS: /etc/orchestra/providers.yaml
+      ORCHESTRA_EMBEDDER:
+      HF_HOME: /files/.orchestra/models  # it may run as any user, and must not write what the workers load
     working_dir: /files
-    volumes: [".:/files", *providers]
+    volumes: [".:/files", *providers, "${CA_FILE:-/dev/null}:/etc/company/ca.pem:ro"]
 
 volumes:
   ledger:
+  models:

@@ -14,5 +14,7 @@ COPY --from=build /opt/orchestra /opt/orchestra
 ENV PATH=/opt/orchestra/bin:$PATH PYTHONUNBUFFERED=1 OPENBLAS_NUM_THREADS=1
 USER 10001
 WORKDIR /home/orchestra
+# The embedder's cache. A volume that is mounted here takes this folder's owner.
+RUN mkdir -p .cache/huggingface
 ENTRYPOINT ["orchestra"]
 CMD ["--help"]

@@ -7,6 +7,7 @@ from tests.support.cluster import Cluster, Site
 from tests.support.provider_sim import ProviderSim
 
 os.environ["ORCHESTRA_DOCUMENT_CACHE"] = "off"  # it would be in the home folder
+os.environ["ORCHESTRA_EMBEDDER"] = "off"  # the tests of the model turn it on
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: orchestra, key: redis-url}
             - {name: ORCHESTRA_LOG_JSON, value: "1"}
+            - {name: HF_HOME, value: /models}
           readinessProbe:
             exec:
               command: [orchestra, health, controller]
@@ -50,7 +51,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: home, mountPath: /home/orchestra}
+            - {name: models, mountPath: /models}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: home, emptyDir: {}}
+        - {name: models, emptyDir: {}}  # each pod downloads the embedder; a filled volume spares that
         - {name: tmp, emptyDir: {}}

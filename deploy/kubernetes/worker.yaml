@@ -29,6 +29,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: orchestra, key: redis-url}
             - {name: ORCHESTRA_LOG_JSON, value: "1"}
+            - {name: HF_HOME, value: /models}
             - {name: ORCHESTRA_PROVIDERS, value: /etc/orchestra/providers.yaml}
           envFrom:
             - secretRef: {name: orchestra-keys, optional: true}  # the providers' keys
@@ -54,10 +55,12 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: home, mountPath: /home/orchestra}
+            - {name: models, mountPath: /models}
             - {name: tmp, mountPath: /tmp}
             - {name: providers, mountPath: /etc/orchestra, readOnly: true}
       volumes:
         - {name: home, emptyDir: {}}
+        - {name: models, emptyDir: {}}  # each pod downloads the embedder; a filled volume spares that
         - {name: tmp, emptyDir: {}}
         - name: providers
           configMap: {name: orchestra-providers}

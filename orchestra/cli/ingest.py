@@ -24,12 +24,16 @@ def register(commands: Commands) -> None:
     parser.add_argument("--time-limit", type=positive, metavar="SECONDS", help="for a file (default: 120, and 10 a MB)")
     parser.add_argument("--memory-limit", type=positive, metavar="MB", help="for a file's reader (default: 2000)")
     parser.add_argument("--no-cache", action="store_true", help="read every file again, and keep no copy of its text")
+    parser.add_argument(
+        "--embedder", metavar="MODEL", help="an ONNX model on the hub or in a folder; or off, to search by words alone"
+    )
 
 
 def ingest(args: argparse.Namespace) -> int:
     from orchestra.ingest.building import build_scenario
     from orchestra.ingest.cache import open_cache
     from orchestra.ingest.document import Options
+    from orchestra.ingest.embedding import with_embedder
     from orchestra.ingest.files import find_files
     from orchestra.ingest.formats import is_readable
     from orchestra.ingest.limits import MEMORY_MB, Limits
@@ -67,6 +71,7 @@ def ingest(args: argparse.Namespace) -> int:
         with replacing(out) as stream:  # opened first, so that a bad path is refused before the work
             name = out.stem.strip() or "documents"
             scenario = build_scenario(name, files, options, skip, note, limits=limits, cache=cache)
+            scenario = with_embedder(scenario, args.embedder, lambda text: say(printable(f"note: {text}")))
             data = scenario.to_text(format).encode()
             if len(data) > MAX_FILE_MB * 2**20:
                 raise InputError("the scenario would be too large to load; ingest fewer documents at a time")

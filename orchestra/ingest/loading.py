@@ -50,6 +50,7 @@ def open_scenario(name: str | Path, leave_out: Iterable[Path] = ()) -> Scenario:
     from orchestra.ingest.building import build_scenario
     from orchestra.ingest.cache import open_cache
     from orchestra.ingest.document import Options
+    from orchestra.ingest.embedding import with_embedder
     from orchestra.ingest.files import find_files
 
     own = [other for other in leave_out if other.exists()]
@@ -62,7 +63,8 @@ def open_scenario(name: str | Path, leave_out: Iterable[Path] = ()) -> Scenario:
     others = {other.resolve() for other in own} if path.is_dir() else set()
     found = [file for file in find_files([path]) if file.problem or file.path.resolve() not in others]
     title = path.resolve().stem.encode(errors="replace").decode().strip() or "documents"
-    return build_scenario(title, found, Options(), _skip, cache=open_cache([path]), own=own)
+    scenario = build_scenario(title, found, Options(), _skip, cache=open_cache([path]), own=own)
+    return with_embedder(scenario, None, log.warning)
 
 
 def _skip(path: Path, reason: str) -> None:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from poincare_memory import MemoryRecord
 
 from orchestra.errors import OrchestraError
-from orchestra.retrieval import geometry, neural
+from orchestra.retrieval import geometry, neural, onnx_embedder
 from orchestra.retrieval.geometry import Ints
 from orchestra.retrieval.names import NameTable, is_bare, is_heading, names_of, title
 from orchestra.retrieval.sources import MemorySource, Source, passage
@@ -120,9 +120,15 @@ def build_index(source: Source, embedder: str | None = None, on_progress: OnProg
             for name in names_of(record, bare=bare[position]):
                 names[name].append(position)
 
-    languages = list(map(read_as, languages_in_tree([record.text for record in records], parents)))
+    spoken = languages_in_tree([record.text for record in records], parents)
+    languages = list(map(read_as, spoken))
     vocabulary, term_ids, postings, impacts = _bm25(records, parents, ends, languages, partial(on_progress, "reading"))
-    if embedder and records:
+    if embedder and onnx_embedder.is_onnx(embedder):
+        # A passage holds its headings, so pulling it towards them gains nothing.
+        model = onnx_embedder.load(embedder)
+        texts = ["" if bare[at] else passage(source, record.id) for at, record in enumerate(records)]
+        points = model.records(texts, spoken, partial(on_progress, "embedding"))
+    elif embedder and records:
         texts = [passage(source, record.id) for record in records]
         points = neural.embed_records(embedder, texts, partial(on_progress, "embedding"))
         geometry.place(points, _ints(parents), _ints(levels))

@@ -1,4 +1,4 @@
-"""The models of the `neural` extra. Each is loaded by its first use, once a process."""
+"""A policy's models, on ONNX Runtime or from the `neural` extra. Each is loaded by its first use, once a process."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestra.errors import InputError
+from orchestra.retrieval import onnx_embedder
+from orchestra.retrieval.onnx_embedder import is_onnx
 from orchestra.schemas.scenario import ControllerPolicy
 
 Setting = Literal["embedder", "reranker"]
@@ -28,15 +30,15 @@ _lock = threading.Lock()  # a tokeniser must not be used by two threads at once
 
 def check_available(policy: ControllerPolicy) -> None:
     """Refuse a policy whose models cannot run here, as far as that shows without loading them."""
-    if policy.embedder:
+    if policy.embedder and not is_onnx(policy.embedder):
         _check("embedder", policy.embedder)
     if policy.reranker:
         _check("reranker", policy.reranker)
 
 
 def load_models(policy: ControllerPolicy) -> None:
-    """Load a policy's models ahead of its first search, while searches with other models go on."""
-    if policy.embedder:
+    """Load the extra's models ahead of the first search, while searches with other models go on."""
+    if policy.embedder and not is_onnx(policy.embedder):
         with _loading:
             _model("embedder", policy.embedder)
     if policy.reranker:
@@ -56,6 +58,8 @@ def embed_records(name: str, texts: Sequence[str], report: Callable[[int, int], 
 
 
 def embed_query(name: str, query: str) -> NDArray[np.float32]:
+    if is_onnx(name):
+        return onnx_embedder.load(name).query(query)
     with _lock:
         vector = _model("embedder", name).encode_query(query[:_MAX_CHARS], show_progress_bar=False)
     return np.asarray(vector, dtype=np.float32)

@@ -17,6 +17,7 @@ from orchestra.retrieval import geometry, neural
 from orchestra.retrieval.geometry import Floats
 from orchestra.retrieval.index import Index
 from orchestra.retrieval.names import Mention, is_heading, title
+from orchestra.retrieval.onnx_embedder import is_onnx
 from orchestra.retrieval.sources import KEPT_RECORDS, MemorySource, Source, passage
 from orchestra.text.dates import date_terms, periods
 from orchestra.text.terms import pairs, query_terms
@@ -39,7 +40,9 @@ _FOLLOWED_HITS = 2
 _FOLLOWED_CHARS = 2000
 _DATED_GAIN = 1.5
 _EMBEDDER_WEIGHT = 0.4
+_ONNX_WEIGHT = 0.5
 _NEAREST = 100
+_FAINT = 0.243  # the closeness of directions at a right angle
 _UNRELATED, _RELATED = 0.33, 0.5  # the closeness of directions whose cosines are about 0.25 and 0.6
 _RERANKER_WEIGHT = 0.5
 _KEPT_QUERIES = 16  # planning reads a question and its clauses several times
@@ -183,10 +186,21 @@ class Ranker:
 
     def _join_meaning(self, scores: Scores, eligible: NDArray[np.bool_], direction: Floats) -> None:
         """Make the scores a weighted sum of words and nearness, in which a record needs only one of the two."""
-        found = geometry.nearest(direction, self.index.directions, eligible, _NEAREST)
+        found = geometry.nearest(direction, self.index.directions, eligible & self._embedded, _NEAREST)
+        if not (len(found) and direction.any()):  # the model lacks the language
+            return
         near = geometry.closeness(direction, self.index.directions[found])
-        scores *= (1 - _EMBEDDER_WEIGHT) / (scores.max() or 1.0)
-        scores[found] += _EMBEDDER_WEIGHT * (near - _UNRELATED).clip(min=0) / (max(near.max(), _RELATED) - _UNRELATED)
+        weight, floor = _EMBEDDER_WEIGHT, _UNRELATED
+        if is_onnx(self._embedder) and (scores.any() or near.max() > _UNRELATED):
+            weight, floor = _ONNX_WEIGHT, _FAINT  # once anything is relevant, faint nearness orders the rest
+        scores /= scores.max() or 1.0
+        scores[self._embedded] *= 1 - weight
+        scores[found] += weight * (near - floor).clip(min=0) / (max(near.max(), _RELATED) - floor)
+
+    @cached_property
+    def _embedded(self) -> NDArray[np.bool_]:
+        """The others are in a language that the model lacks, and their words make their whole score."""
+        return np.asarray(self.index.directions.any(axis=1))
 
     @cached_property
     def _ages(self) -> Floats:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 OBJECTIVES = ("coverage", "density", "agreement", "recency", "cost")
 MAX_ID_LENGTH = 200
 MAX_DAYS = 365_000  # keeps every date within what `datetime` holds
+ONNX_PREFIX = "onnx:"  # of an embedder that runs on ONNX Runtime
 # A memory's record has no field for these two, so they travel in its `meta`.
 DATE_KEY, LOCATION_KEY = "orchestra.date", "orchestra.location"
 
@@ -220,7 +221,7 @@ class ControllerPolicy(_Strict):
     constraints: dict[Objective, Share] = Field(default={"coverage": 0.5, "density": 0.2})
     refine_rounds: int = Field(default=1, ge=0)
     decay: Text = "half_life:720"
-    embedder: FilledText | None = None  # a sentence-transformers model; needs the `neural` extra
+    embedder: FilledText | None = None  # ONNX_PREFIX and a model; or one that needs the `neural` extra
     reranker: FilledText | None = None  # a cross-encoder model; needs the `neural` extra
     evidence: Literal["records", "row"] = "records"  # with "row", nothing is searched or split, and no source is due
     planner: Literal["rules", "model"] = "rules"

@@ -81,7 +81,7 @@ class Site:
         unwanted = ("ORCHESTRA_", "PYTHONDONTWRITEBYTECODE")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
         self.env |= {"ORCHESTRA_LEASE_S": str(LEASE_S), "NO_PROXY": "127.0.0.1", "OPENBLAS_NUM_THREADS": "1"}
-        self.env["ORCHESTRA_DOCUMENT_CACHE"] = "off"
+        self.env |= {"ORCHESTRA_DOCUMENT_CACHE": "off", "ORCHESTRA_EMBEDDER": "off"}
         self.processes = []
 
     def close(self):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from orchestra.cluster.ledger.faults import LacksModel
 from orchestra.cluster.ledger.spec import ProviderSpec, price_warnings
 from orchestra.cluster.ledger.view import LIMIT_CLOCKS, BatchView, ClusterView, Delay
 
@@ -72,6 +73,8 @@ def find_parked(view: ClusterView, batch: BatchView) -> dict[str, str]:
 
 def _set_aside(reason: str) -> Bottleneck:
     remedy = "a process of the release that stored it can take it up; or cancel or delete it"
+    if reason.startswith(LacksModel.OPENING):
+        remedy = "it goes on once that host has the model's files or reaches the hub; or delete it"
     return Bottleneck("unreadable", f"it is set aside, as {reason}: {remedy}")
 
 

@@ -26,6 +26,7 @@ from orchestra.errors import InputError
 from orchestra.plugins.loading import Plugins, check_loaded, module_name
 from orchestra.providers.config import ProviderConfig
 from orchestra.retrieval.neural import check_available
+from orchestra.retrieval.onnx_embedder import is_onnx
 from orchestra.schemas.questions import Question
 from orchestra.schemas.results import Row
 from orchestra.schemas.scenario import Scenario
@@ -147,7 +148,11 @@ class Submission:
     def fingerprint(self) -> str:
         """The same for a command that is run again. Journals are named by it, so it must never change."""
         keys = [provider.key for provider in self.spec.providers]
-        digest = hashlib.sha256(json.dumps([self.spec.scenario, self.spec.use_cache, keys]).encode())
+        scenario = self.spec.scenario
+        if is_onnx(self.scenario.policy.embedder):  # ingesting names it only on a run that can get the model
+            by_words = self.scenario.policy.model_copy(update={"embedder": None})
+            scenario, _ = pack_scenario(self.scenario.model_copy(update={"policy": by_words}))
+        digest = hashlib.sha256(json.dumps([scenario, self.spec.use_cache, keys]).encode())
         for question in self.briefed_questions():
             digest.update(question.model_dump_json().encode())
         return digest.hexdigest()[:32]

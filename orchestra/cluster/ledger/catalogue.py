@@ -19,7 +19,7 @@ from weakref import WeakValueDictionary
 from pydantic_core import from_json, to_json
 
 from orchestra.answering.pipeline import Pipeline
-from orchestra.cluster.ledger.faults import Unreadable, is_redis_outage, reading
+from orchestra.cluster.ledger.faults import LacksModel, Unreadable, is_redis_outage, reading
 from orchestra.cluster.ledger.indexes import StoredIndex
 from orchestra.cluster.ledger.spec import BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
@@ -27,7 +27,7 @@ from orchestra.cluster.ledger.view import Delay
 from orchestra.errors import ClusterError, OrchestraError
 from orchestra.plugins.loading import Plugins
 from orchestra.providers.routing import route
-from orchestra.retrieval import neural
+from orchestra.retrieval import neural, onnx_embedder
 from orchestra.retrieval.base import Aside, SharedIndex, directly
 from orchestra.schemas.scenario import CapabilityProfile, KnowledgeItem, Scenario
 
@@ -222,7 +222,10 @@ class Catalogue:
             unpacked = load.unpacked = self._unpacked.setdefault(spec.scenario, _Unpacked())
         with unpacked.lock:
             scenario, records = unpacked.parts = unpacked.parts or self._unpack(spec.scenario)
-        load.unreadable, policy = "", scenario.policy
+        policy = scenario.policy
+        if policy.evidence == "records":
+            self._require_embedder(policy.embedder)
+        load.unreadable = ""
         load.index = records.indexes.setdefault(
             policy.embedder, StoredIndex(self._store, self._aside, records.items, records.digest, policy.embedder)
         )
@@ -235,6 +238,14 @@ class Catalogue:
             if self._plans:
                 neural.load_models(policy)
         return Job(spec, pipeline, {profile.name: profile for profile in scenario.profiles})
+
+    def _require_embedder(self, embedder: str | None) -> None:
+        """Before any work is taken, since a worker searches too, and a search without the model would fail its row."""
+        if embedder and onnx_embedder.is_onnx(embedder):
+            try:
+                onnx_embedder.load(embedder, self._aside)
+            except onnx_embedder.ModelUnavailable as error:
+                raise LacksModel(str(error)) from error
 
     def _unpack(self, digest: str) -> tuple[Scenario, _Records]:
         snapshot = _read_snapshot(self._store, digest)

@@ -23,6 +23,15 @@ class Unreadable(ClusterError):
         super().__init__(f"this release cannot read the batch's {part} ({shown})")
 
 
+class LacksModel(Unreadable):
+    """This host cannot load the batch's embedder. Another may, or this one later."""
+
+    OPENING = "a host "
+
+    def __init__(self, reason: str) -> None:
+        ClusterError.__init__(self, self.OPENING + "".join(filter(str.isprintable, reason)))
+
+
 @contextmanager
 def reading(part: str) -> Iterator[None]:
     """Raise Unreadable for whatever a parser raises."""
