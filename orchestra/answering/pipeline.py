@@ -24,6 +24,7 @@ from orchestra.answering.subtask.evidence import gather_evidence, scaffolds_afte
 from orchestra.answering.subtask.turns import Caller, converse, unasked
 from orchestra.answering.subtask.writer import writing_fault, writing_material
 from orchestra.answering.synthesis.field_values import fill_fields
+from orchestra.answering.synthesis.grounding import doubt_ungrounded
 from orchestra.answering.synthesis.refinement import INSTRUCTIONS, Aim, reply_rank, wanted_refinements
 from orchestra.context.prompt import WORDING
 from orchestra.errors import InputError
@@ -170,6 +171,7 @@ class Pipeline:
     def _completed(self, progress: Progress, result: SynthesisResult, written: AgentResponse | None) -> SynthesisResult:
         if written and (cut := marks(written).cut_prompt):
             result.review.append(f"error: {cut}")
+        doubt_ungrounded(result, progress.question, progress.responses(), progress.transcripts, self.knowledge.record)
         if filler := _filler(progress):
             reply = written if filler == "write" else progress.replies.get(filler)
             cited = [self.knowledge.record(id_).text for claim in result.claims for id_ in claim.sources]
