@@ -103,15 +103,16 @@ def test_text_stays_text_and_fits_a_phone(page, show):
 
 def test_each_field_has_a_column(page, show):
     show([row("a", fields={"<b>Risk": "low", "Renews": False}), row("b", fields={"Days": [1, 2], "Renews": None})])
-    assert page.locator("th").all_text_contents()[3:-1] == ["<b>Risk", "Renews", "Days"]
+    assert page.locator("th").all_text_contents()[3:-2] == ["<b>Risk", "Renews", "Days"]
     assert page.locator("td.field").all_text_contents() == ["low", "false", "", "", "", "1; 2"]
     page.fill("#search", "low")
     assert ids(page) == ["a"]
 
 
 def test_many_fields_share_a_column(page, show):
-    show([row("a", fields={f"F{n}": n for n in range(7)})])
-    assert page.locator("th").all_text_contents()[3:-1] == ["Fields"]
+    show([row("a", fields={f"F{n}": n for n in range(7)}, confidence=0.5)])
+    assert page.locator("th").all_text_contents()[3:-1] == ["Fields", "Confidence"]
+    assert page.locator("td.confidence").text_content() == "0.50"
     assert page.locator(".row dd").count() == 7
 
 
