@@ -11,6 +11,7 @@ from orchestra.schemas.calls import AgentResponse, Claim
 from orchestra.schemas.plans import Plan
 
 TOKENS_PER_CLAIM = 60  # a reply this dense scores 1
+_CHARS_A_TOKEN = 4  # in English
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,16 @@ def score_objectives(
 def density(responses: Sequence[AgentResponse]) -> float:
     """Claims per 60 visible tokens. Plain text and "not found" have no claims to count, and are not held to it."""
     usable = [reply for reply in responses if not reply.refused]
-    tokens = sum(reply.tokens for reply in usable if reply.claims)
+    tokens = sum(_length(reply) for reply in usable if reply.claims)
     if not tokens:
         return float(bool(usable))
     return min(1.0, TOKENS_PER_CLAIM * sum(len(reply.claims) for reply in usable) / tokens)
+
+
+def _length(reply: AgentResponse) -> int:
+    """In tokens, as if in English. Other alphabets take several times as many to say the same."""
+    text = " ".join([reply.content, *(claim.text for claim in reply.claims)])
+    return reply.tokens if text.isascii() else min(reply.tokens, len(text) // _CHARS_A_TOKEN)
 
 
 def agreement(responses: list[AgentResponse]) -> float:
