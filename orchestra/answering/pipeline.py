@@ -17,7 +17,7 @@ from orchestra.answering.planning.budget import fund_round
 from orchestra.answering.planning.graph import chains
 from orchestra.answering.planning.planner import Planner, extra_call
 from orchestra.answering.progress import Progress, Step
-from orchestra.answering.replies import NOT_FOUND, has_answer, is_over_budget, is_settled
+from orchestra.answering.replies import NOT_FOUND, found_nothing, has_answer, is_over_budget, is_settled
 from orchestra.answering.scoring import Scorer
 from orchestra.answering.subtask.conversation import Setting
 from orchestra.answering.subtask.evidence import gather_evidence, scaffolds_after, turn_after
@@ -26,6 +26,7 @@ from orchestra.answering.subtask.writer import writing_fault, writing_material
 from orchestra.answering.synthesis.field_values import fill_fields
 from orchestra.answering.synthesis.grounding import doubt_ungrounded
 from orchestra.answering.synthesis.refinement import INSTRUCTIONS, Aim, reply_rank, wanted_refinements
+from orchestra.answering.synthesis.second_look import UNAFFORDABLE, SecondLook
 from orchestra.context.prompt import WORDING
 from orchestra.errors import InputError
 from orchestra.plugins.loading import Plugins, check_loaded
@@ -66,6 +67,7 @@ class Pipeline:
         self._roles = {role.name: role for role in scenario.roles}
         self._scorer = Scorer(self.knowledge, self.policy)
         self._checker = Checker(scenario, self.policy)
+        self.look = SecondLook(scenario, self.policy, wording)
 
     def run(self, question: Question, caller_for: Callable[[int], Caller]) -> RunResult:
         """All the rounds, one after another. `caller_for` gives the caller of each round."""
@@ -86,14 +88,20 @@ class Pipeline:
     def plan(self, question: Question) -> Progress | RunResult:
         """The first round, or the result if no call is needed."""
         log.info("run: %s", question.question)
-        plan = self._planner(question).by_rules()
+        planner = self._planner(question)
+        plan = planner.by_rules()
         trace = [f"analyse: intent={plan.intent} complexity={plan.complexity:.2f} domains={plan.domains}"]
         progress = Progress(question=question, steps=[], plan=plan, trace=trace)
+        if not plan.subtasks and (evidence := self.look.without_a_match(planner.search)):
+            progress.plan = planner.unsearched(evidence)
+            progress.note(f"look: no word matched, so {len(evidence)} record(s) are sent as they stand")
+            progress.steps = [self._step(progress, progress.plan.subtasks[0], "look")]
+            return progress
         if plan.subtasks and self.policy.planner == "model" and self.policy.evidence == "records":
             task = self._extra_call("plan", plan)
             if task.cost + max(plan.subtasks[0].cost, self.policy.min_budget) <= self.policy.total_budget:
                 task.evidence_ids = list(dict.fromkeys(id_ for each in plan.subtasks for id_ in each.evidence_ids))
-                progress.stage, progress.steps = "plan", [self._step(task)]
+                progress.stage, progress.steps = "plan", [self._step(progress, task)]
                 return progress
             progress.note("plan: by the rules, as total_budget does not cover a planning call and an answer")
         progress.steps = self._first_steps(progress)
@@ -142,6 +150,12 @@ class Pipeline:
             return self._checker.end(progress, done.get("check"))
         result = self._scorer.score(progress)
         if progress.stage != "write" and not any(map(is_over_budget, done.values())):
+            waiting = self._waiting_steps(progress)
+            may_look = not waiting or all(map(found_nothing, done.values()))
+            if may_look and (steps := self._looking_steps(progress, result)):
+                return progress.next_round("refine", steps)
+            if waiting:
+                return progress.next_round("answer", waiting)
             if steps := self._refining_steps(progress, result):
                 return progress.next_round("refine", steps)
             if steps := self._writing_steps(progress, result):
@@ -179,7 +193,8 @@ class Pipeline:
         return result
 
     def _search(self, question: Question) -> Search:
-        return Search(question, self.knowledge.within(question.scope), self.policy.retrieval_k)
+        knowledge = self.knowledge.within(question.scope)
+        return Search(question, knowledge, self.policy.retrieval_k, self.policy.evidence_size)
 
     def _planner(self, question: Question, spent: float = 0) -> Planner:
         return Planner(self._search(question), self.scenario.roles, self.scenario.profiles, self.policy, spent)
@@ -193,13 +208,18 @@ class Pipeline:
         this_round = {id_: done[id_] for id_ in task.depends_on if id_ in done}
         known = {id_: _higher(progress.replies.get(id_), this_round.get(id_)) for id_ in builds_on}
         earlier = [reply for reply in known.values() if reply and has_answer(reply)]
-        ids = gather_evidence(task, earlier, self._search(progress.question))
+        ids, order = task.evidence_ids, step.order
+        if earlier and step.aim != "look":
+            search = self._search(progress.question)
+            ids = gather_evidence(task, earlier, search)
+            order = search.order(ids)
         if not (ids or earlier or self._roles[task.role].tools or self.policy.evidence == "row"):
             if all(reply and is_settled(reply) for reply in known.values()):
                 return unasked(task, NOT_FOUND, refused=False)
             return unasked(task, "not asked, as the part that it builds on failed")
         # The prompt may have been too long, or a weak record may have set off a filter.
         start.record_ids = ids[: (len(ids) + 1) // 2] if step.aim == "retry" else ids
+        start.order = [place for place in order if place < len(start.record_ids)]
         start.findings, start.instruction = [reply.content for reply in earlier], INSTRUCTIONS[step.aim]
         before = [reply for id_ in task.depends_on if (reply := known.get(id_))]
         start.first_turn = turn_after(before)
@@ -224,7 +244,35 @@ class Pipeline:
         tasks = progress.plan.subtasks
         budgets = ", ".join(f"{task.id}={'skipped' if task.skipped else f'{task.budget:.2f}'}" for task in tasks)
         progress.trace.append(f"allocate: {budgets or 'nothing, as no record is relevant'}")
-        return [self._step(task) for task in tasks if not task.skipped]
+        funded = [task for task in tasks if not task.skipped]
+        if funded[1:] and self.look.comes_first(progress.plan):
+            funded = chains(funded)[0][:1]
+        return [self._step(progress, task) for task in funded]
+
+    def _waiting_steps(self, progress: Progress) -> list[Step]:
+        """The funded parts that were held back for the first."""
+        if progress.stage != "answer":
+            return []
+        asked = {step.subtask.id for step in progress.steps} | progress.replies.keys()
+        return [self._step(progress, task) for task in progress.plan.subtasks if not (task.skipped or task.id in asked)]
+
+    def _looking_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
+        if not any(map(found_nothing, progress.replies.values())):
+            return []
+        if not (task := self.look.task(progress, self._search(progress.question))):
+            return []
+        alone = not any(map(has_answer, progress.replies.values()))
+        if not (steps := self._funded(progress, [(task, "look")], 0 if alone else self._kept_back(progress))):
+            result.review.append(UNAFFORDABLE)
+            return []
+        progress.note(f"look: {task.id} again, with {len(task.evidence_ids)} record(s)")
+        if alone and progress.plan.subtasks[1:]:
+            progress.plan = progress.plan.model_copy(update={"subtasks": [task]})
+            progress.replies = {task.id: next(iter(progress.replies.values()))}
+        return steps
+
+    def _kept_back(self, progress: Progress) -> float:
+        return self._extra_call("write", progress.plan).cost if _filler(progress) == "write" else 0
 
     def _refining_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
         if result.constraints_met or progress.refinements >= self.policy.refine_rounds:
@@ -233,8 +281,7 @@ class Pipeline:
         weights = self._scorer.weights(id_ for reply in replies.values() for id_ in marks(reply).sent_ids)
         tasks = [task for chain in chains(progress.plan.subtasks) for task in chain]
         wanted = wanted_refinements(tasks, replies, result.violated, weights, self.policy.constraints, progress.tried)
-        kept_back = self._extra_call("write", progress.plan).cost if _filler(progress) == "write" else 0
-        steps = self._funded(progress, wanted, kept_back)
+        steps = self._funded(progress, wanted, self._kept_back(progress))
         chosen = ", ".join(f"{step.subtask.id} ({step.aim})" for step in steps)
         progress.note(f"refine: {chosen or 'no call within the budget would help'} for {result.violated}")
         return steps
@@ -250,7 +297,7 @@ class Pipeline:
 
     def _writing_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
         if _filler(progress) == "write" and any(map(has_answer, progress.replies.values())):
-            return [self._step(self._extra_call("write", progress.plan))]  # its cost was kept back
+            return [self._step(progress, self._extra_call("write", progress.plan))]  # its cost was kept back
         if not self._wants_writer(progress, result):
             return []
         steps = self._funded(progress, [(self._extra_call("write", progress.plan), "answer")])
@@ -267,7 +314,7 @@ class Pipeline:
         kept_back += self._checker.kept_back(progress)
         budgets = fund_round([task for task, _ in wanted], progress.replies, self.policy, progress.spent + kept_back)
         return [
-            self._step(task.model_copy(update={"skipped": False, "budget": budgets[task.id]}), aim)
+            self._step(progress, task.model_copy(update={"skipped": False, "budget": budgets[task.id]}), aim)
             for task, aim in wanted
             if task.id in budgets
         ]
@@ -275,8 +322,9 @@ class Pipeline:
     def _extra_call(self, id_: str, plan: Plan) -> SubTask:
         return extra_call(id_, plan, self.scenario.roles, self.scenario.profiles)
 
-    def _step(self, task: SubTask, aim: Aim = "answer") -> Step:
-        return Step(subtask=task, profile=self._roles[task.role].profile, aim=aim)
+    def _step(self, progress: Progress, task: SubTask, aim: Aim = "answer") -> Step:
+        order = self._search(progress.question).order(task.evidence_ids)
+        return Step(subtask=task, profile=self._roles[task.role].profile, aim=aim, order=order)
 
 
 def _filler(progress: Progress) -> str | None:

@@ -26,6 +26,7 @@ class Step(BaseModel):
     subtask: SubTask
     profile: str
     aim: Aim = "answer"
+    order: list[int] = Field(default_factory=list, exclude_if=not_)  # in which the prompt shows the evidence
 
 
 class Progress(BaseModel):

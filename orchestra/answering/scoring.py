@@ -56,6 +56,8 @@ class Scorer:
             closed.tried.append((id_, step.aim))
             if progress.stage == "answer" or self._improves(closed, id_, reply):
                 closed.replies[id_] = reply
+            elif step.aim == "look" and not any(map(has_answer, closed.replies.values())):
+                closed.replies[id_] = reply  # if it failed, nobody can say that the records hold no answer
             else:
                 closed.note(f"refine: the new reply to {id_} is no better, and is dropped")
         return closed

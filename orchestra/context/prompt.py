@@ -135,11 +135,12 @@ def add_header(tree: ContextTree, ask: Ask, system_prompt: str, has_tools: bool 
         tree.insert(Component(ask.question.instruction, HEADER, type="instruction", key="batch"))
 
 
-def add_records(tree: ContextTree, lines: Mapping[str, str], call_id: str = "") -> None:
-    """`lines` are by id, best first. `call_id` is that of the search which found them."""
+def add_records(tree: ContextTree, lines: Mapping[str, str], call_id: str = "", order: Sequence[int] = ()) -> None:
+    """`lines` are by id, best first, and are shown in `order`. `call_id` is that of the search which found them."""
     tree.insert(Component(RECORDS_START, MESSAGE, type="marker", call_id=call_id))
-    for rank, (id_, line) in enumerate(lines.items(), start=1):
-        tree.insert(Component(line, MESSAGE, type="record", key=id_, rank=rank, call_id=call_id))
+    ids = list(lines)
+    for at in order or range(len(ids)):
+        tree.insert(Component(lines[ids[at]], MESSAGE, type="record", key=ids[at], rank=at + 1, call_id=call_id))
     tree.insert(Component(RECORDS_END, MESSAGE, type="marker", call_id=call_id))
 
 

@@ -71,8 +71,8 @@ def build_scenario(
             "knowledge": list(tree.items.values()),
             "profiles": [{"name": "default", "provider": "provider-a"}],
             "roles": [{"name": "answerer", "profile": "default", "system_prompt": _INSTRUCTIONS}],
-            # Paragraphs are short, and documents age slowly.
-            "policy": {"retrieval_k": 8, "decay": "half_life:8760+validity"},
+            # Paragraphs differ widely in length, and documents age slowly.
+            "policy": {"evidence_chars": 5000, "decay": "half_life:8760+validity"},
         }
     )
 

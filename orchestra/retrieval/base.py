@@ -15,11 +15,13 @@ from poincare_memory import Memory
 from poincare_memory.temporal import to_utc
 
 from orchestra.retrieval.index import Index, build_index
-from orchestra.retrieval.names import leading_phrase
+from orchestra.retrieval.names import leading_phrase, title
 from orchestra.retrieval.ranking import SHORTLIST, Hit, Ranker, Ranking
+from orchestra.retrieval.reading import Reading
 from orchestra.retrieval.scopes import Scopes, lapse
 from orchestra.retrieval.sources import KEPT_RECORDS, MemorySource, ScenarioSource, Source, heading
 from orchestra.schemas.decay import parse_decay
+from orchestra.schemas.documents import file_of
 from orchestra.schemas.scenario import DATE_KEY, LOCATION_KEY, ControllerPolicy, KnowledgeItem, Scenario
 
 __all__ = ["Aside", "Hit", "KnowledgeBase", "Ranking", "Record", "SharedIndex", "directly"]
@@ -28,6 +30,7 @@ Aside = Callable[[Callable[[], Any]], Any]
 
 _MAX_LABEL_CHARS = 60
 _KEPT_SCOPES = 64
+_LINE_CHARS = 14  # the brackets and labels around a record in a prompt
 _memory_indexes: WeakKeyDictionary[Memory, tuple[object, str | None, Index]] = WeakKeyDictionary()
 
 
@@ -92,6 +95,8 @@ class KnowledgeBase:
         kept = KEPT_RECORDS if memory is None else 0  # a caller may change a memory at any time
         self.record = lru_cache(kept)(self._record)
         self._label = lru_cache(kept)(self._branch_label)
+        self._size = lru_cache(kept)(self._record_size)
+        self._label_size = lru_cache(kept)(self._headings_size)
         self._scopes: tuple[Index, Scopes] | None = None
         self._parts = lru_cache(_KEPT_SCOPES)(self._part)
         self._part_ranker: Ranker | None = None
@@ -110,9 +115,24 @@ class KnowledgeBase:
         """The knowledge base of these files and folders alone; this one, if there are none."""
         return self._parts(tuple(scope), self._ranker().index) if scope else self
 
-    def reading_order(self) -> list[str]:
+    def reading(self) -> Reading:
         """Every record that a search could find, as the documents have them."""
-        return self._ranker().reading_order()
+        ranker = self._ranker()
+        return Reading(ranker.index, ranker.eligible, self._size, self._document)
+
+    def _record_size(self, id: str) -> int:
+        """About the length of its line in a prompt, without the work of making the line."""
+        return len(id) + len(self._source.text(id)) + self._label_size(self._source.parent(id))
+
+    def _headings_size(self, parent: str | None) -> int:
+        if parent is None or (above := self._source.get(parent)).parent_id is None:
+            return _LINE_CHARS
+        return _LINE_CHARS + len(title(above)) + len(heading(self._source, above))
+
+    def _document(self, id: str) -> str:
+        """A record's file, or else its branch."""
+        location = self.record(id).location
+        return file_of(location) if location else self.branch(id)
 
     def _part(self, scope: tuple[str, ...], index: Index) -> KnowledgeBase:
         with self._lock:

@@ -136,8 +136,10 @@ class Ranker:
             required=frozenset(index.ids[position] for position in required),
         )
 
-    def reading_order(self) -> list[str]:
-        return [self.index.ids[position] for position in np.flatnonzero(self._eligible).tolist()]
+    @property
+    def eligible(self) -> NDArray[np.bool_]:
+        """The records that can be evidence."""
+        return self._eligible
 
     def shared_terms(self, query: str, ids: Iterable[str]) -> list[str]:
         positions = [self.index.position[id] for id in ids]

@@ -47,6 +47,9 @@ class ScenarioSource:
     def parent(self, id: str) -> str | None:
         return self._items[id].parent
 
+    def text(self, id: str) -> str:
+        return self._items[id].text
+
     def has_dated_window(self, id: str) -> bool:
         return bool(self._items[id].valid_from or self._items[id].valid_until)
 
@@ -92,6 +95,9 @@ class MemorySource:
 
     def parent(self, id: str) -> str | None:
         return self.memory.get(id).parent_id
+
+    def text(self, id: str) -> str:
+        return self.memory.get(id).text
 
     def has_dated_window(self, id: str) -> bool:
         return False

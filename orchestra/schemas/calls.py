@@ -74,6 +74,7 @@ class Transcript(BaseModel):
     role: str
     part: str = ""  # the sub-task's question, unless it is the whole one
     record_ids: list[str] = Field(default_factory=list)
+    order: list[int] = Field(default_factory=list, exclude_if=not_)  # places in `record_ids`, if not shown best first
     findings: list[str] = Field(default_factory=list)
     facts: list[str] = Field(default_factory=list)
     instruction: str = ""

@@ -16,9 +16,11 @@ from pydantic import (
     Field,
     JsonValue,
     ModelWrapValidatorHandler,
+    SerializerFunctionWrapHandler,
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
@@ -215,6 +217,8 @@ class ControllerPolicy(_Strict):
     total_budget: float = Field(default=6.0, gt=0)
     min_budget: float = Field(default=0.5, ge=0)
     retrieval_k: int = Field(default=5, ge=1)
+    evidence_chars: int | None = Field(default=None, ge=1)  # evidence by size, unless `retrieval_k` is given too
+    second_look_chars: int = Field(default=22_000, ge=0)
     objectives: dict[Objective, Annotated[float, Field(ge=0)]] = Field(
         default={"coverage": 0.4, "density": 0.2, "agreement": 0.1, "recency": 0.15, "cost": 0.15}
     )
@@ -234,6 +238,21 @@ class ControllerPolicy(_Strict):
     def _decay_parses(cls, spec: str) -> str:
         decay_terms(spec)
         return spec
+
+    @property
+    def evidence_size(self) -> int | None:
+        """The characters of a sub-task's evidence; None if its records are counted."""
+        return None if "retrieval_k" in self.model_fields_set else self.evidence_chars
+
+    @model_serializer(mode="wrap")
+    def _with_one_measure(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        """Only the measure in force is written, since a reader could not tell a default from a choice.
+
+        A return type would replace the model's JSON schema.
+        """
+        values = dump(self)
+        values.pop("retrieval_k" if self.evidence_size else "evidence_chars", None)
+        return values
 
 
 class Scenario(_Strict):

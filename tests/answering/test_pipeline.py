@@ -81,8 +81,9 @@ def test_a_source_that_was_not_sent_is_dropped_for_review():
     ("first", "status"),
     [(reply("Long text.", form="plain", tokens=500), "answered"), (reply("Not stated.", tokens=500), "not_found")],
 )
-def test_plain_text_and_not_found_are_never_refined(first, status):
-    result, caller = run(SIMPLE, first, constraints={"coverage": 1, "density": 1, "recency": 1, "agreement": 1})
+def test_plain_text_and_not_found_are_never_refined_for_a_constraint(first, status):
+    constraints = {"coverage": 1, "density": 1, "recency": 1, "agreement": 1}
+    result, caller = run(SIMPLE, first, constraints=constraints, second_look_chars=0)
     assert (result.synthesis.status, len(caller.requests)) == (status, 1)
 
 

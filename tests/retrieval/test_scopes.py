@@ -31,7 +31,7 @@ def files_found(knowledge, query):
 
 
 def test_no_word_name_id_or_reference_finds_a_record_outside_the_scope(knowledge):
-    [escrow] = knowledge.within(["eu/globex.md"]).reading_order()
+    [escrow] = knowledge.within(["eu/globex.md"]).reading().everything()
     for query in ("refunds", "What does Globex Escrow say of refunds?", f"refunds in {escrow}"):
         assert "eu/globex.md" in files_found(knowledge, query)
         assert files_found(knowledge.within(["acme.md"]), query) == {"acme.md"}
@@ -40,7 +40,7 @@ def test_no_word_name_id_or_reference_finds_a_record_outside_the_scope(knowledge
 
 def test_a_scope_is_listed_in_reading_order(knowledge):
     acme = knowledge.within(["acme.md"])
-    assert [acme.record(id).text.split()[0] for id in acme.reading_order()] == ["Refunds", "Acme"]
+    assert [acme.record(id).text.split()[0] for id in acme.reading().everything()] == ["Refunds", "Acme"]
 
 
 def test_an_expired_document_is_seen_only_by_name_and_is_marked(knowledge):

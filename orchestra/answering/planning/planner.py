@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from orchestra.answering.planning.analysis import QueryAnalysis, analyze_search, intent_of
 from orchestra.answering.planning.budget import fund_plan
-from orchestra.answering.planning.decomposition import split_by_rules
+from orchestra.answering.planning.decomposition import split_by_rules, subtask
 from orchestra.answering.planning.model_planner import split_by_model
 from orchestra.errors import InputError
 from orchestra.retrieval.search import Search
@@ -42,6 +42,11 @@ class Planner:
             task.budget = task.cost
             return Plan(query=text, subtasks=[task])
         return self._funded(self.draft)
+
+    def unsearched(self, evidence: list[str]) -> Plan:
+        """One sub-task for the whole question, with evidence that no search found."""
+        task = subtask(self.search, "q1", self.search.question.question, evidence)
+        return self._funded(lambda _, budget: self._plan_of([task], self.roles, 1, budget))
 
     def by_model(self, reply: AgentResponse | None) -> Plan:
         """The plan in a model's reply. Raises InputError if it holds none."""

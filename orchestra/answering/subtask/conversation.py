@@ -110,7 +110,8 @@ class Conversation:
     def request(self) -> CompletionRequest:
         """This turn's call. Its records are those that the tree holds."""
         lines = {component.key: component.text for component in self.tree.select() if component.type == "record"}
-        records = [self._records[id_] for id_ in lines if id_ in self._records]
+        best_first = [id_ for id_ in self._records if id_ in lines] if self.transcript.order else lines
+        records = [self._records[id_] for id_ in best_first if id_ in self._records]
         if self.setting.plugins.hooks["before_model_call"]:  # an id that a hook has hidden must not leak in the schema
             records = [record for record in records if one_line(f"[{record.id}]") in lines[record.id]]
         ids, stage = [record.id for record in records], self.transcript.stage
@@ -168,7 +169,7 @@ class Conversation:
         tree.turn = transcript.first_turn
         prompt.add_header(tree, self._ask, self.role.system_prompt, bool(self.tools))
         if transcript.stage in ("plan", "answer") and self._ask.needs_sources:
-            prompt.add_records(tree, self._lines(transcript.record_ids))
+            prompt.add_records(tree, self._lines(transcript.record_ids), order=transcript.order)
         prompt.add_task(
             tree, self._ask, self.task.question, transcript.findings, transcript.instruction, transcript.facts
         )

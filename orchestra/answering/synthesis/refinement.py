@@ -12,10 +12,11 @@ from orchestra.schemas.plans import SubTask
 from orchestra.schemas.results import SynthesisResult
 
 # What a step is for. A sub-task is asked once for each aim, and each aim has its own prompt.
-Aim = Literal["answer", "retry", "shorten", "density", "recency", "agreement"]
+Aim = Literal["answer", "look", "retry", "shorten", "density", "recency", "agreement"]
 
 INSTRUCTIONS: dict[Aim, str] = {
     "answer": "",
+    "look": "These records come from a wider search. Some or all of them may not bear on the question.",
     "retry": "Say as much of the answer as these records support.",
     "shorten": "Keep the reply short: at most two sentences and three brief claims.",
     "density": "Be brief, and give each fact that the answer rests on as a claim of its own.",
@@ -34,12 +35,12 @@ def wanted_refinements(
 ) -> list[tuple[SubTask, Aim]]:
     """The calls that could mend a violated constraint, most needed first, and one at most for each sub-task.
 
-    What is unanswered comes first. A reply without claims, whether plain or "not found", is never asked again.
+    What is unanswered comes first. A reply without claims is not asked again here, nor is one of a second look.
     """
     wanted: dict[str, tuple[SubTask, Aim]] = {}
 
     def want(task: SubTask, aim: Aim) -> None:
-        if (task.id, aim) not in tried:
+        if (task.id, aim) not in tried and (task.id, "look") not in tried:
             wanted.setdefault(task.id, (task, aim))
 
     if "coverage" in violated:

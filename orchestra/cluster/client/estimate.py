@@ -8,12 +8,16 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from pydantic_core import to_json
+
 from orchestra.analysis.rehearsal import Rehearsal
 from orchestra.answering.pipeline import Pipeline
 from orchestra.answering.subtask.turns import Caller
+from orchestra.answering.synthesis.refinement import INSTRUCTIONS
 from orchestra.cluster.calling.gate import BYTES_PER_TOKEN, cache_digest
 from orchestra.cluster.ledger.spec import NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
+from orchestra.context.prompt import record_lines
 from orchestra.plugins.loading import Plugins, check_loaded
 from orchestra.providers.room import PLAIN_ROOM, USUAL_REPLY, room_for
 from orchestra.providers.routing import prompt_window, route
@@ -36,7 +40,10 @@ class Estimate(Caller):
     input_tokens: Counter[ProviderSpec] = field(default_factory=Counter)
     output_tokens: Counter[ProviderSpec] = field(default_factory=Counter)  # if every reply fills its room
     least_cost: int = 0  # in billionths of a dollar, for the prompts alone
-    most_cost: int = 0
+    most_cost: int = 0  # with the longest replies, and every second look
+    looks: int = 0  # second looks, if every question needs one
+    look_tokens: int = 0
+    _requests: list[tuple[CompletionRequest, str]] = field(default_factory=list)  # this question's, with the profiles
     _health: dict[ProviderSpec, dict[bytes, bytes]] = field(default_factory=dict)
     # The prompt's bytes of each call, by the providers that could make it.
     _demand: dict[frozenset[ProviderSpec], list[int]] = field(default_factory=lambda: defaultdict(list))
@@ -46,7 +53,28 @@ class Estimate(Caller):
         pipeline = Pipeline(self.scenario, datetime.now(UTC), plugins=plugins)
         for question in questions:
             self.questions += 1
+            self._requests.clear()
+            paid = self.calls.total()
             pipeline.run(question, lambda _: self)
+            if pipeline.look.is_on and self.calls.total() > paid:
+                self._allow_for_a_look(pipeline, question)
+
+    def _allow_for_a_look(self, pipeline: Pipeline, question: Question) -> None:
+        """Its prompt is the first one with more records, of as many bytes to the character."""
+        asked = [(request, profile) for request, profile in self._requests if request.context_ids and not request.raw]
+        if not asked or any(request.instruction == INSTRUCTIONS["look"] for request, _ in asked):
+            return
+        (first, profile), reading = asked[0], pipeline.knowledge.within(question.scope).reading()
+        if not (chars := pipeline.look.most_chars(reading, () if asked[1:] else first.context_ids)):
+            return
+        shown = sum(map(reading.size, first.context_ids))
+        weight = len(to_json([record_lines(first), first.context_ids])) / shown
+        size = len(sent_bytes(first)) + len(INSTRUCTIONS["look"]) + math.ceil(max(chars - shown, 0) * weight)
+        read, provider = size // BYTES_PER_TOKEN, self._eligible(profile)[0]
+        read = min(read, self.window(profile) or read)
+        self.looks += 1
+        self.look_tokens += read
+        self.most_cost += provider.most_cost(read, self._room(provider, read * BYTES_PER_TOKEN))
 
     def window(self, profile_name: str) -> int | None:
         return prompt_window(self._eligible(profile_name))
@@ -73,6 +101,7 @@ class Estimate(Caller):
 
     def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
         eligible, sent = self._eligible(profile_name, request.subtask.avoid_providers), sent_bytes(request)
+        self._requests.append((request, profile_name))
         if self.store and self.use_cache:
             for reply in filter(
                 None, self.store.redis.mget(key("cache", cache_digest(each, sent)) for each in eligible)
@@ -107,11 +136,14 @@ class Estimate(Caller):
         if any(role.tools or role.scaffolds for role in self.scenario.roles):
             yield f"  a step with tools counts as one call here, and may take {self.scenario.policy.max_turns}"
         yield f"Tokens: about {self.input_tokens.total():,} in, and at most {sum(longest.values()):,} out"
+        if self.looks:
+            yield f"Second looks: at most {self.looks:,} more calls, with about {self.look_tokens:,} tokens in"
         if not all(provider.is_priced for provider in self.calls):
             yield "Dollars: unknown, as a model has no price"
         else:
             least, most = self.least_cost / NANO, self.most_cost / NANO
-            yield f"Dollars: about ${_plain(least)} for the prompts, and ${_plain(most)} with the longest replies"
+            worst = "with the longest replies" + " and every second look" * bool(self.looks)
+            yield f"Dollars: about ${_plain(least)} for the prompts, and ${_plain(most)} {worst}"
             if max_cost is not None and max_cost < most:
                 yield f"  the cap of ${max_cost:g} {'will' if max_cost < least else 'may'} leave rows over_budget"
         minutes, seconds = divmod(math.ceil(self.least_seconds()), 60)
