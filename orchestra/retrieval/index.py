@@ -28,7 +28,7 @@ from orchestra.text.terms import pairs, read_as, terms
 
 OnProgress = Callable[[str, int, int], None]  # the stage ("reading" or "embedding"), records done, and all records
 
-FORMAT_VERSION = 3  # raise it when the tokeniser or the arrays change
+FORMAT_VERSION = 4  # raise it when the tokeniser or the arrays change
 _REPORT_EVERY = 500  # records
 _K1 = 1.2
 _B = 0.6

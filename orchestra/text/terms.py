@@ -42,6 +42,10 @@ _PLAIN_LETTERS |= {zero + digit: str(digit) for zero in (0x660, 0x6F0, 0x966, 0x
 _SNOWBALL = {name: name for name in Stemmer.algorithms()} | {"slovak": "czech"}
 # Where Snowball has no stemmer, or leaves many endings on, a word's first letters stand for it.
 _KEPT_LETTERS = {"turkish": 5, "ukrainian": 5, "bulgarian": 5}
+# Light stemming, after Larkey et al. (2007). Snowball's leaves "and the" on a word, and cuts into some roots.
+_ARABIC_PREFIX = re.compile("^(?:و(?=...))?(?:(?:[بكف]?ال|لل)(?=..))?(?:و(?=...))?")
+_ARABIC_SUFFIXES = ("ها", "ان", "ات", "ون", "ين", "ه", "ي")
+_ARABIC_ENDS = str.maketrans("ىة", "يه")
 _stemmer_lock = threading.Lock()  # a Stemmer must not be used by two threads at once
 
 Forms = tuple[str, ...]  # the terms that stand for one word
@@ -180,7 +184,11 @@ def _forms(word: str, language: str) -> Forms:
 
 
 def _stem(word: str, language: str) -> str:
-    if language in _SNOWBALL:
+    if language == "arabic":
+        word = _ARABIC_PREFIX.sub("", fold(word).translate(_ARABIC_ENDS))
+        for suffix in _ARABIC_SUFFIXES:
+            word = word.removesuffix(suffix) if len(word) >= len(suffix) + 2 else word
+    elif language in _SNOWBALL:
         with _stemmer_lock:
             word = _stemmer(language).stemWord(word) or word
     return word[: _KEPT_LETTERS.get(language)]
