@@ -90,7 +90,7 @@ def submission_from(args: argparse.Namespace, questions: Questions | None = None
         say(printable(f"note: {note}"))
     settings = (args.max_cost, args.priority, args.patience, scoping_from(args))
     submission = Submission(scenario_from(args), questions, configs, brief, args.plugin, not args.no_cache, *settings)
-    for note in submission.questions.notes:
+    for note in submission.questions.notes if isinstance(questions, QuestionFile) else ():  # a form takes no scope
         say(printable(f"note: {note}"))
     return submission
 

@@ -112,8 +112,8 @@ class KnowledgeBase:
         self.aside(index.make_tables)
 
     def within(self, scope: Sequence[str]) -> KnowledgeBase:
-        """The knowledge base of these files and folders alone; this one, if there are none."""
-        return self._parts(tuple(scope), self._ranker().index) if scope else self
+        """The knowledge base of these files and folders alone; this one, if there are none or it is scoped already."""
+        return self._parts(tuple(scope), self._ranker().index) if scope and not self._part_ranker else self
 
     def reading(self) -> Reading:
         """Every record that a search could find, as the documents have them."""

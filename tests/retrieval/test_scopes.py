@@ -35,6 +35,7 @@ def test_no_word_name_id_or_reference_finds_a_record_outside_the_scope(knowledge
     for query in ("refunds", "What does Globex Escrow say of refunds?", f"refunds in {escrow}"):
         assert "eu/globex.md" in files_found(knowledge, query)
         assert files_found(knowledge.within(["acme.md"]), query) == {"acme.md"}
+    assert files_found(knowledge.within(["acme.md"]).within(["eu/"]), "refunds") == {"acme.md"}
     assert files_found(knowledge.within(["eu/", "acme.md"]), "refunds") == {"acme.md", "eu/globex.md"}
 
 
