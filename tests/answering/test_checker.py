@@ -79,3 +79,8 @@ def test_a_question_given_up_during_its_check_says_so():
     checking = pipeline.synthesise(first, {"q1": pipeline.answer(first, first.steps[0], {}, Scripted(ANSWER))})
     result = pipeline.abandon(checking, {}, "failed", "b is down").synthesis
     assert (result.status, result.review) == ("answered", ["checker: not checked, as b is down"])
+
+
+def test_neither_a_last_part_nor_a_refinement_spends_what_the_check_needs():
+    result = run(Scripted(SUPPLIER, verdict(True)), question=CHAINED, total_budget=3, constraints={"coverage": 1})
+    assert [call.step for call in result.calls] == ["q1", "check"]
