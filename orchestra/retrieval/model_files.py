@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from pathlib import Path
+
+log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"  # it knows only English, though its card does not say so
 _DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # so that every host makes the same vectors
@@ -42,6 +45,7 @@ def _from_hub(repository: str, revision: str) -> tuple[Path, Path]:
         listing = hub.model_info(repository, revision=revision, timeout=_HUB_TIMEOUT_S)
         held = {file.rfilename for file in listing.siblings or ()}
         graph = _choose([graph for graph in _GRAPHS if graph in held])
+        log.warning("downloading the embedding model %s, which is kept for later runs", repository)
         for file in (*_SETTINGS, f"{graph}_data"):
             if file in held:
                 hub.hf_hub_download(repository, file, revision=revision)

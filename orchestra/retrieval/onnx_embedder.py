@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import yaml
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from orchestra.errors import InputError
 from orchestra.retrieval.model_files import DEFAULT_MODEL, find_model
@@ -90,12 +91,14 @@ class OnnxEmbedder:
             ]
         prompt = self._prompts.get("document") or self._prompts.get("passage", "")
         vectors = np.zeros((len(texts), self._dimensions), dtype=np.float32)
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as threads:
+        bar = tqdm(total=len(texts), desc="embedding", unit=" records", delay=2, leave=False, disable=None)
+        with bar, ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as threads:
             for start in range(0, len(texts), _BLOCK):
                 report(start, len(texts))
                 block = enumerate(texts[start : start + _BLOCK], start)
                 if rows := [row for row, text in block if text]:
                     vectors[rows] = list(threads.map(self._embed, [prompt + texts[row] for row in rows]))
+                bar.update(min(_BLOCK, len(texts) - start))
         return vectors
 
     def _embed(self, text: str) -> NDArray[np.float32]:
