@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from orchestra.answering.progress import Progress
-from orchestra.answering.replies import has_answer, is_over_budget
+from orchestra.answering.replies import found_nothing, has_answer, is_over_budget
 from orchestra.answering.synthesis.refinement import reply_rank, shortfall
 from orchestra.answering.synthesis.result import synthesize
 from orchestra.retrieval.base import KnowledgeBase
-from orchestra.schemas.calls import AgentResponse
+from orchestra.schemas.calls import AgentResponse, marks
 from orchestra.schemas.results import SynthesisResult
 from orchestra.schemas.scenario import ControllerPolicy
 
@@ -56,6 +56,8 @@ class Scorer:
             closed.tried.append((id_, step.aim))
             if progress.stage == "answer" or self._improves(closed, id_, reply):
                 closed.replies[id_] = reply
+            elif found_nothing(reply) and id_ in closed.replies and marks(closed.replies[id_]).answers_anyway:
+                closed.note(f"look: {id_} found nothing, and its first reply stays for review")
             elif step.aim == "look" and not any(map(has_answer, closed.replies.values())):
                 closed.replies[id_] = reply  # if it failed, nobody can say that the records hold no answer
             else:

@@ -10,7 +10,7 @@ from orchestra.providers.responses import response_from
 from orchestra.schemas.plans import Plan, SubTask
 from orchestra.schemas.questions import lone_question
 from orchestra.text.verdicts import says_nothing_found
-from tests.support.scripted import SIMPLE, reply, small_scenario
+from tests.support.scripted import SIMPLE, Scripted, reply, small_scenario
 
 CLAIM = {"text": "The API rate limit is 250 requests per second.", "confidence": 0.9, "sources": ["new"]}
 
@@ -83,3 +83,10 @@ def test_parts_that_disagree_are_a_conflict(questions, answers, conflict):
     replies = [reply(text, id=f"q{at}") for at, text in enumerate(answers)]
     review = synthesize(Plan(query="", subtasks=tasks), replies, {}, {}, {}, 1, 6).review
     assert any(reason.startswith("conflict:") for reason in review) == conflict
+
+
+def test_a_second_look_that_finds_nothing_keeps_the_first_replys_answer_for_review():
+    model = Scripted(reply("It is 250.", found=False, meta={"answers_anyway": True}), reply("No idea.", found=False))
+    result = Orchestrator(small_scenario(), [model]).run(SIMPLE).synthesis
+    assert (len(model.requests), result.status) == (2, "not_found")
+    assert result.review == ['conflict: a reply says that it found nothing, yet answers "It is 250."']
