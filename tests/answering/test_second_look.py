@@ -84,7 +84,8 @@ def test_a_size_survives_a_full_dump():
 def test_the_second_look_searches_for_what_the_reply_names():
     hint = NOTHING.model_copy(update={"look_for": ["reimbursement"]})
     run, (first, second) = ask(REFUNDS, hint, reply("A fortnight.", "b20"))
-    assert (run.synthesis.status, run.synthesis.answer, run.synthesis.review) == ("answered", "A fortnight.", [])
+    assert (run.synthesis.status, run.synthesis.answer) == ("answered", "A fortnight.")
+    assert [reason.split(":")[0] for reason in run.synthesis.review] == ["weak source"]  # it shares no word
     assert "b20" not in first
     assert {"b19", "b20", "b21", "a8", "a10", "a12"} <= set(second)
 
