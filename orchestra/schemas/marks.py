@@ -48,6 +48,7 @@ class Marks:
     sent_ids = _Mark[list[str]](list)
     unsent_ids = _Mark[list[str]](list)  # cited, and dropped
     unstated_numbers = _Mark[list[str]](list)
+    false_quotations = _Mark[list[str]](list)
     # For the steps that build on it:
     turn = _Mark(int)  # its last, counted along its chain
     scaffolds = _Mark[dict[str, Any]](dict)  # their states, by name

@@ -13,6 +13,7 @@ from orchestra.context.prompt import record_lines, without_remarks
 from orchestra.schemas.calls import AgentResponse, Claim, CompletionRequest, Quote, changed, marks
 from orchestra.text.caching import cache_by_text
 from orchestra.text.numbers import unstated_numbers
+from orchestra.text.quotations import false_quotations
 from orchestra.text.sentences import sentences
 from orchestra.text.tokens import number_value, tokenize
 
@@ -47,6 +48,9 @@ def check_sources(
         backing = [*(claim.text for claim in claims if claim.supported), request.question, *computed]
         backing += request.background.values()
         marks(checked).unstated_numbers = _unstated(content, lines, backing, cut=response.form == "cut")[:_MAX_LISTED]
+        sent = [*lines.values(), request.question, *request.background.values(), *request.findings, *tool_results]
+        written = "\n".join([content, *(claim.text for claim in claims)])
+        marks(checked).false_quotations = false_quotations(written, sent)[:_MAX_LISTED]
     return checked
 
 

@@ -89,6 +89,8 @@ def _source_problems(claims: Sequence[Claim], responses: Sequence[AgentResponse]
             yield "no source: a reply cites no record"
         if has_answer(reply) and (numbers := marks(reply).unstated_numbers):
             yield f"unsupported claim: the answer gives {_short(', '.join(numbers))}, which no record sent states"
+        for passage in marks(reply).false_quotations if has_answer(reply) else ():
+            yield f'unsupported claim: the reply quotes "{_short(passage)}", which is in no record sent'
     for claim in claims:
         if claim.sources and not claim.supported:
             yield f"unsupported claim: {_cite(claim)} has a number that is not in its sources"
