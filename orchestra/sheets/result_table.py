@@ -24,7 +24,8 @@ from orchestra.sheets.layout import Layout
 
 Cell = str | bool | int | float | date | None
 
-ADDED = ("answer", "status", "sources", "review", "confidence", "cost_usd", "correct")
+# A new column goes last, since a program may read the others by their position.
+ADDED = ("answer", "status", "sources", "review", "cost_usd", "correct", "confidence")
 FIRST_DAY = date(1900, 3, 1)  # spreadsheets have no earlier dates, or disagree on them
 
 _LINE_BREAK = re.compile(r"\r\n?|[\v\f]")
@@ -80,15 +81,16 @@ def tabulate(rows: Iterable[Row], layout: Layout) -> Iterator[Table]:
             fields.update(dict.fromkeys(values))
             pickle.dump((own, _added_cells(row), values, needs_review(row)), spool)
             count += 1
-        header, places, field_places = _header(layout.columns, used, ADDED if graded else ADDED[:-1], fields)
+        shown = [name for name in ADDED if graded or name != "correct"]
+        header, places, field_places = _header(layout.columns, used, shown, fields)
 
         def lines() -> Iterator[tuple[list[Cell], bool]]:
             spool.seek(0)
             for _ in range(count):
                 cells, added, values, marked = pickle.load(spool)
                 cells += [None] * (len(header) - len(cells))
-                for place, cell in zip(places.values(), added, strict=False):
-                    cells[place] = cell
+                for name, place in places.items():
+                    cells[place] = added[ADDED.index(name)]
                 for name, cell in values.items():
                     cells[field_places[name]] = cell
                 yield cells, marked
@@ -146,7 +148,7 @@ def _key(name: str) -> str:
 def _added_cells(row: Row) -> list[Cell]:
     sources = "\n".join(map(_citation, quotes_of(row)))
     cost = "unpriced" if row.cost_usd is None else float(f"{row.cost_usd:.10g}")
-    return [_fit(row.answer), row.status, _fit(sources), _fit("\n".join(row.review)), row.confidence, cost, row.correct]
+    return [_fit(row.answer), row.status, _fit(sources), _fit("\n".join(row.review)), cost, row.correct, row.confidence]
 
 
 def field_cells(row: Row) -> dict[str, Cell]:

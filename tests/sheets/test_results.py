@@ -11,7 +11,7 @@ from orchestra.sheets.layout import Layout
 from orchestra.sheets.results import WRITERS, check_output, write_rows
 from tests.sheets.rows import QUOTE, row
 
-ADDED = ["answer", "status", "sources", "review", "confidence", "cost_usd"]
+ADDED = ["answer", "status", "sources", "review", "cost_usd", "confidence"]
 
 
 def read_csv(path):
@@ -40,8 +40,8 @@ def test_the_users_columns_come_first_even_after_a_failed_row(table):
     sources = "[leave-1] hr/leave.md > Holidays (2024-03-01): “Staff get 25 days.”\n[b]"
     assert table([failed, good], "Team", "Ref", "question", id_column="Ref") == [
         ["Team", "Ref", "question", *ADDED],
-        ["", "007", "q", "", "failed", "", "error: down\nno source", "", "unpriced"],
-        ['["é"]', "8", "q", "Café", "answered", sources, "", "0.85", "0.3"],
+        ["", "007", "q", "", "failed", "", "error: down\nno source", "unpriced", ""],
+        ['["é"]', "8", "q", "Café", "answered", sources, "", "0.3", "0.85"],
     ]
 
 
@@ -51,7 +51,7 @@ def test_no_rows_give_a_header(table):
 
 def test_correct_comes_with_an_expected_column(table):
     lines = table([row(), row(correct=True), row(correct=False)], "question", "Expected ")
-    assert [line[-1].lower() for line in lines] == ["correct", "", "true", "false"]
+    assert [line[-2].lower() for line in lines] == ["correct", "", "true", "false"]
 
 
 def test_an_empty_namesake_is_filled_in(table):
