@@ -110,7 +110,7 @@ def test_one_call_asks_for_all_fields_under_keys_that_every_provider_takes():
     result = run(model, ["Risk level: low|high", "Дата: date"], instruction="Be brief.")
     (request,) = model.requests
     asked = request.response_schema["properties"]
-    assert list(asked) == ["answer", "claims", "found", "fields", "look_for"]
+    assert list(asked) == ["answer", "found", "claims", "fields", "look_for"]
     assert asked["fields"]["properties"]["Risk_level"]["anyOf"][0]["enum"] == ["low", "high"]
     assert "date" in json.dumps(asked["fields"]["properties"]["field_2"])
     assert all(words in model.prompt() for words in ("Be brief.", '"field_2" (Дата)', 'one of "low", "high"'))

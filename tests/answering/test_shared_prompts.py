@@ -9,7 +9,7 @@ from orchestra import ContextExplorer, Question, RunResult
 from orchestra.answering.pipeline import Pipeline
 from orchestra.cluster.ledger.faults import Unreadable
 from orchestra.cluster.ledger.spec import BatchSpec
-from orchestra.context.prompt import WORDING
+from orchestra.context.prompt import REMINDER, WORDING
 from orchestra.providers.responses import read_completion
 from orchestra.schemas.calls import sent_bytes
 from orchestra.schemas.fields import FieldSpec
@@ -35,7 +35,7 @@ def test_rows_share_their_schema_and_all_that_comes_before_their_records():
     shared, own = (message["content"] for message in first.messages)
     assert all(words in shared for words in ("JSON", '"Risk"', "You look things up.", "Be brief."))
     assert own.startswith("<records>\n[")
-    assert own.endswith(f"Context (Section): Speed\nQuestion: {SIMPLE}")
+    assert own.endswith(f"Context (Section): Speed\nQuestion: {SIMPLE}\n{REMINDER}")
 
 
 def test_planning_answering_and_writing_have_one_schema_each():
@@ -69,6 +69,7 @@ def test_a_run_is_rebuilt_in_its_own_wording(wording):
     call = ContextExplorer(small_scenario(), RunResult.from_json(run.to_json())).call()
     assert (call["as_sent"], call["response_schema"]) == (True, request.response_schema)
     assert ("enum" in json.dumps(request.response_schema)) == (wording == 1)
+    assert (REMINDER in request.messages[-1]["content"]) == (wording >= 3)
 
 
 def test_the_first_two_wordings_share_their_cached_replies():

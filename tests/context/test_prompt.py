@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestra.context.prompt import build_messages, plan_schema, response_schema
+from orchestra.context.prompt import REMINDER, build_messages, plan_schema, response_schema
 from orchestra.schemas.calls import CompletionRequest
 from orchestra.schemas.plans import SubTask
 from orchestra.schemas.reply_schemas import with_id_enum
@@ -30,12 +30,12 @@ def test_the_whole_question_is_verbatim_beside_its_part():
     question = "Explain  X:\n\t- a [b]\r\nthen recommend Y"
     text = prompt(question, part="recommend Y")
     assert question in text
-    assert text.endswith("part of it: recommend Y")
+    assert text.endswith(f"part of it: recommend Y\n{REMINDER}")
 
 
 def test_a_request_without_the_whole_question_uses_its_subtask():
     request = CompletionRequest(subtask=SubTask(id="q1", question="Why?"))
-    assert build_messages(request)[1]["content"].endswith("Question: Why?")
+    assert build_messages(request)[1]["content"].endswith(f"Question: Why?\n{REMINDER}")
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -173,6 +173,8 @@ class Conversation:
         prompt.add_task(
             tree, self._ask, self.task.question, transcript.findings, transcript.instruction, transcript.facts
         )
+        if not self.tools:  # with them, it should search on
+            prompt.add_reminder(tree, self._ask)
 
     def _lines(self, ids: Sequence[str]) -> dict[str, str]:
         records = [self.knowledge.record(id_) for id_ in ids]
