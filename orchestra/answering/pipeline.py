@@ -26,7 +26,7 @@ from orchestra.answering.subtask.writer import writing_fault, writing_material
 from orchestra.answering.synthesis.field_values import fill_fields
 from orchestra.answering.synthesis.grounding import doubt_ungrounded
 from orchestra.answering.synthesis.refinement import INSTRUCTIONS, Aim, reply_rank, wanted_refinements
-from orchestra.answering.synthesis.second_look import UNAFFORDABLE, SecondLook
+from orchestra.answering.synthesis.second_look import UNAFFORDABLE, SecondLook, held_back, unsplit
 from orchestra.context.prompt import WORDING
 from orchestra.errors import InputError
 from orchestra.plugins.loading import Plugins, check_loaded
@@ -150,12 +150,12 @@ class Pipeline:
             return self._checker.end(progress, done.get("check"))
         result = self._scorer.score(progress)
         if progress.stage != "write" and not any(map(is_over_budget, done.values())):
-            waiting = self._waiting_steps(progress)
+            waiting = held_back(progress)
             may_look = not waiting or all(map(found_nothing, done.values()))
             if may_look and (steps := self._looking_steps(progress, result)):
                 return progress.next_round("refine", steps)
             if waiting:
-                return progress.next_round("answer", waiting)
+                return progress.next_round("answer", [self._step(progress, task) for task in waiting])
             if steps := self._refining_steps(progress, result):
                 return progress.next_round("refine", steps)
             if steps := self._writing_steps(progress, result):
@@ -249,13 +249,6 @@ class Pipeline:
             funded = chains(funded)[0][:1]
         return [self._step(progress, task) for task in funded]
 
-    def _waiting_steps(self, progress: Progress) -> list[Step]:
-        """The funded parts that were held back for the first."""
-        if progress.stage != "answer":
-            return []
-        asked = {step.subtask.id for step in progress.steps} | progress.replies.keys()
-        return [self._step(progress, task) for task in progress.plan.subtasks if not (task.skipped or task.id in asked)]
-
     def _looking_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
         if not any(map(found_nothing, progress.replies.values())):
             return []
@@ -266,9 +259,8 @@ class Pipeline:
             result.review.append(UNAFFORDABLE)
             return []
         progress.note(f"look: {task.id} again, with {len(task.evidence_ids)} record(s)")
-        if alone and progress.plan.subtasks[1:]:
-            progress.plan = progress.plan.model_copy(update={"subtasks": [task]})
-            progress.replies = {task.id: next(iter(progress.replies.values()))}
+        if alone:
+            unsplit(progress, task)
         return steps
 
     def _kept_back(self, progress: Progress) -> float:

@@ -73,3 +73,18 @@ class SecondLook:
 
     def _searches(self, task: SubTask) -> bool:
         return any("search" in role.tools for role in self.scenario.roles if role.name == task.role)
+
+
+def held_back(progress: Progress) -> list[SubTask]:
+    """The funded parts that have waited for the first."""
+    asked = {step.subtask.id for step in progress.steps} | progress.replies.keys()
+    return [
+        task for task in progress.plan.subtasks if progress.stage == "answer" and not (task.skipped or task.id in asked)
+    ]
+
+
+def unsplit(progress: Progress, whole: SubTask) -> None:
+    """Make the look the plan's only part, so that its reply is the answer and fills the fields."""
+    if progress.plan.subtasks[1:]:
+        progress.plan = progress.plan.model_copy(update={"subtasks": [whole]})
+        progress.replies = {whole.id: next(filter(found_nothing, progress.replies.values()))}
