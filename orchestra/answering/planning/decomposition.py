@@ -55,6 +55,8 @@ class _Drafts:
             yield from self._chain([*clauses[:last], ", then ".join(clauses[last:])] if clauses[last:] else clauses)
             return
         yield self._draft(self._text, self._search.best())
+        if self._analysis.clauses == [self._text] and not self._specialities:
+            return
         if self._knowledge.coverage(self._text, (hit.id for hit in self._search.whole.hits)) >= _MIN_COVERAGE:
             yield from self._clauses()
             if self._specialities:
