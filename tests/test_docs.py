@@ -15,6 +15,7 @@ import pytest
 from openpyxl import load_workbook
 
 from orchestra.cli import build_parser
+from tests.support.provider_sim import quote_records
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,6 +47,8 @@ def run(site, *command):
 @pages_with("bash")
 def test_its_commands_run(page, site, sim):
     prepare(site, sim)
+    # No word of this question is in the handbook, so it is sent all of it.
+    sim.set("openai", reply=lambda prompt: quote_records(prompt, 0 if "Who underwrites" in prompt else 2))
     run(site, "bash", "-e", "-c", "".join(blocks(page, "bash")))
     if page.name == "README.md":
         assert_questionnaire_answered(site.folder / "answers.xlsx")
