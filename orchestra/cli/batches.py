@@ -58,6 +58,7 @@ def register(commands: Commands) -> None:
     results.add_argument(
         "--into", type=Path, metavar="WORKBOOK", help="write a filled copy of a `fill` batch's workbook"
     )
+    results.add_argument("--approved-only", action="store_true", help="leave every answer empty but the approved")
     results.add_argument("--report", type=Path, metavar="PAGE", help="write an HTML page of the rows too")
     for parser in (batch, results):
         parser.add_argument(
@@ -150,6 +151,7 @@ def see_through(args: argparse.Namespace, submission: Submission, delivery: Deli
     from orchestra.cli.attending import attend, start_services
     from orchestra.cli.rerunning import adopt_or_start
     from orchestra.cluster.client.batch import control
+    from orchestra.cluster.client.exports import keep_workbook
     from orchestra.cluster.ledger.spec import price_warnings
     from orchestra.local.journal import Journal
 
@@ -159,6 +161,8 @@ def see_through(args: argparse.Namespace, submission: Submission, delivery: Deli
             start_services(stack, args, submission.configs)
         journal = Journal(submission.fingerprint) if stack and not stack.is_durable else None
         batch_id = adopt_or_start(store, submission, stack, journal)
+        if delivery.into and not keep_workbook(store, batch_id, delivery.into):
+            say(f"note: {delivery.into} is too large to store, so only `orchestra results --into` can fill it later")
         status = attend(store, batch_id, stack)
         exit_status = delivery.write(store, status)
         control(store, batch_id, "written", is_delivered=True)
@@ -178,7 +182,7 @@ def see_through(args: argparse.Namespace, submission: Submission, delivery: Deli
 def write_results(args: argparse.Namespace) -> int:
     from orchestra.cluster.client.batch import Batch
 
-    delivery = Delivery(args.out, args.into, args.report)
+    delivery = Delivery(args.out, args.into, args.report, args.approved_only)
     delivery.check(input_paths(args))
     with open_cluster(args) as (store, stopped_stack):
         batch = Batch(store, args.batch)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from orchestra.errors import InputError
 
 if TYPE_CHECKING:
     from orchestra.cluster.ledger.store import Store
-    from orchestra.schemas.results import Row
+    from orchestra.forms.filling import Filled
 
 FLAGS_SAID = 10
 
@@ -25,6 +25,7 @@ class Delivery:
     out: Path | None
     into: Path | None = None
     report: Path | None = None
+    approved_only: bool = False
 
     def check(self, inputs: Sequence[Path]) -> None:
         """Refuse now what could not be written once the rows are paid for."""
@@ -45,58 +46,29 @@ class Delivery:
 
     def write(self, store: Store, status: dict[str, Any]) -> int:
         """Write a batch's rows and sum it up. Returns the exit status."""
-        from orchestra.cluster.client.batch import Batch, control
-        from orchestra.cluster.client.status import GOOD_STATUSES, read_batch
-        from orchestra.sheets.results import write_rows
+        from orchestra.cluster.client.exports import export
+        from orchestra.cluster.client.status import GOOD_STATUSES
 
-        batch, layout = Batch(store, status["id"]), read_batch(store, status["id"])[1].spec.layout
-        flags: Mapping[str, list[str]] = {}
-        if self.out and self.into:
-            flags = _fill(self.into, self.out, batch.rows())
-        elif self.out:
-            write_rows(self.out, batch.rows(), layout)
-        if self.report:
-            write_rows(self.report, _flagged(batch.rows(), flags), layout)
-        if self.out and status["state"] == "finished":
-            control(store, batch.id, "written")
+        options = {"into": self.into, "report": self.report}
+        if filled := export(store, status["id"], self.out, **options, approved_only=self.approved_only):
+            _sum_up(filled)
         written = " and ".join(str(path) for path in (self.out, self.report) if path)
-        say(f"Batch {batch.id}: {tally(status)}.{f' Wrote {written}.' if written else ''}")
+        say(f"Batch {status['id']}: {tally(status)}.{f' Wrote {written}.' if written else ''}")
         if status["state"] != "finished":
             say(f"The batch is {status['state']}: only {status['done']} of its {status['total']} rows are there.")
         return 0 if sum(status["rows"][good] for good in GOOD_STATUSES) == status["total"] else 1
 
 
-def _fill(workbook: Path, out: Path, rows: Iterable[Row]) -> Mapping[str, list[str]]:
-    """Returns the reasons for review that writing the cells adds, by row id."""
-    from orchestra.forms.filling import fill_workbook
-    from orchestra.sheets.results import replacing
-
-    doubtful = 0
-
-    def counted() -> Iterator[Row]:
-        nonlocal doubtful
-        for row in rows:
-            doubtful += bool(row.review and row.answer)
-            yield row
-
-    with replacing(out) as file:
-        filled = fill_workbook(workbook, file, counted())
+def _sum_up(filled: Filled) -> None:
     counts = {
         "filled in": filled.questions_written,
         "left empty": filled.questions_left_empty,
         "left as someone answered them": filled.questions_kept,
     }
     say(f"Questions: {', '.join(f'{count:,} {what}' for what, count in counts.items() if count) or 'none'}.")
-    if doubtful:
-        say(f"Answers to review before you send it: {doubtful:,}. --report gives the reasons.")
+    if filled.doubtful:
+        say(f"Answers to review before you send it: {filled.doubtful:,}. --report gives the reasons.")
     for id_, flags in list(filled.flags.items())[:FLAGS_SAID]:
         say(printable(f"warning: {id_}: {'; '.join(flags)}"))
     if len(filled.flags) > FLAGS_SAID:
         say(f"warning: {len(filled.flags) - FLAGS_SAID:,} more like these are in the report")
-    return filled.flags
-
-
-def _flagged(rows: Iterable[Row], flags: Mapping[str, list[str]]) -> Iterator[Row]:
-    for row in rows:
-        row.review += flags.get(row.id, [])
-        yield row

@@ -34,6 +34,7 @@ class Filled:
     questions_written: int = 0
     questions_left_empty: int = 0  # they have no answer, or none that their cells take
     questions_kept: int = 0  # somebody has answered them in the workbook since they were asked
+    doubtful: int = 0  # answers with a reason for review
     flags: dict[str, list[str]] = field(default_factory=dict)  # by row id: what the sender should look at
 
 
@@ -57,14 +58,15 @@ def fill_workbook(source: Path, out: BinaryIO, rows: Iterable[Row]) -> Filled:
     """Raises InputError, before anything is written, unless `source` still has each question at its place."""
     by_sheet: defaultdict[str, list[_Answer]] = defaultdict(list)
     shared: dict[tuple[AnswerCell, ...], tuple[AnswerCell, ...]] = {}
+    filled = Filled()
     for row in rows:
+        filled.doubtful += bool(row.review and row.answer)
         place = _placement(row)
         cells = shared.setdefault(place.answer_cells, place.answer_cells)
         answered = cells if row.status in HAS_ANSWER else ()
         values = {cell.name: row.answer if cell.type == "prose" else row.fields.get(cell.name) for cell in answered}
         answer = _Answer(row.id, row.question, place.row, place.column, cells, place.overwrite, values)
         by_sheet[place.sheet].append(answer)
-    filled = Filled()
     changes: dict[str, dict[tuple[int, int], Value]] = {}
     with open_workbook(source) as book:
         for name, answers in by_sheet.items():

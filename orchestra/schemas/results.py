@@ -9,11 +9,14 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from orchestra.schemas.calls import AgentResponse, CallRecord, Claim, ThrottleEvent, Transcript
+from orchestra.schemas.decisions import Decision
 from orchestra.schemas.fields import FieldValue
 from orchestra.schemas.plans import Plan
 from orchestra.schemas.questions import Question
 
 RowStatus = Literal["answered", "not_found", "partial", "failed", "over_budget", "cancelled"]
+REJECTED = "rejected: a reviewer turned the answer down"
+NOT_APPROVED = "not approved: no reviewer has approved the answer"
 
 
 class SynthesisResult(BaseModel):
@@ -126,3 +129,29 @@ class Row(BaseModel):
     cost_usd: float | None = 0.0  # None is unpriced, never free
     calls: int = 0
     run: RunResult
+    decision: Decision | None = Field(default=None, exclude_if=not_)
+
+    def decided(self, decision: Decision | None) -> Row:
+        """The row as its reviewer left it. The model's answer, fields and doubts stay in `run`."""
+        if decision is None:
+            return self
+        row = self.model_copy(update={"decision": decision})
+        if decision.verdict == "rejected":
+            return row.withheld(REJECTED)
+        if decision.is_edit:
+            row.answer = self.answer if decision.answer is None else decision.answer
+            row.fields, row.confidence = self.fields | (decision.fields or {}), None
+            if row.answer.strip() or any(value is not None for value in row.fields.values()):
+                row.status = "answered"
+        if decision.verdict == "approved":
+            row.review = []
+        return row
+
+    @property
+    def is_withheld(self) -> bool:
+        return REJECTED in self.review or NOT_APPROVED in self.review
+
+    def withheld(self, reason: str) -> Row:
+        """The row with no answer."""
+        empty: dict[str, Any] = {"answer": "", "fields": dict.fromkeys(self.fields), "sources": [], "confidence": None}
+        return self.model_copy(update=empty | {"review": [reason]})

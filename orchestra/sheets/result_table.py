@@ -44,11 +44,15 @@ class Table:
 
 
 def needs_review(row: Row) -> bool:
+    if row.decision and row.decision.verdict == "approved":
+        return bool(row.review)
     return bool(row.review) or row.status not in ("answered", "not_found")
 
 
 def quotes_of(row: Row) -> list[Quote]:
     """Each quote once, then an empty one for each cited record that has none."""
+    if row.is_withheld:
+        return []
     quotes = {(quote.source, quote.text): quote for claim in row.run.synthesis.claims for quote in claim.quotes}
     quoted = {source for source, _ in quotes}
     return [*quotes.values(), *(Quote(source=source, text="") for source in row.sources if source not in quoted)]

@@ -67,13 +67,19 @@ class Batch:
             pass
         return status
 
-    def rows(self) -> Iterator[Row]:
-        """The rows finished so far, in input order."""
+    def rows(self, *, approved_only: bool = False) -> Iterator[Row]:
+        """The rows finished so far, in input order, as reviewers left them. `approved_only` empties the others."""
+        from orchestra.schemas.results import NOT_APPROVED
+
+        for row in self._rows(decided=True):
+            is_judged = row.decision and row.decision.verdict
+            yield row.withheld(NOT_APPROVED) if approved_only and not is_judged else row
+
+    def _rows(self, *, decided: bool) -> Iterator[Row]:
         total = self.status()["total"]
         for first in range(0, total, ROWS_AT_ONCE):
-            yield from (
-                row for _, row in read_rows(self._store, self.id, range(first, min(first + ROWS_AT_ONCE, total)))
-            )
+            indexes = range(first, min(first + ROWS_AT_ONCE, total))
+            yield from (row for _, row in read_rows(self._store, self.id, indexes, decided=decided))
 
     def stream(self, timeout: float | None = None) -> Iterator[Row]:
         """Each row as it finishes, until the batch has. Raises as `watch` does."""
@@ -102,7 +108,9 @@ class Batch:
 
         with plain_errors():
             submitted = datetime.fromisoformat(read_batch(self._store, self.id)[1].spec.clock)
-            return to_episodes(read_scenario(self._store, self.id), self.rows(), plugins=plugins, now=submitted)
+            return to_episodes(
+                read_scenario(self._store, self.id), self._rows(decided=False), plugins=plugins, now=submitted
+            )
 
     def pause(self) -> None:
         """Start no more calls until `resume`."""
@@ -122,7 +130,7 @@ class Batch:
             self._store.run("indexing", action="tidy")  # an index holds the records' words, and no controller may run
 
     def retry(self, max_cost: float | None = None) -> int:
-        """Rerun the rows that are neither `answered` nor `not_found`, and return how many there are.
+        """Rerun the rows that are neither `answered` nor `not_found` nor decided, and return how many there are.
 
         `max_cost` is the batch's new cap, which includes what it has spent.
         """
@@ -134,6 +142,11 @@ class Batch:
         settings = batch_settings(batch.spec.providers, max_cost)
         statuses = self._store.redis.hscan_iter(key("batch", self.id, "statuses"), count=1000)
         indexes = sorted({int(index) for index, status in statuses if status.decode() not in GOOD_STATUSES})
+        stored = self._store.redis.hgetall(key("batch", self.id, "decisions"))
+        decided = {
+            int(index) for index, text in stored.items() if {"verdict", "answer", "fields"} & set(json.loads(text))
+        }
+        indexes = [index for index in indexes if index not in decided]
         for chunk in list(in_chunks(map(str, indexes))) or [[]]:
             control(self._store, self.id, "retry", settings, indexes=chunk)
         return len(indexes)
@@ -152,21 +165,31 @@ def _why_stuck(status: dict[str, Any]) -> str:
     )
 
 
-def control(store: Store, batch_id: str, action: str, settings: dict[str, str] | None = None, **args: Any) -> None:
+def control(
+    store: Store, batch_id: str, action: str, settings: dict[str, str] | None = None, payload: bytes = b"", **args: Any
+) -> None:
     with plain_errors():
-        if not batch_id.isalnum() or not store.run("control", batch=batch_id, action=action, settings=settings, **args):
+        if not (
+            batch_id.isalnum()
+            and store.run("control", payload, batch=batch_id, action=action, settings=settings, **args)
+        ):
             raise unknown_batch(store, batch_id)
 
 
-def read_rows(store: Store, batch_id: str, indexes: Iterable[int]) -> list[tuple[int, Row]]:
+def read_rows(store: Store, batch_id: str, indexes: Iterable[int], *, decided: bool = True) -> list[tuple[int, Row]]:
     """Those of the rows that are finished. One that is being retried is not."""
+    from orchestra.cluster.client.review import unpack_decision
     from orchestra.cluster.ledger.transitions import unpack_row
 
     wanted = list(indexes)
-    reads = store.redis.pipeline(transaction=False)
-    for part in ("statuses", "rows"):
+    reads = store.redis.pipeline()
+    for part in ("statuses", "rows", "decisions", "revisions"):
         reads.hmget(key("batch", batch_id, part), wanted)
-    return [(index, unpack_row(row)) for index, status, row in zip(wanted, *reads.execute(), strict=True) if status]
+    return [
+        (index, unpack_row(row).decided(unpack_decision(decision, revision) if decided else None))
+        for index, status, row, decision, revision in zip(wanted, *reads.execute(), strict=True)
+        if status
+    ]
 
 
 class RowFeed:

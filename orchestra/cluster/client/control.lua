@@ -9,6 +9,7 @@
 --   "retry"    indexes: finished rows to answer again
 --   "adopt"    a command awaits the batch again; resumes it
 --   "written"  its rows are in a file; is_delivered if the command that awaited them wrote it
+--   "attach"   ARGV[2]: the workbook that its questions came from
 -- Returns the state that the batch was in, or nil if there is no such batch.
 local batch = key('batch', args.batch)
 local state = redis.call('HGET', batch, 'state')
@@ -17,21 +18,17 @@ local scenario = redis.call('HGET', batch, 'scenario')
 local actions = {}
 local STARTS_WORK = {create = true, load = true, restore = true, start = true, retry = true}
 
-local function reopen(index, status)
-  -- The old row stays until it is replaced: the new one inherits its calls.
-  redis.call('HDEL', batch .. ':statuses', index)
-  redis.call('ZREM', batch .. ':finished', index)
-  redis.call('HINCRBY', batch, 'done', -1)
-  redis.call('HINCRBY', batch, 'rows:' .. status, -1)
-  count_grade(args.batch, redis.call('HGET', batch .. ':grades', index), '-')
-  redis.call('HDEL', batch .. ':grades', index)
-  redis.call('RPUSH', batch .. ':todo', index)
+-- A row that a reviewer has judged or edited is left alone. A note does not count.
+local function retry(index)
+  local status = redis.call('HGET', batch .. ':statuses', index)
+  local decision = cjson.decode(redis.call('HGET', batch .. ':decisions', index) or '{}')
+  if status and not (decision.verdict or decision.answer or decision.fields) then reopen_row(args.batch, index, status) end
 end
 
 -- The empty replies that stopped a batch were no fault of their questions.
 local function forgive_empty_replies()
   for index, status in pairs(hash(batch .. ':statuses')) do
-    if status == 'failed' then reopen(index, status) end
+    if status == 'failed' then retry(index) end
   end
   for _, index in ipairs(redis.call('SMEMBERS', batch .. ':open')) do
     local question = question_at(args.batch .. ':' .. index)
@@ -43,17 +40,7 @@ end
 
 local function run()
   if redis.call('HDEL', batch, 'stopped') == 1 then forgive_empty_replies() end
-  redis.call('HSET', batch, 'state', 'running', 'started_at', now)
-  redis.call('HDEL', batch, 'finished_at', 'written_at', 'empties', 'has_text')
-  redis.call('SADD', key('unfinished'), args.batch)
-  keep_batch(args.batch)
-  redis.call('PERSIST', key('scenario', scenario))
-  -- Whoever starts work may have mended a key or added credit: probe at once.
-  for _, name in ipairs(words(redis.call('HGET', batch, 'providers'))) do
-    local provider = key('provider', name)
-    if redis.call('HGET', provider, 'state') == 'parked' then redis.call('HSET', provider, 'state', 'cooling', 'until', now) end
-  end
-  end_batch_if_complete(args.batch)
+  run_batch(args.batch)
 end
 
 local function has_awaited_twin()
@@ -116,12 +103,14 @@ function actions.written()
   expire_scenario(scenario)
 end
 
+function actions.attach()
+  redis.call('SET', batch .. ':workbook', ARGV[2])
+  expire_batch(args.batch)
+end
+
 function actions.retry()
   if state == 'cancelling' then return end
-  for _, index in ipairs(args.indexes) do
-    local status = redis.call('HGET', batch .. ':statuses', index)
-    if status then reopen(index, status) end
-  end
+  for _, index in ipairs(args.indexes) do retry(index) end
   run()
 end
 

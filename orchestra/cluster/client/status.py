@@ -43,6 +43,7 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
     bottleneck = find_bottleneck(view, batch)
     indexing = find_delay(view, batch) if bottleneck and bottleneck.name == "indexing" else None
     grade = score({name: batch.count(f"grade:{name}") for name in COUNTERS})
+    decisions = {"total": batch.count("decisions"), "unexported": batch.count("unexported")}
     return {
         "id": batch.id,
         "scenario": batch.spec.title,
@@ -67,6 +68,7 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
             {"indexing": {"stage": indexing.detail, "done": indexing.done, "total": indexing.total}} if indexing else {}
         ),
         **({"parked": parked} if (parked := find_parked(view, batch)) else {}),
+        **({"decisions": decisions} if decisions["total"] else {}),
         **({"grade": grade} if grade else {}),
     }
 

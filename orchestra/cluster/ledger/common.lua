@@ -18,6 +18,10 @@
 --   batch:B:statuses         hash  index -> status
 --   batch:B:grades           hash  index of a graded row -> what it adds to the batch's "grade:" totals
 --   batch:B:finished         zset  index -> when it finished, in microseconds
+--   batch:B:decisions        hash  index -> what a reviewer made of the row
+--   batch:B:revisions        hash  index -> how often the row has been decided, undone or reopened
+--   batch:B:changes          zset  decided index -> its number among the batch's "changes"; those up to "exported" are
+--   batch:B:workbook         string  the file that a `fill` batch's questions came from
 --   question:B:I             hash  epoch, progress, "FIELD:STEP" for each step, and the call log ("journalled" counts it)
 --   scenario:H               string  a scenario by content hash
 --   indexes                  set   search indexes, each named by a hash of its records, embedder and format
@@ -212,7 +216,8 @@ end
 
 local function batch_keys(batch)
   local names = {key('batch', batch)}
-  for _, part in ipairs({'questions', 'todo', 'rows', 'statuses', 'grades', 'finished'}) do
+  for _, part in ipairs({'questions', 'todo', 'rows', 'statuses', 'grades', 'finished',
+                         'decisions', 'revisions', 'changes', 'workbook'}) do
     names[#names + 1] = key('batch', batch, part)
   end
   return names
@@ -240,11 +245,12 @@ local function keep_batch(batch)
   for _, name in ipairs(batch_keys(batch)) do redis.call('PERSIST', name) end
 end
 
--- A finished batch is kept for a while, but one that a command awaits is kept until its rows have been written out.
+-- A finished batch is kept for a while, but one that a command awaits is kept until its rows have been written out,
+-- and one with decisions until they have been.
 local function expire_batch(batch)
-  local fields = redis.call('HMGET', key('batch', batch), 'finished_at', 'written_at', 'awaited')
-  if not fields[1] or (fields[3] and not fields[2]) then return keep_batch(batch) end
-  local left = math.max(number(fields[1]), number(fields[2])) + setting('keep_ms') - now
+  local fields = redis.call('HMGET', key('batch', batch), 'finished_at', 'written_at', 'awaited', 'unexported', 'reviewed_at')
+  if not fields[1] or (fields[3] and not fields[2]) or number(fields[4]) > 0 then return keep_batch(batch) end
+  local left = math.max(number(fields[1]), number(fields[2]), number(fields[5])) + setting('keep_ms') - now
   redis.call('ZADD', key('expiring'), now + left, batch)
   for _, name in ipairs(batch_keys(batch)) do redis.call('PEXPIRE', name, left) end
 end
@@ -279,4 +285,32 @@ local function store_row(batch, index, status, grade, row)
   redis.call('ZADD', key('batch', batch, 'finished'), math.max(clock[1] * 1000000 + clock[2], number(last) + 1), index)
   redis.call('HINCRBY', key('batch', batch), 'done', 1)
   redis.call('HINCRBY', key('batch', batch), 'rows:' .. status, 1)
+end
+
+-- The old row stays until it is replaced: the new one inherits its calls.
+local function reopen_row(id, index, status)
+  local batch = key('batch', id)
+  redis.call('HDEL', batch .. ':statuses', index)
+  redis.call('ZREM', batch .. ':finished', index)
+  redis.call('HINCRBY', batch, 'done', -1)
+  redis.call('HINCRBY', batch, 'rows:' .. status, -1)
+  count_grade(id, redis.call('HGET', batch .. ':grades', index), '-')
+  redis.call('HDEL', batch .. ':grades', index)
+  redis.call('HINCRBY', batch .. ':revisions', index, 1)
+  redis.call('RPUSH', batch .. ':todo', index)
+end
+
+local function run_batch(id)
+  local batch = key('batch', id)
+  redis.call('HSET', batch, 'state', 'running', 'started_at', now)
+  redis.call('HDEL', batch, 'finished_at', 'written_at', 'empties', 'has_text')
+  redis.call('SADD', key('unfinished'), id)
+  keep_batch(id)
+  redis.call('PERSIST', key('scenario', redis.call('HGET', batch, 'scenario')))
+  -- Whoever starts work may have mended a key or added credit: probe at once.
+  for _, name in ipairs(words(redis.call('HGET', batch, 'providers'))) do
+    local provider = key('provider', name)
+    if redis.call('HGET', provider, 'state') == 'parked' then redis.call('HSET', provider, 'state', 'cooling', 'until', now) end
+  end
+  end_batch_if_complete(id)
 end

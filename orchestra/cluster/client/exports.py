@@ -1,0 +1,82 @@
+"""A batch's rows as files, with their reviewers' decisions."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from orchestra.cluster.client.batch import Batch, control
+from orchestra.cluster.client.review import mark_exported
+from orchestra.cluster.client.status import read_batch
+from orchestra.cluster.ledger.store import Store, key
+from orchestra.errors import InputError
+from orchestra.forms.filling import Filled, fill_workbook
+from orchestra.schemas.results import Row
+from orchestra.sheets.results import replacing, write_rows
+
+MAX_WORKBOOK_BYTES = 20_000_000
+
+
+def keep_workbook(store: Store, batch_id: str, workbook: Path) -> bool:
+    """Store a `fill` batch's workbook with it, unless it is too large."""
+    if workbook.stat().st_size > MAX_WORKBOOK_BYTES:
+        return False
+    name = workbook.name.encode(errors="replace").decode()
+    control(store, batch_id, "attach", {"workbook": name}, payload=workbook.read_bytes())
+    return True
+
+
+def workbook_name(store: Store, batch_id: str) -> str | None:
+    """The file name of the workbook that is stored with the batch, if one is."""
+    name: bytes | None = store.redis.hget(key("batch", batch_id), "workbook")
+    return name.decode() if name else None
+
+
+def export(
+    store: Store,
+    batch_id: str,
+    out: Path | None,
+    *,
+    into: Path | bool | None = None,
+    report: Path | None = None,
+    approved_only: bool = False,
+) -> Filled | None:
+    """Write the rows to `out`, in the format of its suffix, and count their decisions as exported.
+
+    With `into`, `out` is a filled copy of that workbook; True stands for the one stored with the batch.
+    """
+    _, before = read_batch(store, batch_id)
+
+    def rows() -> Iterator[Row]:
+        return Batch(store, batch_id).rows(approved_only=approved_only)
+
+    filled = None
+    if out and into:
+        with tempfile.TemporaryDirectory() as folder, replacing(out) as file:
+            source = into if isinstance(into, Path) else _stored_workbook(store, batch_id, Path(folder))
+            filled = fill_workbook(source, file, rows())
+    elif out:
+        write_rows(out, rows(), before.spec.layout)
+    if report:
+        write_rows(report, _flagged(rows(), filled.flags if filled else {}), before.spec.layout)
+    if out and before.state == "finished":
+        control(store, batch_id, "written")
+    if out:
+        mark_exported(store, before)
+    return filled
+
+
+def _stored_workbook(store: Store, batch_id: str, folder: Path) -> Path:
+    name, content = workbook_name(store, batch_id), store.redis.get(key("batch", batch_id, "workbook"))
+    if not (name and content):
+        raise InputError(f"no workbook is stored with batch {batch_id}: name it with `orchestra results --into`")
+    path = folder / ("workbook.xlsm" if name.lower().endswith(".xlsm") else "workbook.xlsx")
+    path.write_bytes(content)
+    return path
+
+
+def _flagged(rows: Iterable[Row], flags: Mapping[str, list[str]]) -> Iterator[Row]:
+    for row in rows:
+        row.review += flags.get(row.id, [])
+        yield row
