@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from orchestra.answering.approved import cite_through, precedents, record_reader, show_precedents
 from orchestra.answering.checker import Checker
 from orchestra.answering.planning.budget import fund_round
 from orchestra.answering.planning.graph import chains
@@ -97,6 +98,8 @@ class Pipeline:
             progress.note(f"look: no word matched, so {len(evidence)} record(s) are sent as they stand")
             progress.steps = [self._step(progress, progress.plan.subtasks[0], "look")]
             return progress
+        if not plan.subtasks and precedents(question):
+            progress.plan = planner.unsearched([])
         if plan.subtasks and self.policy.planner == "model" and self.policy.evidence == "records":
             task = self._extra_call("plan", plan)
             if task.cost + max(plan.subtasks[0].cost, self.policy.min_budget) <= self.policy.total_budget:
@@ -185,10 +188,12 @@ class Pipeline:
     def _completed(self, progress: Progress, result: SynthesisResult, written: AgentResponse | None) -> SynthesisResult:
         if written and (cut := marks(written).cut_prompt):
             result.review.append(f"error: {cut}")
-        doubt_ungrounded(result, progress.question, progress.responses(), progress.transcripts, self.knowledge.record)
+        record = record_reader(progress.question, self.knowledge)
+        cite_through(result, progress.question)
+        doubt_ungrounded(result, progress.question, progress.responses(), progress.transcripts, record)
         if filler := _filler(progress):
             reply = written if filler == "write" else progress.replies.get(filler)
-            cited = [self.knowledge.record(id_).text for claim in result.claims for id_ in claim.sources]
+            cited = [record(id_).text for claim in result.claims for id_ in claim.sources]
             fill_fields(result, progress.question, reply, cited if self.policy.evidence == "records" else None)
         return result
 
@@ -213,13 +218,15 @@ class Pipeline:
             search = self._search(progress.question)
             ids = gather_evidence(task, earlier, search)
             order = search.order(ids)
-        if not (ids or earlier or self._roles[task.role].tools or self.policy.evidence == "row"):
+        has_evidence = ids or earlier or precedents(progress.question)
+        if not (has_evidence or self._roles[task.role].tools or self.policy.evidence == "row"):
             if all(reply and is_settled(reply) for reply in known.values()):
                 return unasked(task, NOT_FOUND, refused=False)
             return unasked(task, "not asked, as the part that it builds on failed")
         # The prompt may have been too long, or a weak record may have set off a filter.
         start.record_ids = ids[: (len(ids) + 1) // 2] if step.aim == "retry" else ids
         start.order = [place for place in order if place < len(start.record_ids)]
+        show_precedents(start, progress.question)
         start.findings, start.instruction = [reply.content for reply in earlier], INSTRUCTIONS[step.aim]
         before = [reply for id_ in task.depends_on if (reply := known.get(id_))]
         start.first_turn = turn_after(before)
@@ -270,7 +277,7 @@ class Pipeline:
         if result.constraints_met or progress.refinements >= self.policy.refine_rounds:
             return []
         replies = progress.replies
-        weights = self._scorer.weights(id_ for reply in replies.values() for id_ in marks(reply).sent_ids)
+        weights = self._scorer.weights(progress, (id_ for reply in replies.values() for id_ in marks(reply).sent_ids))
         tasks = [task for chain in chains(progress.plan.subtasks) for task in chain]
         wanted = wanted_refinements(tasks, replies, result.violated, weights, self.policy.constraints, progress.tried)
         steps = self._funded(progress, wanted, self._kept_back(progress))

@@ -79,6 +79,8 @@ class Progress(BaseModel):
             f"synthesise: {result.status} J={result.weighted_score:.3f} constraints_met={result.constraints_met} "
             f"uncertainty={result.uncertainty:.2f} claims={len(result.claims)} refinements={result.refinements}"
         )
+        if self.question.library and self.question.library.stale:
+            result.review.append(self.question.library.stale)
         plan = self.plan
         allocations = {task.id: task.budget for task in plan.subtasks if not task.skipped}
         if funded := {task.id for task in plan.subtasks if task.skipped and task.id in self.replies}:

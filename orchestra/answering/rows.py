@@ -6,7 +6,7 @@ from orchestra.answering.grading import grade_answer
 from orchestra.answering.replies import NOT_FOUND
 from orchestra.schemas.plans import Plan
 from orchestra.schemas.questions import Question, as_asked
-from orchestra.schemas.results import Row, RowStatus, RunResult, SynthesisResult
+from orchestra.schemas.results import Origin, Row, RowStatus, RunResult, SynthesisResult
 
 
 def unanswered(question: Question, status: RowStatus, reason: str) -> RunResult:
@@ -24,7 +24,7 @@ def is_unanswerable(question: Question) -> bool:
     return (question.expected or "").strip() in ("not_found", NOT_FOUND)
 
 
-def make_row(question: Question, run: RunResult) -> Row:
+def make_row(question: Question, run: RunResult, origin: Origin = "model") -> Row:
     """The row of a result file for `run`. Its cost is None if any call was unpriced."""
     result = run.synthesis
     costs = [call.cost_usd for call in run.calls if call.outcome != "cached"]
@@ -47,5 +47,6 @@ def make_row(question: Question, run: RunResult) -> Row:
         correct=correct,
         cost_usd=None if None in costs else sum(cost or 0.0 for cost in costs),
         calls=len(costs),
+        origin=origin,
         run=run,
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from orchestra.answering.approved import record_reader
 from orchestra.answering.progress import Progress
 from orchestra.answering.replies import found_nothing, has_answer, is_over_budget
 from orchestra.answering.synthesis.refinement import reply_rank, shortfall
@@ -25,7 +26,7 @@ class Scorer:
         return synthesize(
             progress.plan,
             responses,
-            self.weights(id_ for reply in responses for id_ in reply.sources),
+            self.weights(progress, (id_ for reply in responses for id_ in reply.sources)),
             policy.objectives,
             policy.constraints,
             progress.spent,
@@ -33,8 +34,9 @@ class Scorer:
             refinements=progress.refinements,
         )
 
-    def weights(self, ids: Iterable[str]) -> dict[str, float]:
-        return {id_: self.knowledge.record(id_).weight for id_ in ids}
+    def weights(self, progress: Progress, ids: Iterable[str]) -> dict[str, float]:
+        record = record_reader(progress.question, self.knowledge)
+        return {id_: record(id_).weight for id_ in ids}
 
     def close_round(self, progress: Progress, done: Mapping[str, AgentResponse]) -> Progress:
         """A copy of `progress` in which this round's calls are paid for and each sub-task has its better reply."""

@@ -98,9 +98,8 @@ def process_settings(
 
 def input_paths(args: argparse.Namespace) -> list[Path]:
     """The files that a command reads, which its output must not replace."""
-    named = [
-        getattr(args, option, None) for option in ("scenario", "questions", "providers", "fields", "layout", "into")
-    ]
+    options = ("scenario", "questions", "providers", "fields", "layout", "into", "library")
+    named = [getattr(args, option, None) for option in options]
     return [Path(name) for name in (*named, os.environ.get("ORCHESTRA_PROVIDERS")) if name]
 
 

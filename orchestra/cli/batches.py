@@ -69,6 +69,7 @@ def register(commands: Commands) -> None:
 def add_batch_options(parser: argparse.ArgumentParser) -> None:
     add_provider_options(parser)
     parser.add_argument("--max-cost", type=dollars, metavar="USD", help="the most that the batch may spend")
+    parser.add_argument("--library", type=Path, metavar="LIBRARY", help="reuse the approved answers in this file")
     parser.add_argument("--priority", type=int, metavar="N", help="higher goes first (default: 0)")
     parser.add_argument("--dry-run", action="store_true", help="print calls, tokens, dollars and time; call nothing")
     parser.add_argument("--no-cache", action="store_true", help="neither use nor keep cached replies")
@@ -89,7 +90,7 @@ def submission_from(args: argparse.Namespace, questions: Questions | None = None
     questions = questions or QuestionFile(args.questions, choices_from(args))
     for note in questions.notes:
         say(printable(f"note: {note}"))
-    settings = (args.max_cost, args.priority, args.patience, scoping_from(args))
+    settings = (args.max_cost, args.priority, args.patience, scoping_from(args), args.library)
     submission = Submission(scenario_from(args), questions, configs, brief, args.plugin, not args.no_cache, *settings)
     for note in submission.questions.notes if isinstance(questions, QuestionFile) else ():  # a form takes no scope
         say(printable(f"note: {note}"))
@@ -113,7 +114,7 @@ def dry_run(args: argparse.Namespace, submission: Submission) -> int:
     with open_cluster(args) if has_cluster else nullcontext((None, None)) as (store, _):
         _prepare(submission, store)
         estimate = Estimate(submission.scenario, submission.spec.providers, store, not args.no_cache)
-        estimate.rehearse(submission.briefed_questions(), Plugins.with_installed(args.plugin))
+        estimate.rehearse(estimate.not_free(submission.looked_up()), Plugins.with_installed(args.plugin))
     print(*estimate.lines(args.max_cost), sep="\n")
     return 0
 

@@ -212,6 +212,11 @@ def record_line(id_: str, text: str, date: str, heading: str) -> str:
     return one_line(f"[{id_}] {text}{_remark('date', date)}{_remark('under', heading)}")
 
 
+def precedent_text(question: str, answer: str) -> str:
+    """A library's approved answer, as the text of a record."""
+    return one_line(f'Approved answer to an earlier question, which may differ from this one, "{question}": {answer}')
+
+
 def record_lines(request: CompletionRequest) -> list[str]:
     columns = request.context_ids, request.context, request.context_dates, request.context_headings
     return [record_line(*fields) for fields in zip_longest(*columns, fillvalue="")]

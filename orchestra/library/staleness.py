@@ -60,27 +60,33 @@ class Standing:
     def check(self, entry: Entry) -> Stale | None:
         """None if the entry holds."""
         age_days = (self._now - entry.at).days
-        quotes = [quote for quote in entry.quotes if quote.text.strip()]
-        if not quotes:
+        if not (found := self._find_all(entry)):
             return Stale((), age_days) if age_days >= self._max_age_days else None
-        scope = tuple(entry.scope) if all(map(self._documents.files, entry.scope)) else ()  # else it was renamed
-        changes = tuple(change for quote in quotes if (change := self._change(quote, scope)))
+        changes = tuple(each for each in found if isinstance(each, Change))
         return Stale(changes, age_days) if changes else None
 
-    def _change(self, quote: Quote, scope: tuple[str, ...]) -> Change | None:
+    def quotes_today(self, entry: Entry) -> list[Quote]:
+        """Those that stand, each with the id, date and location of the record that holds it today."""
+        return [each for each in self._find_all(entry) if isinstance(each, Quote)]
+
+    def _find_all(self, entry: Entry) -> list[Quote | Change]:
+        scope = tuple(entry.scope) if all(map(self._documents.files, entry.scope)) else ()  # else it was renamed
+        return [self._find(quote, scope) for quote in entry.quotes if quote.text.strip()]
+
+    def _find(self, quote: Quote, scope: tuple[str, ...]) -> Quote | Change:
         """Its own file comes first: a clause that was reworded there has changed, whichever other file still has it."""
         record = self._records.get(quote.source)
         if record and self._is_in_force(record) and not scope and quote.text in sentences(record.text):
-            return None
+            return _quote(quote.text, record)
         file = file_of(quote.location)
         if file in self._documents.records and any(file.startswith(path) for path in scope or [""]):
             own = self._text_in((file,), bool(scope))
-            if own.holds(quote.text):
-                return None
+            if found := own.find(quote.text):
+                return found
             if new := own.nearest(quote.text, _REWORDED):
                 return Change(quote, new)
         text = self._text_in(scope, True) if scope else self._whole
-        return None if text.holds(quote.text) else Change(quote, text.nearest(quote.text, _RELATED))
+        return text.find(quote.text) or Change(quote, text.nearest(quote.text, _RELATED))
 
     @cached_property
     def _records(self) -> dict[str, KnowledgeItem]:
@@ -114,23 +120,22 @@ class _Text:
     def __init__(self, records: Iterable[KnowledgeItem]) -> None:
         self._sentences = [(sentence, record) for record in records for sentence in sentences(record.text)]
         plain = [_plain(sentence) for sentence, _ in self._sentences]
-        self._known, self._run = frozenset(plain), " ".join(plain)
+        self._known, self._run = {sentence: at for at, sentence in enumerate(plain)}, " ".join(plain)
         self._starts = [0, *accumulate(len(sentence) + 1 for sentence in plain)]
 
-    def holds(self, quote: str) -> bool:
+    def find(self, text: str) -> Quote | None:
         """Part of a sentence does not do: "Kept for 30" is in "Kept for 300", and a condition may have been added."""
-        if (quote := _plain(quote)) in self._known:
-            return True
+        if (quote := _plain(text)) in self._known:
+            return _quote(text, self._sentences[self._known[quote]][1])
         at = -1
         while (at := self._run.find(quote, at + 1)) >= 0:
             if self._may_cut(at) and self._may_cut(at + len(quote) + 1):
-                return True
-        return False
+                return _quote(text, self._sentences[bisect_right(self._starts, at) - 1][1])
+        return None
 
     def nearest(self, quote: str, least: float) -> Quote | None:
         for at in self._index.nearest(frozenset(stems(quote)), least):
-            sentence, record = self._sentences[at]
-            return Quote(source=record.id, text=sentence, date=str(record.date or ""), location=record.location)
+            return _quote(*self._sentences[at])
         return None
 
     def _may_cut(self, at: int) -> bool:
@@ -145,6 +150,10 @@ class _Text:
     @cached_property
     def _index(self) -> WordIndex:
         return WordIndex([frozenset(stems(sentence)) for sentence, _ in self._sentences])
+
+
+def _quote(text: str, record: KnowledgeItem) -> Quote:
+    return Quote(source=record.id, text=text, date=str(record.date or ""), location=record.location)
 
 
 def _plain(text: str) -> str:

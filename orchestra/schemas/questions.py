@@ -7,7 +7,26 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from orchestra.schemas.calls import Quote
 from orchestra.schemas.declarations import Declared
+
+PRECEDENT_PREFIX = "approved:"  # of a precedent's id
+
+
+class Precedent(BaseModel):
+    """An approved answer as evidence. It is kept as the prompt shows it, so a row's prompts outlive the library."""
+
+    id: str
+    text: str
+    date: str = ""
+    quotes: list[Quote] = Field(default_factory=list)  # under the ids of the batch's records
+
+
+class LibraryMatch(BaseModel):
+    """What a library had for a question when it was submitted."""
+
+    similar: list[Precedent] = Field(default_factory=list, exclude_if=not_)
+    stale: str = Field(default="", exclude_if=not_)  # the reason for review, if its approved answer is out of date
 
 
 class Question(BaseModel):
@@ -21,6 +40,7 @@ class Question(BaseModel):
     context: dict[str, str] = Field(default_factory=dict, exclude_if=not_)  # by heading; searched for too
     instruction: str = Field(default="", exclude_if=not_)
     scope: list[str] = Field(default_factory=list, exclude_if=not_)  # the only files and folders that it sees
+    library: LibraryMatch | None = Field(default=None, exclude_if=not_)  # None if no library was used
 
 
 def lone_question(question: str | Question) -> Question:
@@ -35,6 +55,6 @@ def is_plain(question: Question) -> bool:
 
 def as_asked(question: Question) -> Question | None:
     """What a run keeps of its question, beyond the text, to build its prompts again."""
-    if is_plain(question) and not question.scope:
+    if is_plain(question) and not (question.scope or question.library):
         return None
     return question.model_copy(update={"input": {}, "expected": None})

@@ -17,6 +17,7 @@ from orchestra.schemas.questions import Question
 RowStatus = Literal["answered", "not_found", "partial", "failed", "over_budget", "cancelled"]
 REJECTED = "rejected: a reviewer turned the answer down"
 NOT_APPROVED = "not approved: no reviewer has approved the answer"
+Origin = Literal["model", "library"]
 
 
 class SynthesisResult(BaseModel):
@@ -49,7 +50,7 @@ class RunResult(BaseModel):
     calls: list[CallRecord] = Field(default_factory=list)
     transcripts: list[Transcript] = Field(default_factory=list)  # by round, in plan order
     elapsed_s: float = 0.0
-    asked: Question | None = Field(default=None, exclude_if=not_)  # if it had fields, context or an instruction
+    asked: Question | None = Field(default=None, exclude_if=not_)  # if it had more than its text
 
     @property
     def fields(self) -> dict[str, FieldValue]:
@@ -128,6 +129,7 @@ class Row(BaseModel):
     correct: bool | None = None
     cost_usd: float | None = 0.0  # None is unpriced, never free
     calls: int = 0
+    origin: Origin = "model"
     run: RunResult
     decision: Decision | None = Field(default=None, exclude_if=not_)
 

@@ -36,7 +36,8 @@ function showTotals() {
   const unpriced = count((row) => row.cost === null);
   const graded = count((row) => row.correct !== null);
   const cost = dollars(rows.reduce((sum, row) => sum + (row.cost ?? 0), 0));
-  total("Questions", number(rows.length));
+  const reused = count((row) => row.origin === "library");
+  total("Questions", number(rows.length), reused ? `${number(reused)} from the library` : "");
   total("For review", number(count((row) => row.marked)));
   if (graded) total("Correct", number(count((row) => row.correct)), `of ${number(graded)} with an expected answer`);
   else total("With sources", number(count((row) => row.quotes.length)));
@@ -111,6 +112,7 @@ function showFieldHeadings() {
 
 function addLine(row) {
   const tags = [make("div", `tag ${row.status}`, STATUSES[row.status])];
+  if (row.origin === "library") tags.push(make("div", "tag", "From the library"));
   if (row.marked) tags.push(make("div", "tag review", "For review"));
   if (row.correct === false) tags.push(make("div", "tag incorrect", "Incorrect"));
   const line = make(

@@ -46,6 +46,7 @@ def _entry(row: Row, layout: Layout) -> dict[str, Any]:
         "review": row.review,
         "marked": needs_review(row),
         "confidence": row.confidence,
+        "origin": row.origin,
         "cost": row.cost_usd,
         "correct": row.correct,
         "quotes": [[quote.source, quote.location, quote.date, quote.text] for quote in quotes_of(row)],

@@ -25,7 +25,9 @@ from orchestra.sheets.layout import Layout
 Cell = str | bool | int | float | date | None
 
 # A new column goes last, since a program may read the others by their position.
-ADDED = ("answer", "status", "sources", "review", "cost_usd", "correct", "confidence")
+ADDED = ("answer", "status", "sources", "review", "cost_usd", "correct", "confidence", "origin")
+# Many sheets have such a column of their own, which is no sign of an earlier run. Ours is then told apart from it.
+_COMMON = {"confidence": " (model)", "origin": " (answer)"}
 FIRST_DAY = date(1900, 3, 1)  # spreadsheets have no earlier dates, or disagree on them
 
 _LINE_BREAK = re.compile(r"\r\n?|[\v\f]")
@@ -76,16 +78,18 @@ def tabulate(rows: Iterable[Row], layout: Layout) -> Iterator[Table]:
         fields: dict[str, None] = {}
         count = 0
         graded = "expected" in map(plain_name, layout.columns)
+        has_library = False
         for row in rows:
             named = {layout.id_column: row.id, layout.question_column: row.question}
             own = [as_cell(named.get(name, row.input.get(name))) for name in layout.columns]
             used.update(place for place, cell in enumerate(own) if cell is not None and str(cell).strip())
             graded = graded or row.correct is not None
+            has_library = has_library or bool(row.run.asked and row.run.asked.library)
             values = field_cells(row)
             fields.update(dict.fromkeys(values))
             pickle.dump((own, _added_cells(row), values, needs_review(row)), spool)
             count += 1
-        shown = [name for name in ADDED if graded or name != "correct"]
+        shown = [name for name in ADDED if {"correct": graded, "origin": has_library}.get(name, True)]
         header, places, field_places = _header(layout.columns, used, shown, fields)
 
         def lines() -> Iterator[tuple[list[Cell], bool]]:
@@ -117,14 +121,14 @@ def _header(
     header = [_fit(name) for name in columns]
     keys = [_key(name) for name in header]
     suffix = ""
-    if any(keys[place] in added and keys[place] != "confidence" for place in used):
+    if any(keys[place] in added and keys[place] not in _COMMON for place in used):
         suffixes = (f" ({number})" for number in itertools.count(2))
         suffix = next(end for end in suffixes if not any(name + end in keys for name in added))
     headings = {name: name + suffix for name in added}
     taken = {keys[place] for place in used}
-    # Many sheets have a confidence of their own, which is no sign of an earlier run.
-    while headings["confidence"] in taken | {_key(name + suffix) for name in fields}:
-        headings["confidence"] += " (model)"
+    for common, mark in _COMMON.items():
+        while headings.get(common) in taken | {_key(name + suffix) for name in fields}:
+            headings[common] += mark
     taken.update(headings.values())
 
     def place_of(heading: str) -> int:
@@ -152,7 +156,8 @@ def _key(name: str) -> str:
 def _added_cells(row: Row) -> list[Cell]:
     sources = "\n".join(map(_citation, quotes_of(row)))
     cost = "unpriced" if row.cost_usd is None else float(f"{row.cost_usd:.10g}")
-    return [_fit(row.answer), row.status, _fit(sources), _fit("\n".join(row.review)), cost, row.correct, row.confidence]
+    review = _fit("\n".join(row.review))
+    return [_fit(row.answer), row.status, _fit(sources), review, cost, row.correct, row.confidence, row.origin]
 
 
 def field_cells(row: Row) -> dict[str, Cell]:

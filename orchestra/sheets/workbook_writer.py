@@ -116,7 +116,7 @@ def _widths(table: Table, sample: list[list[Cell]]) -> list[int]:
         for column, name in enumerate(table.header)
     ]
     for name, column in table.places.items():
-        widths[column] = max(WIDTHS[name], len(table.header[column]) + 5)
+        widths[column] = max(WIDTHS.get(name, 0), len(table.header[column]) + 5)
     return widths
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from orchestra.answering.approved import record_reader
 from orchestra.context import prompt
 from orchestra.context.tree import ContextTree
 from orchestra.errors import InputError
@@ -177,7 +178,7 @@ class Conversation:
             prompt.add_reminder(tree, self._ask)
 
     def _lines(self, ids: Sequence[str]) -> dict[str, str]:
-        records = [self.knowledge.record(id_) for id_ in ids]
+        records = list(map(record_reader(self.question, self.knowledge), ids))
         self._records.update((record.id, record) for record in records)
         return {each.id: prompt.record_line(each.id, each.text, each.date, each.heading) for each in records}
 

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from orchestra.answering.approved import searchable
 from orchestra.plugins.loading import Plugins
 from orchestra.retrieval.search import Search
 from orchestra.schemas.calls import AgentResponse, marks
@@ -22,7 +23,7 @@ def gather_evidence(subtask: SubTask, earlier: Sequence[AgentResponse], search: 
         found = [hit.id for hit in search.for_part(subtask.query_text or subtask.question, after=answers)]
         ids = [*found, *ids, *(source for reply in earlier for source in reply.sources)]
     log.debug("evidence for %s: %s", subtask.id, ids)
-    return list(dict.fromkeys(ids))
+    return searchable(search.question, dict.fromkeys(ids))
 
 
 def turn_after(replies: Iterable[AgentResponse]) -> int:

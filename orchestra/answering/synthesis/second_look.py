@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from orchestra.answering.approved import searchable
 from orchestra.answering.progress import Progress
 from orchestra.answering.replies import found_nothing, has_answer
 from orchestra.retrieval.reading import Reading
@@ -53,7 +54,7 @@ class SecondLook:
         if not unfound or self._searches(unfound[0]) or any(aim == "look" for _, aim in progress.tried):
             return None
         task, reply, whole = unfound[0], replies[unfound[0].id], progress.question.question
-        seen, leads = marks(reply).sent_ids, []
+        seen, leads = searchable(progress.question, marks(reply).sent_ids), []
         if not answered:
             if sum(bool(each.provider) for each in replies.values()) >= _MOST_CALLS:
                 return None

@@ -53,6 +53,7 @@ class Client:
         context_columns: str | Sequence[str] = (),
         scope_column: str | None = None,
         each_document: bool = False,
+        library: str | Path | None = None,
     ) -> Batch:
         """Start a batch.
 
@@ -60,11 +61,12 @@ class Client:
         or `Question`s, each of which may have fields of its own. `fields` is a pydantic model, or declarations such as
         `"Renews: boolean"`. The model sees `instruction` and each row's `context_columns` too.
         A row sees only the files or folders in its `scope_column`. `each_document` asks each question of each document.
+        `library` is a file of approved answers, which are reused with no call for as long as their quotes stand.
         `providers` is a providers file; without one, the batch uses those that the workers advertise.
         `column`, `sheet` and `encoding` settle what is ambiguous in the question file.
         """
         from orchestra.cluster.client.submission import Submission
-        from orchestra.ingest.loading import load_scenario
+        from orchestra.ingest.loading import open_scenario
         from orchestra.providers.config import load_providers
         from orchestra.schemas.declarations import declared_fields
         from orchestra.sheets.brief import Brief
@@ -78,9 +80,11 @@ class Client:
         for note in checked.notes:
             log.warning("%s", note)
         configs = load_providers(providers) if isinstance(providers, str | Path) else list(providers or ())
-        scenario = load_scenario(scenario) if isinstance(scenario, str | Path) else scenario
-        scoping = Scoping(scope_column, each_document)
-        submission = Submission(scenario, checked, configs, brief, (), cache, max_cost, priority, patience_s, scoping)
+        approved = None if library is None else Path(library)
+        if isinstance(scenario, str | Path):
+            scenario = open_scenario(scenario, leave_out=[approved] if approved else [])
+        settings = (max_cost, priority, patience_s, Scoping(scope_column, each_document))
+        submission = Submission(scenario, checked, configs, brief, (), cache, *settings, approved)
         for note in submission.questions.notes:
             log.warning("%s", note)
         with plain_errors():

@@ -11,7 +11,9 @@ from datetime import UTC, datetime
 from pydantic_core import to_json
 
 from orchestra.analysis.rehearsal import Rehearsal
+from orchestra.answering.approved import searchable
 from orchestra.answering.pipeline import Pipeline
+from orchestra.answering.reuse import Found
 from orchestra.answering.subtask.turns import Caller
 from orchestra.answering.synthesis.refinement import INSTRUCTIONS
 from orchestra.cluster.calling.gate import BYTES_PER_TOKEN, cache_digest
@@ -36,6 +38,7 @@ class Estimate(Caller):
     use_cache: bool = True
     questions: int = 0
     cached: int = 0
+    matches: Counter[str] = field(default_factory=Counter)  # empty without a library
     calls: Counter[ProviderSpec] = field(default_factory=Counter)
     input_tokens: Counter[ProviderSpec] = field(default_factory=Counter)
     output_tokens: Counter[ProviderSpec] = field(default_factory=Counter)  # if every reply fills its room
@@ -47,6 +50,14 @@ class Estimate(Caller):
     _health: dict[ProviderSpec, dict[bytes, bytes]] = field(default_factory=dict)
     # The prompt's bytes of each call, by the providers that could make it.
     _demand: dict[frozenset[ProviderSpec], list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    def not_free(self, looked_up: Iterable[Found]) -> Iterator[Question]:
+        """The questions that are left for a model. What the library has is counted on the way."""
+        for question, row in looked_up:
+            if match := question.library:
+                self.matches["free" if row else "stale" if match.stale else "similar" if match.similar else "new"] += 1
+            if not row:
+                yield question
 
     def rehearse(self, questions: Iterable[Question], plugins: Plugins) -> None:
         check_loaded(self.scenario, plugins.names)
@@ -65,10 +76,11 @@ class Estimate(Caller):
         if not asked or any(request.instruction == INSTRUCTIONS["look"] for request, _ in asked):
             return
         (first, profile), reading = asked[0], pipeline.knowledge.within(question.scope).reading()
-        if not (chars := pipeline.look.most_chars(reading, () if asked[1:] else first.context_ids)):
+        seen = searchable(question, first.context_ids)
+        if not (chars := pipeline.look.most_chars(reading, () if asked[1:] else seen)):
             return
-        shown = sum(map(reading.size, first.context_ids))
-        weight = len(to_json([record_lines(first), first.context_ids])) / shown
+        shown, lines = sum(map(reading.size, seen)), record_lines(first)[: len(seen)]
+        weight = len(to_json([lines, seen])) / shown if seen else 1
         size = len(sent_bytes(first)) + len(INSTRUCTIONS["look"]) + math.ceil(max(chars - shown, 0) * weight)
         read, provider = size // BYTES_PER_TOKEN, self._eligible(profile)[0]
         read = min(read, self.window(profile) or read)
@@ -131,7 +143,12 @@ class Estimate(Caller):
 
     def lines(self, max_cost: float | None) -> Iterator[str]:
         longest = self.output_tokens
-        yield f"Questions: {self.questions:,}"
+        yield f"Questions: {self.questions + self.matches['free']:,}"
+        if matches := self.matches:
+            yield (
+                f"Library: {matches['free']:,} free, {matches['stale']:,} stale, "
+                f"and {matches['similar']:,} with an approved answer as evidence"
+            )
         yield f"Calls: {self.calls.total():,} to pay for, and {self.cached:,} from the cache, before any refinement"
         if any(role.tools or role.scaffolds for role in self.scenario.roles):
             yield f"  a step with tools counts as one call here, and may take {self.scenario.policy.max_turns}"

@@ -12,10 +12,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import redis
 
+from orchestra.answering.reuse import Found, Reuse
 from orchestra.cluster.ledger.catalogue import pack_scenario
 from orchestra.cluster.ledger.spec import NANO, BatchSpec, ProviderSpec, price_warnings
 from orchestra.cluster.ledger.store import Store, key
@@ -23,6 +25,7 @@ from orchestra.cluster.ledger.transitions import pack_grade, pack_row
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.context.prompt import WORDING
 from orchestra.errors import InputError
+from orchestra.library.lookup import Library
 from orchestra.plugins.loading import Plugins, check_loaded, module_name
 from orchestra.providers.config import ProviderConfig
 from orchestra.retrieval.neural import check_available
@@ -95,6 +98,7 @@ class Submission:
     priority: int | None = None
     patience_s: float | None = None
     scoping: Scoping = field(default_factory=Scoping)
+    library: Path | None = None
 
     def __post_init__(self) -> None:
         # A worker that lacks one of them, which might be what redacts, then refuses this batch's steps.
@@ -102,6 +106,7 @@ class Submission:
             self.scenario = self.scenario.model_copy(update={"plugins": [*self.scenario.plugins, *extra]})
         self.questions = ScopedQuestions(self.questions, self.scenario, self.scoping)
         self.brief = self.brief.for_columns(self.questions.layout)
+        self._reuse = self.library and Reuse(Library.load(self.library), self.scenario)
 
     def prepare(self, store: Store | None, warn: Callable[[str], None]) -> None:
         """Choose the providers, and set `spec` and `settings`. Refuses what they or the workers could not do."""
@@ -144,6 +149,10 @@ class Submission:
     def briefed_questions(self) -> Iterator[Question]:
         return (self.brief.give(question, self.questions.layout) for question in self.questions)
 
+    def looked_up(self) -> Iterator[Found]:
+        """Each briefed question, with whatever the library has for it."""
+        return map(self._reuse.look_up if self._reuse else Found, self.briefed_questions())
+
     @cached_property
     def fingerprint(self) -> str:
         """The same for a command that is run again. Journals are named by it, so it must never change."""
@@ -153,6 +162,8 @@ class Submission:
             by_words = self.scenario.policy.model_copy(update={"embedder": None})
             scenario, _ = pack_scenario(self.scenario.model_copy(update={"policy": by_words}))
         digest = hashlib.sha256(json.dumps([scenario, self.spec.use_cache, keys]).encode())
+        if self.library:  # which file, and not what it holds: answers may be added while a batch is under way
+            digest.update(bytes(self.library.resolve()))
         for question in self.briefed_questions():
             digest.update(question.model_dump_json().encode())
         return digest.hexdigest()[:32]
@@ -200,14 +211,21 @@ class Submission:
         store.run("control", batch=batch, action="create", settings=header, keep_ms=LOADING_S * 1000)
         restored: set[int] = set()
         for rows in in_chunks(finished):
-            statuses = [(str(index), row.status, pack_grade(row)) for index, row in rows]
-            store.run("control", *(pack_row(row) for _, row in rows), batch=batch, action="restore", rows=statuses)
+            _store_rows(store, batch, rows)
             restored.update(index for index, _ in rows)
         loaded = 0
-        for chunk in in_chunks(enumerate(self.briefed_questions())):
-            texts = (question.model_dump_json(exclude_defaults=True) for _, question in chunk)
-            todo = [str(index) for index, _ in chunk if index not in restored]
+        for chunk in in_chunks(enumerate(self.looked_up())):
+            # A row from the library is finished from the start, so it waits for no provider and no money.
+            if reused := [(index, found.row) for index, found in chunk if found.row and index not in restored]:
+                _store_rows(store, batch, reused)
+            texts = (found.question.model_dump_json(exclude_defaults=True) for _, found in chunk)
+            todo = [str(index) for index, found in chunk if not (found.row or index in restored)]
             store.run("control", *texts, batch=batch, action="load", first=loaded, todo=todo, keep_ms=LOADING_S * 1000)
             loaded += len(chunk)
         if loaded != len(self.questions):
             raise InputError("the questions changed while they were being submitted")
+
+
+def _store_rows(store: Store, batch: str, rows: Sequence[tuple[int, Row]]) -> None:
+    statuses = [(str(index), row.status, pack_grade(row)) for index, row in rows]
+    store.run("control", *(pack_row(row) for _, row in rows), batch=batch, action="restore", rows=statuses)
