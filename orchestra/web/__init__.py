@@ -1,4 +1,4 @@
-"""The dashboard: Flower, with tabs for batches and providers.
+"""The dashboard: Flower, with tabs for batches and providers, and a page to review answers.
 
 An entry point, like `cli`. It reads and steers the cluster through `cluster`, and calls no model.
 """

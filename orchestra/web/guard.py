@@ -45,6 +45,10 @@ class Guard:
             )
         return cls(login)
 
+    @property
+    def user(self) -> str:
+        return self.login.partition(":")[0]
+
     def refusal(self, request: HTTPServerRequest) -> Refusal | None:
         if request.path == "/healthcheck":
             return None

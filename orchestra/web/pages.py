@@ -10,6 +10,7 @@ from tornado import web
 
 from orchestra.cluster.client import history, upkeep
 from orchestra.cluster.client.batch import control
+from orchestra.cluster.client.doubts import count_doubts
 from orchestra.cluster.client.status import STATUSES, batch_status, known_providers, provider_status, read_batch
 from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.view import BatchView, ClusterView
@@ -46,7 +47,10 @@ class Page(BaseHandler):  # type: ignore[misc]
 
 
 def _card(store: Store, view: ClusterView, batch: BatchView) -> Values:
-    return batch_status(view, batch) | {"throughput": history.throughput(store, batch, view.now)}
+    return batch_status(view, batch) | {
+        "throughput": history.throughput(store, batch, view.now),
+        "doubts": count_doubts(store, batch),
+    }
 
 
 class BatchesPage(Page):

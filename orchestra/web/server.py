@@ -24,14 +24,14 @@ from orchestra.cluster.ledger.address import without_secrets
 from orchestra.cluster.transport.canvas import check_broker_access
 from orchestra.errors import ClusterError, InputError
 from orchestra.logs import announcements
-from orchestra.web import pages
+from orchestra.web import pages, review
 from orchestra.web.events import BoundedEvents
 from orchestra.web.guard import Guard, Refuse, SameOriginOnly
 from orchestra.web.metrics import MetricsPage
 from orchestra.web.reader import Reader
 
 HERE = Path(__file__).parent
-MAX_BODY_BYTES = 65_536
+MAX_BODY_BYTES = 1_048_576  # the longest answer, note and fields that a reviewer may save fit in it
 FLOWER_TABS = '<ul class="app-nav navbar-nav">'
 
 
@@ -65,6 +65,7 @@ ROUTES = [
     (r"/batches/(\w+)", pages.BatchPage),
     (r"/batches/(\w+)/rows/([0-9]{1,9})", pages.RowPage),
     (r"/batches/(\w+)/(pause|resume|cancel)", pages.SteerBatch),
+    *review.ROUTES,
     (r"/providers", pages.ProvidersPage),
     (r"/providers/probe", pages.ProbeProvider),
     (r"/broker", BrokerPage),

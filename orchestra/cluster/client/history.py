@@ -7,17 +7,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from orchestra.cluster.client.review import unpack_decision
 from orchestra.cluster.client.status import STATUSES
 from orchestra.cluster.ledger.faults import Unreadable
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.transitions import salvage_question, unpack_row
 from orchestra.cluster.ledger.view import BatchView
+from orchestra.schemas.decisions import Decision
 from orchestra.schemas.questions import Question
 from orchestra.schemas.results import Row
 
 BARS = 60
 LIVE_SPAN_MS = 600_000
 STATUSES_AT_ONCE = 2000
+OPENING_CHARS = 300
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Throughput:
 
 @dataclass(frozen=True)
 class Entry:
-    """A question of a batch, with its row once it has one."""
+    """A question of a batch, with its row, as its reviewer left it, once it has one."""
 
     index: int
     question: Question
@@ -81,15 +84,33 @@ def read_entries(store: Store, batch_id: str, indexes: list[int]) -> list[Entry]
     reads.smismember(key("batch", batch_id, "open"), indexes)
     for part in ("statuses", "rows"):
         reads.hmget(key("batch", batch_id, part), indexes)
-    entries = []
+    decisions, entries = read_decisions(store, batch_id, indexes), []
     for index, question, is_open, ended_as, packed in zip(indexes, *reads.execute(), strict=True):
         if question:
             row = None
             with suppress(Unreadable):
-                row = unpack_row(packed) if ended_as else None
+                row = unpack_row(packed).decided(decisions.get(index)) if ended_as else None
             status = ended_as.decode() if ended_as else "in_progress" if is_open else "waiting"
             entries.append(Entry(index, salvage_question(question, index), status, row))
     return entries
+
+
+def read_decisions(store: Store, batch_id: str, indexes: list[int]) -> dict[int, Decision]:
+    """Of those rows that have one, without revisions."""
+    stored = store.redis.hmget(key("batch", batch_id, "decisions"), indexes) if indexes else []
+    found = ((index, unpack_decision(text, None)) for index, text in zip(indexes, stored, strict=True))
+    return {index: decision for index, decision in found if decision}
+
+
+def question_openings(store: Store, batch: BatchView) -> list[tuple[str, str]]:
+    """How each question's id and text begin, in input order."""
+    total, openings = batch.count("total"), []
+    for first in range(0, total, STATUSES_AT_ONCE):
+        indexes = list(range(first, min(first + STATUSES_AT_ONCE, total)))
+        for index, stored in zip(indexes, store.redis.hmget(key("batch", batch.id, "questions"), indexes), strict=True):
+            question = salvage_question(stored or b"", index)
+            openings.append((question.id[:OPENING_CHARS], question.question[:OPENING_CHARS]))
+    return openings
 
 
 def rows_by_status(store: Store) -> dict[str, int]:
