@@ -19,6 +19,7 @@ from orchestra.cli import (
     fill,
     health,
     ingest,
+    library,
     local,
     providers,
     services,
@@ -30,7 +31,7 @@ from orchestra.logs import JSON_VARIABLE, configure_logging
 
 INTERRUPTED = 130
 GROUPS = {
-    "answer questions": ("batch", "fill", "submit", "results", "episodes"),
+    "answer questions": ("batch", "fill", "submit", "results", "episodes", "library"),
     "steer a batch": ("status", "pause", "resume", "cancel", "retry", "delete"),
     "run a cluster": ("up", "controller", "worker", "flower", "health", "providers", "cache", "settings"),
     "make and check scenarios": ("ingest", "list", "validate", "export", "inspect"),
@@ -52,6 +53,7 @@ def build_parser() -> argparse.ArgumentParser:
         fill,
         ingest,
         batches,
+        library,
         status,
         control,
         services,

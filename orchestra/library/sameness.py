@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -66,6 +68,11 @@ def key_of(asked: Question | Entry) -> Key:
     subject = {name: cell for name, cell in asked.context.items() if name not in sections and name not in guidance}
     setting = sections | guidance if guidance and not stands_alone(text) else sections
     return Key(_plain(text), scope, _pairs(subject), _pairs(setting))
+
+
+def id_of(entry: Entry) -> str:
+    """A short name, by which a command can mean one entry."""
+    return hashlib.sha256(json.dumps(key_of(entry)).encode()).hexdigest()[:10]
 
 
 def unnumbered(text: str) -> str:
