@@ -6,7 +6,7 @@ import platform
 import statistics
 from functools import partial
 
-from benchmarks import cluster_rates, documents, forms, one_process, quota, scopes
+from benchmarks import cluster_rates, documents, forms, library, one_process, quota, scopes
 
 MEASURES = {
     "slots": cluster_rates.slots,
@@ -21,6 +21,7 @@ MEASURES = {
     "records": one_process.records,
     "startup": one_process.startup,
     "each_document": scopes.each_document,
+    "library_lookup": library.lookup,
 }
 
 
