@@ -19,7 +19,7 @@ from orchestra.ingest.document import Document, Options, one_line
 from orchestra.ingest.files import Found
 from orchestra.ingest.formats import FORMATS
 from orchestra.ingest.limits import Limits
-from orchestra.ingest.own_files import Questionnaires, is_results
+from orchestra.ingest.own_files import Questionnaires, is_library, is_results
 from orchestra.ingest.progress import Progress
 from orchestra.ingest.reading import read_files
 from orchestra.schemas.scenario import KnowledgeItem, Scenario
@@ -83,6 +83,8 @@ def _why_no_evidence(file: Found, document: Document, questionnaires: Questionna
         return ""
     if is_results(file.path, document):
         return f"the results of an earlier run; {remedy}"
+    if is_library(file.path, document):
+        return "a library of approved answers; to reuse them, pass it as --library"
     original = questionnaires.original_of(file.path, document)
     return f"a copy of {original}; {remedy}" if original else ""
 

@@ -1,4 +1,4 @@
-"""Knows a command's questions and earlier results among the documents, where they would pass for evidence."""
+"""Knows a command's questions, earlier results and libraries among the documents, where they would pass for evidence."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ WORKBOOKS = (".xlsx", ".xlsm")
 _TABLES = (".csv", ".tsv", ".jsonl", ".xlsx")
 _RESULT_COLUMNS = [re.compile(rf"\b{name}(?: \(\d+\))?: ") for name in ("status", "cost_usd")]
 _STATUS = re.compile(r": (?:answered|not_found|partial|failed|over_budget|cancelled)\b")
+_LIBRARY_KEYS = [re.compile(rf"\b{name}: ") for name in ("format_version", "question", "at")]
 _SAMPLE, _SAMPLE_ROWS, _SHORTEST = 50, 500, 25
 
 
@@ -23,6 +24,12 @@ def is_results(path: Path, document: Document) -> bool:
     """By the columns that every result file has."""
     opening = " ".join(passage.text for passage in document.passages[:20])
     return path.suffix.lower() in _TABLES and all(mark.search(opening) for mark in (*_RESULT_COLUMNS, _STATUS))
+
+
+def is_library(path: Path, document: Document) -> bool:
+    """By the keys that every entry has."""
+    opening = " ".join(passage.text for passage in document.passages[:20])
+    return path.suffix.lower() == ".jsonl" and all(key.search(opening) for key in _LIBRARY_KEYS)
 
 
 class Questionnaires:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from openpyxl import load_workbook
 
+from orchestra import load_scenario
 from orchestra.cli import main
 from orchestra.library.entries import Entry
 from orchestra.schemas.calls import Quote
@@ -76,6 +77,15 @@ def test_a_workbook_is_filled_from_a_library_that_lies_among_the_documents(site)
     report = (site.folder / "report.html").read_text("utf-8")
     assert report.count('"origin":"library"') == 1
     assert "approved.jsonl" not in report
+
+
+def test_a_library_among_the_documents_is_no_evidence_even_if_it_is_not_named(tmp_path, caplog):
+    (tmp_path / "faq.jsonl").write_text('{"question": "Who keeps the keys?", "answer": "The porter.", "at": "night"}')
+    before = load_scenario(tmp_path)
+    write_library(tmp_path / "approved.jsonl", *ASKED, quotes=[ARDEN])
+    assert load_scenario(tmp_path) == before
+    assert "The porter" in before.to_text("json")
+    assert "approved.jsonl: a library" in caplog.text
 
 
 @pytest.mark.parametrize(
