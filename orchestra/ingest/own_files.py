@@ -1,4 +1,4 @@
-"""Knows a command's questions, earlier results and libraries among the documents, where they would pass for evidence."""
+"""Knows questions, earlier results and libraries among the documents, where they would pass for evidence."""
 
 from __future__ import annotations
 
