@@ -22,6 +22,7 @@ from orchestra.cli import (
     library,
     local,
     providers,
+    review,
     services,
     status,
     upkeep,
@@ -31,7 +32,7 @@ from orchestra.logs import JSON_VARIABLE, configure_logging
 
 INTERRUPTED = 130
 GROUPS = {
-    "answer questions": ("batch", "fill", "submit", "results", "episodes", "library"),
+    "answer questions": ("batch", "fill", "submit", "review", "results", "episodes", "library"),
     "steer a batch": ("status", "pause", "resume", "cancel", "retry", "delete"),
     "run a cluster": ("up", "controller", "worker", "flower", "health", "providers", "cache", "settings"),
     "make and check scenarios": ("ingest", "list", "validate", "export", "inspect"),
@@ -53,6 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
         fill,
         ingest,
         batches,
+        review,
         library,
         status,
         control,

@@ -131,12 +131,14 @@ def open_cluster(args: argparse.Namespace, *, for_new_batch: bool = False) -> It
     from orchestra.cluster.ledger.store import Store, plain_errors
 
     if not (url := named_url(args)):
-        from orchestra.local.private_cluster import has_stored_batches, running_url
+        from orchestra.local.private_cluster import has_archived_batches, has_stored_batches, running_url
 
         if not (url := running_url(lasting=for_new_batch)):
-            if not (for_new_batch or has_stored_batches()):
+            if not (for_new_batch or has_stored_batches() or has_archived_batches()):
                 raise ClusterError(NO_CLUSTER)
             with private_cluster() as stack:
+                if not for_new_batch:
+                    stack.restore()
                 yield stack.store, stack
             return
     with plain_errors():

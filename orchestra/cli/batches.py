@@ -166,7 +166,10 @@ def see_through(args: argparse.Namespace, submission: Submission, delivery: Deli
             say(f"note: {delivery.into} is too large to store, so only `orchestra results --into` can fill it later")
         status = attend(store, batch_id, stack)
         exit_status = delivery.write(store, status)
-        control(store, batch_id, "written", is_delivered=True)
+        left_open = {"journal": submission.fingerprint if exit_status else ""} if journal else None
+        control(store, batch_id, "written", left_open, is_delivered=True)
+        if stack:
+            stack.save()
         if journal and exit_status == 0:
             journal.close_as_delivered()
         elif status["rows"]["over_budget"] and (warnings := price_warnings(submission.spec.providers)):
@@ -177,6 +180,7 @@ def see_through(args: argparse.Namespace, submission: Submission, delivery: Deli
             if delivery.into and not journal:
                 remedy += f", then `orchestra results {batch_id} -o {delivery.out} --into {delivery.into}`"
             say(f"To rerun the other rows, run {again}{remedy}.")
+        say(f"To review the answers, run `orchestra review {batch_id}`{' with the same --redis' * bool(args.redis)}.")
     return exit_status
 
 

@@ -18,6 +18,7 @@ from orchestra.cli.access import (
 )
 from orchestra.cli.delivery import Delivery
 from orchestra.cli.options import add_provider_options, dollars, providers_from
+from orchestra.cli.status import reviewed
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
@@ -73,10 +74,14 @@ def cancel_batch(args: argparse.Namespace) -> int:
 
 def delete_batch(args: argparse.Namespace) -> int:
     from orchestra.cluster.client.batch import Batch
+    from orchestra.cluster.client.status import stored_decisions
 
     with open_cluster(args) as (store, _):
-        Batch(store, args.batch).delete()
-    say(f"Batch {args.batch} is deleted.")
+        batch = Batch(store, args.batch)
+        decisions = stored_decisions(store, batch.id)
+        batch.delete()
+    dropped = f", with its decisions: {reviewed(decisions)}" if decisions else ""
+    say(f"Batch {args.batch} is deleted{dropped}.")
     return 0
 
 
@@ -107,12 +112,12 @@ def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
 
         if stack:
             check_loaded(read_scenario(store, batch.id), Plugins.with_installed(args.plugin).names)
-            start_services(stack, args, _providers_for(args, read_batch(store, batch.id)[1].spec.providers))
+            start_services(stack, args, providers_for(args, read_batch(store, batch.id)[1].spec.providers))
         start(batch)
         return delivery.write(store, attend(store, batch.id, stack))
 
 
-def _providers_for(args: argparse.Namespace, specs: tuple[ProviderSpec, ...]) -> list[ProviderConfig]:
+def providers_for(args: argparse.Namespace, specs: tuple[ProviderSpec, ...]) -> list[ProviderConfig]:
     """Endpoints and keys are never stored, so they must be given again."""
     from orchestra.cluster.ledger.spec import MOCK, ProviderSpec
 

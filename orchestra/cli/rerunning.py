@@ -9,7 +9,8 @@ from orchestra.cli.access import say
 from orchestra.cli.attending import attend
 from orchestra.cluster.client.batch import Batch, control
 from orchestra.cluster.client.submission import AlreadyAwaited, Earlier, Submission
-from orchestra.cluster.ledger.store import Store
+from orchestra.cluster.ledger.store import Store, key
+from orchestra.local.archive import discard, left_open
 from orchestra.local.journal import Journal
 from orchestra.local.private_cluster import LocalStack
 
@@ -18,6 +19,8 @@ NEW_BATCH = "This is a new batch, with a cap of its own."
 
 def adopt_or_start(store: Store, submission: Submission, stack: LocalStack | None, journal: Journal | None) -> str:
     """The id of the command's batch, which is then running or finished."""
+    if stack and journal and (batch_id := _go_on_with_archived(store, submission, stack)):
+        return batch_id
     while True:
         earlier = submission.earlier_batches(store)
         if own := [batch for batch in earlier if batch.is_awaited] or [batch for batch in earlier if batch.can_go_on]:
@@ -30,6 +33,21 @@ def adopt_or_start(store: Store, submission: Submission, stack: LocalStack | Non
             if (spent := journal.delivered_usd) is not None:
                 say(f"{NEW_BATCH} The last run asked the same, and spent ${spent:.4f}.")
             return submission.submit(store, journal.finished(), journal.spent_usd, awaited=True)
+
+
+def _go_on_with_archived(store: Store, submission: Submission, stack: LocalStack) -> str | None:
+    """The journal knows nothing of what was decided or spent on a batch after its command ended."""
+    for batch_id, is_worked_on in left_open(submission.fingerprint).items():
+        if not is_worked_on:
+            discard(batch_id)  # the journal has all of it, for the batch that takes its place
+            continue
+        stack.restore([batch_id])
+        if store.redis.exists(key("batch", batch_id)):
+            say(f"Continuing batch {batch_id}.")
+            Batch(store, batch_id).retry(submission.max_cost)
+            control(store, batch_id, "adopt", submission.settings)
+            return batch_id
+    return None
 
 
 def say_earlier_spend(earlier: list[Earlier]) -> None:

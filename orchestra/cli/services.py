@@ -97,12 +97,13 @@ def run_everything(args: argparse.Namespace) -> int:
     if not providers:
         say(MOCK_NOTICE)
     with private_cluster(lasting=True) as stack:
+        stack.restore()
         settings = process_settings(args, stack.store.url, providers)
         stack.start_services(settings, args.workers, args.concurrency)
         stack.start_flower(settings, args.port)
         say(f"Flower: http://127.0.0.1:{args.port}\nCommands run in this folder use this cluster. Ctrl-C stops it.")
         if not stack.is_durable:
-            say("Neither redis-server nor valkey-server is on PATH, so batches will not outlast this command.")
+            say("Neither redis-server nor valkey-server is on PATH, so only finished batches outlast this command.")
         try:
             while True:
                 stack.keep_alive()

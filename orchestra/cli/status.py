@@ -59,6 +59,10 @@ def tally(batch: dict[str, Any]) -> str:
     return f"{rows}; {batch['calls']} calls{cached}; {money(batch)}{graded}"
 
 
+def reviewed(decisions: dict[str, int]) -> str:
+    return f"{decisions['total']:,}, of which {decisions['unexported']:,} not yet exported"
+
+
 def _graded(grade: dict[str, Any]) -> str:
     return ", ".join([f"accuracy {grade['accuracy']:.1%} ({grade['correct']} of {grade['graded']})", *yields(grade)])
 
@@ -68,6 +72,8 @@ def _batch_lines(batch: dict[str, Any]) -> Iterator[str]:
     state = "indexing" if "indexing" in batch else batch["state"]
     yield f"{batch['id']}  {batch['scenario']}  {state}  {batch['done']}/{batch['total']} rows{speed}"
     yield f"  {tally(batch)}"
+    if "decisions" in batch:
+        yield f"  decisions: {reviewed(batch['decisions'])}"
     if batch["bottleneck"]:
         yield f"  held back by: {batch['bottleneck']['detail']}"
 

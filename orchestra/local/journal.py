@@ -62,6 +62,9 @@ class Journal:
     def close_as_delivered(self) -> None:
         self._receipt.parent.mkdir(exist_ok=True)
         self._receipt.write_text(Entry(spent_usd=self.spent_usd).model_dump_json(), "utf-8")
+        self.discard()
+
+    def discard(self) -> None:
         self._path.unlink(missing_ok=True)
 
     @staticmethod

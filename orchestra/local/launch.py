@@ -12,8 +12,10 @@ from typing import Any
 from orchestra.logs import configure_logging
 
 STATE = Path(".orchestra")  # a private cluster's folder
+ARCHIVE = STATE / "batches"
 SETTINGS_VARIABLE = "ORCHESTRA_PROCESS"
 JOURNAL_VARIABLE = "ORCHESTRA_JOURNAL"  # set for workers that must keep one
+ARCHIVE_VARIABLE = "ORCHESTRA_ARCHIVE"  # set for a dashboard that must write decisions to ARCHIVE
 CANNOT_WRITE = 74  # the exit status of a worker whose journal failed; sysexits.h calls it EX_IOERR
 # -P keeps the user's folder off the module path, where a `workers.py` of theirs would be taken for ours.
 PYTHON = (sys.executable, "-P", "-m")

@@ -8,6 +8,7 @@ import secrets
 import shutil
 import socket
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +18,9 @@ from orchestra.cluster.client.batch import control
 from orchestra.cluster.ledger.store import Store, key, plain_errors
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.errors import ClusterError
+from orchestra.local.archive import Archive, archived_ids, discard
 from orchestra.local.launch import (
+    ARCHIVE_VARIABLE,
     JOURNAL_VARIABLE,
     PYTHON,
     STATE,
@@ -31,6 +34,7 @@ from orchestra.providers.room import CEILING, timeout_for
 
 START_S = 60
 STOP_S = 20  # for Redis to save its data, and for a worker to save its last replies
+SAVE_EVERY_S = 2
 _LOCK = STATE / "lock"
 _ADDRESS = STATE / "running.json"
 _DATA = STATE / "redis"
@@ -42,6 +46,10 @@ def redis_program() -> str | None:
 
 def has_stored_batches() -> bool:
     return _DATA.is_dir() and redis_program() is not None
+
+
+def has_archived_batches() -> bool:
+    return bool(archived_ids())
 
 
 def running_url(*, lasting: bool = False) -> str | None:
@@ -80,6 +88,8 @@ class LocalStack:
         self._others: list[Child] = []
         self._longest_call_s = 0.0
         self._rows_done: dict[str, int] = {}
+        self._archive: Archive | None = None
+        self._save_at = 0.0
 
     def __enter__(self) -> LocalStack:
         (STATE / "logs").mkdir(parents=True, exist_ok=True)
@@ -103,10 +113,25 @@ class LocalStack:
             for child in (*self._workers, *self._others):
                 child.kill()
             if self._redis:
-                self._redis.stop(STOP_S)
+                try:
+                    if self._redis.is_running:
+                        self.save()
+                finally:
+                    self._redis.stop(STOP_S)
         finally:
             _ADDRESS.unlink(missing_ok=True)
             self._lock.release()
+
+    def restore(self, batch_ids: Iterable[str] | None = None) -> None:
+        """Bring back batches, by default all, that earlier commands finished without a real Redis."""
+        for batch_id in archived_ids() if batch_ids is None else batch_ids:
+            if self._archive and self._archive.restore(batch_id) and self.is_durable:
+                discard(batch_id)
+
+    def save(self) -> None:
+        if self._archive and not self.is_durable:
+            self._archive.catch_up()
+        self._save_at = time.monotonic() + SAVE_EVERY_S
 
     def start_services(self, settings: ProcessSettings, workers: int, concurrency: int) -> None:
         timeouts = [provider["timeout_s"] or timeout_for(CEILING) for provider in settings.providers]
@@ -129,6 +154,8 @@ class LocalStack:
         self._keep_redis_alive()
         self._check_disk()
         self._forgive_deaths()
+        if time.monotonic() > self._save_at:
+            self.save()
         try:
             for child in (*self._workers, *self._others):
                 child.keep_alive()
@@ -188,7 +215,8 @@ class LocalStack:
 
     def _child(self, name: str, command: list[str], settings: ProcessSettings) -> Child:
         journalling = {} if self.is_durable or self._lasting else {JOURNAL_VARIABLE: "1"}
-        return Child(name, command, settings.environment() | journalling, STATE / "logs" / f"{name}.log")
+        archiving = {} if self.is_durable else {ARCHIVE_VARIABLE: "1"}
+        return Child(name, command, settings.environment() | journalling | archiving, STATE / "logs" / f"{name}.log")
 
     def _start_redis(self) -> None:
         if program := redis_program():
@@ -207,6 +235,7 @@ class LocalStack:
             )
         self._redis = Child("Redis", command, os.environ, STATE / "logs" / "redis.log")
         self.store = self._connect(self._redis, url)
+        self._archive = Archive(self.store)
         # Whoever is listed ended with the last run, so their leases need not be waited out.
         self.store.redis.delete(key("members"), key("member_expiry"), key("sweep"))
         self.store.redis.zunionstore(key("leases"), {key("leases"): 0})

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn, TypeVar
 
 from orchestra.cluster.ledger.store import Store, plain_errors
 from orchestra.errors import ClusterError
+from orchestra.local.archive import ArchivingStore
+from orchestra.local.launch import ARCHIVE_VARIABLE
 
 T = TypeVar("T")
 THREADS = 4
@@ -17,7 +20,7 @@ PATIENCE_S = 8
 
 class Reader:
     def __init__(self, url: str) -> None:
-        self.store = Store(url, on_outage=self._give_up)
+        self.store = (ArchivingStore if ARCHIVE_VARIABLE in os.environ else Store)(url, on_outage=self._give_up)
         self._threads = ThreadPoolExecutor(THREADS)
 
     async def run(self, work: Callable[[Store], T]) -> T:

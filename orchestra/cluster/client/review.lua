@@ -65,7 +65,7 @@ local unexported = redis.call('ZCOUNT', batch .. ':changes', number(redis.call('
 local was_kept = number(redis.call('HGET', batch, 'unexported')) > 0
 redis.call('HSET', batch, 'decisions', redis.call('HLEN', batch .. ':decisions'), 'unexported', unexported)
 if not (was_kept and unexported > 0) then
-  redis.call('HSET', batch, 'reviewed_at', now)
+  if was_kept then redis.call('HSET', batch, 'reviewed_at', now) end
   expire_batch(args.batch)
   expire_scenario(redis.call('HGET', batch, 'scenario'))
 end

@@ -35,6 +35,13 @@ def read_batch(store: Store, batch_id: str) -> tuple[ClusterView, BatchView]:
     return view, view.batches[batch_id]
 
 
+def stored_decisions(store: Store, batch_id: str) -> dict[str, int] | None:
+    """As in `batch_status`, for a batch of which nothing else need be readable."""
+    counts = store.redis.hmget(key("batch", batch_id), "decisions", "unexported") if batch_id.isalnum() else (0, 0)
+    total, unexported = (int(count or 0) for count in counts)
+    return {"total": total, "unexported": unexported} if total else None
+
+
 def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
     total, done = batch.count("total"), batch.count("done")
     window_ms = min(RATE_WINDOW_MS, max(view.now - batch.number("started_at"), 1000))
