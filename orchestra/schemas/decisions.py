@@ -26,3 +26,17 @@ class Decision(BaseModel):
     @property
     def is_edit(self) -> bool:
         return self.answer is not None or self.fields is not None
+
+    @property
+    def label(self) -> str:
+        return " and ".join(filter(None, ("edited" * self.is_edit, self.verdict))) or "noted"
+
+    def in_words(self) -> str:
+        """Such as `edited and approved by ana on 2026-03-01: checked with Legal`."""
+        parts = (
+            self.label,
+            self.by and f" by {self.by}",
+            self.at and f" on {self.at[:10]}",
+            self.note and f": {self.note}",
+        )
+        return "".join(parts)

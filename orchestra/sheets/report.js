@@ -76,6 +76,7 @@ function detail(row) {
     cell.append(make("figure", "", make("blockquote", "", text && `“${text}”`), make("figcaption", "", caption)));
   }
   const facts = [...row.columns, ["Cost", row.cost === null ? "Unpriced" : dollars(row.cost)]];
+  if (row.decision) facts.push(["Decision", row.decision[1]]);
   cell.append(make("dl", "", ...facts.map(([name, value]) => term("", name, value))));
   return make("tr", row.marked ? "detail marked" : "detail", cell);
 }
@@ -113,6 +114,7 @@ function showFieldHeadings() {
 function addLine(row) {
   const tags = [make("div", `tag ${row.status}`, STATUSES[row.status])];
   if (row.origin === "library") tags.push(make("div", "tag", "From the library"));
+  if (row.decision) tags.push(make("div", "tag", row.decision[0]));
   if (row.marked) tags.push(make("div", "tag review", "For review"));
   if (row.correct === false) tags.push(make("div", "tag incorrect", "Incorrect"));
   const line = make(

@@ -47,6 +47,7 @@ def _entry(row: Row, layout: Layout) -> dict[str, Any]:
         "marked": needs_review(row),
         "confidence": row.confidence,
         "origin": row.origin,
+        "decision": row.decision and [row.decision.label.capitalize(), row.decision.in_words()],
         "cost": row.cost_usd,
         "correct": row.correct,
         "quotes": [[quote.source, quote.location, quote.date, quote.text] for quote in quotes_of(row)],

@@ -25,9 +25,9 @@ from orchestra.sheets.layout import Layout
 Cell = str | bool | int | float | date | None
 
 # A new column goes last, since a program may read the others by their position.
-ADDED = ("answer", "status", "sources", "review", "cost_usd", "correct", "confidence", "origin")
+ADDED = ("answer", "status", "sources", "review", "cost_usd", "correct", "confidence", "origin", "decision")
 # Many sheets have such a column of their own, which is no sign of an earlier run. Ours is then told apart from it.
-_COMMON = {"confidence": " (model)", "origin": " (answer)"}
+_COMMON = {"confidence": " (model)", "origin": " (answer)", "decision": " (review)"}
 FIRST_DAY = date(1900, 3, 1)  # spreadsheets have no earlier dates, or disagree on them
 
 _LINE_BREAK = re.compile(r"\r\n?|[\v\f]")
@@ -78,18 +78,20 @@ def tabulate(rows: Iterable[Row], layout: Layout) -> Iterator[Table]:
         fields: dict[str, None] = {}
         count = 0
         graded = "expected" in map(plain_name, layout.columns)
-        has_library = False
+        has_library = has_decision = False
         for row in rows:
             named = {layout.id_column: row.id, layout.question_column: row.question}
             own = [as_cell(named.get(name, row.input.get(name))) for name in layout.columns]
             used.update(place for place, cell in enumerate(own) if cell is not None and str(cell).strip())
             graded = graded or row.correct is not None
             has_library = has_library or bool(row.run.asked and row.run.asked.library)
+            has_decision = has_decision or row.decision is not None
             values = field_cells(row)
             fields.update(dict.fromkeys(values))
             pickle.dump((own, _added_cells(row), values, needs_review(row)), spool)
             count += 1
-        shown = [name for name in ADDED if {"correct": graded, "origin": has_library}.get(name, True)]
+        optional = {"correct": graded, "origin": has_library, "decision": has_decision}
+        shown = [name for name in ADDED if optional.get(name, True)]
         header, places, field_places = _header(layout.columns, used, shown, fields)
 
         def lines() -> Iterator[tuple[list[Cell], bool]]:
@@ -156,8 +158,18 @@ def _key(name: str) -> str:
 def _added_cells(row: Row) -> list[Cell]:
     sources = "\n".join(map(_citation, quotes_of(row)))
     cost = "unpriced" if row.cost_usd is None else float(f"{row.cost_usd:.10g}")
-    review = _fit("\n".join(row.review))
-    return [_fit(row.answer), row.status, _fit(sources), review, cost, row.correct, row.confidence, row.origin]
+    review, decision = _fit("\n".join(row.review)), _fit(row.decision.in_words()) if row.decision else None
+    return [
+        _fit(row.answer),
+        row.status,
+        _fit(sources),
+        review,
+        cost,
+        row.correct,
+        row.confidence,
+        row.origin,
+        decision,
+    ]
 
 
 def field_cells(row: Row) -> dict[str, Cell]:

@@ -96,6 +96,12 @@ def test_every_format_uses_the_decisions(cluster, tmp_path):
     table = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines(keepends=True)))
     assert [line["answer"] for line in table] == expected
     assert [bool(line["sources"]) for line in table] == [True, False, True, True]
+    assert [line["decision"].partition(" on ")[0] for line in table] == [
+        "edited and approved",
+        "rejected by ben",
+        "edited",
+        "",
+    ]
     header, *lines = load_workbook(tmp_path / "out.xlsx").active.values
     assert [line[header.index("answer")] or "" for line in lines] == expected
     assert all(f'"answer":"{answer}"' in (tmp_path / "out.html").read_text("utf-8") for answer in expected[:3])
