@@ -1,20 +1,15 @@
 """`orchestra review` on the embedded default, where only files outlast a command."""
 
-import json
-import os
 import re
-from contextlib import closing
-from urllib.request import ProxyHandler, build_opener
+import signal
 
-from orchestra.cluster.client.review import decide
-from orchestra.local.archive import ArchivingStore
-from orchestra.schemas.decisions import Decision
+import httpx2
+
 from tests.support.cluster import free_port, questions, read_jsonl
 from tests.support.waiting import wait_for
 
 
-def test_a_batch_and_its_decisions_outlast_each_command_and_a_kill(site, sim, monkeypatch):
-    monkeypatch.chdir(site.folder)
+def test_a_batch_and_its_decisions_outlast_each_command_and_a_kill(site, sim):
     site.hide_redis_server()
     site.use_providers(sim.config("a"))
     command = ("batch", *site.write_inputs(questions(3)), "-o", "out.jsonl", "--no-cache", "--max-cost")
@@ -23,11 +18,13 @@ def test_a_batch_and_its_decisions_outlast_each_command_and_a_kill(site, sim, mo
 
     reviewing = site.start("review", "--no-browser", "--port", free_port())
     page = wait_for(lambda: re.search(rf"(http://\S+/batches/{batch}/review)", reviewing.log.read_text()), "the URL")
-    assert build_opener(ProxyHandler({})).open(page[1]).status == 200
-    with closing(ArchivingStore(json.loads((site.folder / ".orchestra/running.json").read_text())["url"])) as store:
-        decide(store, batch, 2, Decision(verdict="approved", answer="By hand.", by="ana"), 0)
+    with httpx2.Client(trust_env=False, timeout=60) as http:
+        token = {"X-XSRFToken": re.search(r'data-token="(.*?)"', http.get(page[1]).text)[1]}
+        reviewing.send_signal(signal.SIGSTOP)  # so that only the dashboard can write the decision down
+        change = {"revision": 0, "verdict": "approved", "answer": "By hand."}
+        http.post(f"{page[1]}/rows/3", json=change, headers=token).raise_for_status()
     reviewing.kill()
-    wait_for(lambda: not set(site.live_processes()) - {os.getpid()}, "the children to end")
+    wait_for(lambda: not site.live_processes(), "the children to end")
     with (site.folder / f".orchestra/batches/{batch}/rows.jsonl").open("a") as file:
         file.write('\n{"index": 2, "questi')
 
