@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +15,7 @@ from tornado.iostream import StreamClosedError
 from orchestra.cluster.client import review
 from orchestra.cluster.client.exports import export, workbook_name
 from orchestra.cluster.client.status import read_batch
-from orchestra.cluster.ledger.store import Store, plain_errors
+from orchestra.cluster.ledger.store import Store
 from orchestra.errors import ClusterError, InputError
 from orchestra.web import review_rows
 from orchestra.web.pages import Action, Page, Values
@@ -26,7 +24,6 @@ Body = TypeVar("Body", bound=BaseModel)
 CHUNK_BYTES = 2**20
 FLAGS_SHOWN = 10
 FLAG_CHARS = 200
-_exporting = ThreadPoolExecutor(1)  # an export may take minutes, and must not hold up a decision
 
 
 class ReviewPage(Page):
@@ -43,10 +40,11 @@ class ReviewPage(Page):
 
 
 class JsonAction(Action):
-    async def reply(self, work: Callable[[Store], Values | None]) -> None:
+    async def reply(self, work: Callable[[Store], Values | None], is_long: bool = False) -> None:
+        reader = self.application.reader
         self.set_header("Cache-Control", "no-store")
         try:
-            self.write(await self.application.reader.run(work) or {})
+            self.write(await (reader.run_long if is_long else reader.run)(work) or {})
         except (ClusterError, InputError) as error:
             self.show_problem(error)
 
@@ -71,12 +69,12 @@ class JsonAction(Action):
 
 class Questions(JsonAction):
     async def get(self, batch_id: str) -> None:
-        await self.reply(lambda store: review_rows.questions(store, batch_id))
+        await self.reply(lambda store: review_rows.questions(store, batch_id), is_long=True)
 
 
 class Marks(JsonAction):
     async def get(self, batch_id: str) -> None:
-        await self.reply(lambda store: review_rows.marks(store, batch_id))
+        await self.reply(lambda store: review_rows.marks(store, batch_id), is_long=True)
 
 
 class OneRow(JsonAction):
@@ -109,9 +107,10 @@ class Download(JsonAction):
         approved_only = self.get_query_argument("approved_only", "") == "1"
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder, f"rows.{kind}")
-            job = _exporting.submit(_export, self.application.reader.store, batch_id, out, approved_only)
             try:
-                notes = await asyncio.wrap_future(job)
+                notes = await self.application.reader.run_long(
+                    lambda store: _export(store, batch_id, out, approved_only)
+                )
             except (ClusterError, InputError) as error:
                 self.show_problem(error)
             else:
@@ -133,9 +132,8 @@ class Download(JsonAction):
 
 def _export(store: Store, batch_id: str, out: Path, approved_only: bool) -> list[str]:
     """Returns what the reviewer should know before sending the file."""
-    with plain_errors():
-        _, batch = read_batch(store, batch_id)
-        filled = export(store, batch_id, out, into=out.suffix == ".filled", approved_only=approved_only)
+    _, batch = read_batch(store, batch_id)
+    filled = export(store, batch_id, out, into=out.suffix == ".filled", approved_only=approved_only)
     counts = {"Rows still being answered": batch.count("total") - batch.count("done")}
     flags = []
     if filled:

@@ -70,6 +70,7 @@ def details(store: Store, batch_id: str, index: int) -> Json:
         "fields": row.fields if row else {},
         "review": row.review if row else [],
         "confidence": row.confidence if row else None,
+        "from_library": bool(row and row.origin == "library"),
         "passages": list(map(asdict, passages(row.run.synthesis.claims, record_texts(store, batch_id)))) if row else [],
     }
 

@@ -59,4 +59,7 @@ byId("review").addEventListener("click", ({ target }) => {
 });
 byId("search").addEventListener("input", ({ target }) => narrow({ search: target.value }));
 
-start().catch((error) => showProblem("The batch cannot be opened:", error.message));
+start().catch((error) => {
+  byId("nothing").hidden = true;
+  showProblem("The batch cannot be opened:", error.message);
+});

@@ -4,7 +4,7 @@ import { editor } from "./editor.js";
 import { drawList, revealCurrent } from "./list.js";
 import { clearProblem, showProblem } from "./notices.js";
 import { queue } from "./queue.js";
-import { get } from "./server.js";
+import { get, getPatiently } from "./server.js";
 
 const REFRESH_MS = 3000;
 const IDLE_SHARE = 20; // a huge batch is asked for less often
@@ -44,7 +44,7 @@ export async function open(index = -1) {
   byId("unsaved").hidden = true;
   byId("nothing").hidden = index >= 0;
   if (!row) return;
-  takeMarks([row.mark]);
+  if (String(row.mark) !== String(queue.markOf(index))) takeMarks([row.mark]);
   byId("row").inert = false;
   editor.show(row);
   for (const pane of document.querySelectorAll(".r-pane")) pane.scrollTop = 0;
@@ -81,10 +81,11 @@ async function keepCurrent() {
 }
 
 export async function start() {
-  const [{ questions }, { marks }] = await Promise.all([get("questions"), get("marks")]);
+  const [{ questions }, { marks }] = await Promise.all(["questions", "marks"].map(getPatiently));
   queue.setQuestions(questions);
   takeMarks(marks);
   byId("search").value = queue.search;
   setTimeout(keepCurrent, REFRESH_MS);
-  await open(queue.rows[queue.current]?.index ?? queue.shown[0]?.index);
+  byId("nothing").textContent = "No row matches this filter.";
+  await open((queue.rows[queue.current] ?? queue.shown.find((row) => !row.verdict) ?? queue.shown[0])?.index);
 }

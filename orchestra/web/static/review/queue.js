@@ -36,6 +36,11 @@ export const queue = {
     Object.assign(this.rows[index], { status, verdict, revision }, status && { doubtful }); // one asked again keeps its place
   },
 
+  markOf(index) {
+    const { status, doubtful, verdict, revision } = this.rows[index];
+    return [index, status, doubtful, verdict, revision];
+  },
+
   arrange() {
     const terms = this.search.toLowerCase().split(/\s+/);
     const shown = this.rows.filter((row) => FILTERS[this.filter](row) && terms.every((term) => row.folded.includes(term)));

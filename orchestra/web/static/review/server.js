@@ -17,4 +17,5 @@ export async function request(path, options = {}) {
 
 const json = async (path, options) => (await request(path, { signal: AbortSignal.timeout(PATIENCE_MS), ...options })).json();
 export const get = (path) => json(path);
+export const getPatiently = (path) => json(path, { signal: null });
 export const post = (path, body) => json(path, { method: "POST", body: JSON.stringify(body) });
