@@ -6,6 +6,7 @@ import argparse
 import codecs
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from itertools import chain
 from pathlib import Path
@@ -147,7 +148,7 @@ def _of_file(path: Path, args: argparse.Namespace) -> Iterator[Answered]:
     from orchestra.forms.answers import form_answers
     from orchestra.forms.finding import find_layout
     from orchestra.forms.layout_file import load_layout
-    from orchestra.sheets.answers import answers_of_rows, answers_of_sheet, is_result_sheet
+    from orchestra.sheets.answers import NO_ANSWER, answers_of_rows, answers_of_sheet, is_result_sheet
 
     suffix, choices = path.suffix.lower(), choices_from(args)
     if suffix == ".jsonl":
@@ -163,7 +164,8 @@ def _of_file(path: Path, args: argparse.Namespace) -> Iterator[Answered]:
         say(printable(f"{'unsure' if doubt.stops else 'note'}: {doubt}"))
     if any(doubt.stops for doubt in layout.doubts):
         raise InputError("the wrong cells could be taken for answers, so nothing was added")
-    return form_answers(path, layout)
+    answers = form_answers(path, layout)
+    return (replace(each, left_out=NO_ANSWER) if each.answer == NOT_FOUND else each for each in answers)
 
 
 def _result_rows(path: Path) -> Iterator[Row]:

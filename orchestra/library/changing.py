@@ -41,7 +41,7 @@ def offer_of(answers: Iterable[Answered], source: str, by: str, at: datetime) ->
     offer, rivals = Offer(), defaultdict[Key, list[tuple[Answered, Entry]]](list)
     for each in answers:
         has_answer = each.answer.strip() or any(value is not None for value in each.fields.values())
-        if each.left_out or not has_answer:
+        if each.left_out or not (has_answer and each.question.question.strip()):
             offer.left_out[each.left_out or NO_ANSWER].append(each.question.id)
             continue
         entry = Entry(

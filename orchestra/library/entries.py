@@ -18,7 +18,7 @@ DEFAULT_MAX_AGE_DAYS = 540  # a yearly questionnaire may come some months late
 class Entry(BaseModel):
     """Keys that this release does not know are kept."""
 
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+    model_config = ConfigDict(extra="allow")
 
     format_version: Literal[1] = 1
     question: str = Field(pattern=r"\S")

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_MAX_POSTINGS = 8_000  # read for one search, the rarest words first; so its cost does not grow with the texts
-_CANDIDATES = 24
+_MAX_POSTINGS = 2_500  # read for one search, the rarest words first; so its cost does not grow with the texts
+_CANDIDATES = 12
 
 
 class WordIndex:

@@ -10,7 +10,7 @@ from pathlib import Path
 from orchestra.library.entries import Entry
 from orchestra.library.file import read
 from orchestra.library.likeness import WordIndex
-from orchestra.library.sameness import Context, Key, key_of, own_words, says_nothing_alone, stands_alone
+from orchestra.library.sameness import Context, Key, key_of, own_words, stands_alone
 from orchestra.schemas.questions import Question
 
 log = logging.getLogger(__name__)
@@ -60,9 +60,9 @@ class Library:
         """The entries whose questions share most of its words, the closest first; `same` may be among them."""
         key = key_of(question)
         shelf = key.scope, key.subject
-        if not (entries := self._shelves.get(shelf)) or says_nothing_alone(question.question):
+        if not (entries := self._shelves.get(shelf)):
             return []
         if shelf not in self._indexes:
             self._indexes[shelf] = WordIndex([own_words(entry.question) for entry in entries])
         found = self._indexes[shelf].nearest(own_words(question.question), _LEAST_LIKENESS)
-        return [entries[at] for at in found[:limit] if not says_nothing_alone(entries[at].question)]
+        return [entries[at] for at in found[:limit]]

@@ -39,7 +39,7 @@ _FOLLOWS = re.compile(
     r"|\b(?:this|that|the) (?:control|requirement|section|item|clause)\b",
     re.IGNORECASE,
 )
-_POINTS = re.compile(r"\b(?:[Ii]t|its|this|these|those|they|them|their|such)\b", re.IGNORECASE)
+_POINTS = re.compile(r"\b(?:it|its|this|these|those|they|them|their|such)\b", re.IGNORECASE)
 _SECTION = re.compile(r"(?:sub-? ?)?(?:section|category|domain|topic|chapter)", re.IGNORECASE)
 _GUIDANCE = re.compile(r"\b(?:guidance|instructions?|help|hints?|tips?|examples?)\b", re.IGNORECASE)
 _OWN_WORDS = 3  # a question with fewer, such as "What is the retention period?", takes its subject from its section
@@ -62,7 +62,7 @@ def key_of(asked: Question | Entry) -> Key:
     if not asked.context:
         # Only its number tells one "If yes, explain." from the next.
         is_numbered = text != asked.question.strip()
-        return Key(_plain(asked.question if is_numbered and says_nothing_alone(text) else text), scope, (), ())
+        return Key(_plain(asked.question if is_numbered and not own_words(text) else text), scope, (), ())
     sections = {name: unnumbered(cell) for name, cell in asked.context.items() if _SECTION.fullmatch(name.strip())}
     guidance = {name: cell for name, cell in asked.context.items() if _GUIDANCE.search(name)}
     subject = {name: cell for name, cell in asked.context.items() if name not in sections and name not in guidance}
@@ -89,19 +89,14 @@ def unnumbered(text: str) -> str:
 
 
 def own_words(question: str) -> frozenset[str]:
-    """The stems that say what a question is about."""
-    return frozenset(stems(unnumbered(question))) - _EMPTY_STEMS
-
-
-def says_nothing_alone(question: str) -> bool:
-    """Such as "Describe it" and "If yes, how often?"."""
-    return bool(_FOLLOWS.search(unnumbered(question))) or not own_words(question)
+    """The stems that say what a question is about. "Describe it" has none, and nor has "If yes, how often?"."""
+    text = unnumbered(question)
+    return frozenset() if _FOLLOWS.search(text) else frozenset(stems(text)) - _EMPTY_STEMS
 
 
 def stands_alone(question: str) -> bool:
     """Whether it means the same under any section."""
-    needed = _OWN_WORDS_WITH_PRONOUN if _POINTS.search(question) else _OWN_WORDS
-    return len(own_words(question)) >= needed and not _FOLLOWS.search(unnumbered(question))
+    return len(own_words(question)) >= (_OWN_WORDS_WITH_PRONOUN if _POINTS.search(question) else _OWN_WORDS)
 
 
 def _pairs(context: Mapping[str, str]) -> Context:

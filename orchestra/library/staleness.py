@@ -144,8 +144,8 @@ class _Text:
         if self._starts[index] == at:
             return True
         if self._starts[index + 1] - self._starts[index] > _LONGEST_QUOTE:
-            return True
-        return self._run[max(0, at - 2) : at] in (". ", "? ", "! ", ": ")
+            return not (self._run[at - 1].isascii() and self._run[at - 1].isalnum())
+        return self._run[max(0, at - 2) : at] in (". ", "? ", "! ")
 
     @cached_property
     def _index(self) -> WordIndex:

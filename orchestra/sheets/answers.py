@@ -6,22 +6,23 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
+from typing import get_args
 
 from orchestra.errors import InputError
 from orchestra.schemas.calls import Quote
 from orchestra.schemas.documents import Documents
 from orchestra.schemas.fields import FieldValue
 from orchestra.schemas.questions import Question
-from orchestra.schemas.results import Row
+from orchestra.schemas.results import Row, RowStatus
 from orchestra.sheets.formats import Choices, read_rows
-from orchestra.sheets.headers import RawRow, plain_name
+from orchestra.sheets.headers import HeaderError, RawRow, plain_name
 from orchestra.sheets.layout import DOCUMENT_COLUMN, Layout
 from orchestra.sheets.result_table import as_text, quotes_of
 
 NO_ANSWER, REJECTED, NOT_APPROVED = "no answer", "rejected", "not approved"
 
+_EXPECTED = "expected results, with the columns answer, status and sources"
 _LABEL = re.compile(r"\[(?P<source>[^\[\]\n]+)\] ?(?P<location>[^\n]*?) ?(?:\((?P<date>[^()\n]*\d[^()\n]*)\))?: “")
 _NEXT_CITATION = re.compile(r"\n(?=\[[^\[\]\n]+\])")
 _SOURCES = re.compile(r"sources( \(\d+\))?", re.IGNORECASE)
@@ -61,15 +62,19 @@ def answers_of_rows(rows: Iterable[Row], *, approved_only: bool = False) -> Iter
                 row.fields,
                 quotes_of(row),
                 by=approval.by if approval else "",
-                at=datetime.fromisoformat(approval.at) if approval and approval.at else None,
+                at=_moment(approval.at, row) if approval and approval.at else None,
                 is_doubtful=bool(row.review) and not (approval or is_corrected),
                 is_reused=row.origin == "library" and not approval,
             )
 
 
 def is_result_sheet(path: Path, choices: Choices) -> bool:
+    """A customer's form may have the same headings, but not the same statuses."""
     try:
-        return any(_ending(row) is not None for row in islice(_rows(path, choices), 1))
+        return any(
+            _ending(row) is not None and any(cell in get_args(RowStatus) for cell in row.cells.values())
+            for row in _rows(path, choices)
+        )
     except InputError:
         return False
 
@@ -80,7 +85,7 @@ def answers_of_sheet(
     """The sheet does not say which columns were context or scope. `not_found` is the text that is no answer."""
     for row in _rows(path, choices):
         if row.problem or (ending := _ending(row)) is None:
-            problem = row.problem or "expected results, with the columns answer, status and sources"
+            problem = row.problem or _EXPECTED
             raise InputError(f"{path}: {row.place}: {problem}")
         layout = Layout(tuple(row.order))
         cells = {name: _DEFUSED.sub("", as_text(row.cells.get(name))).strip() for name in row.order}
@@ -110,9 +115,21 @@ def answers_of_sheet(
             yield Answered(question, answer, fields, quotes, is_doubtful=bool(review), is_reused=is_reused)
 
 
+def _moment(text: str, row: Row) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"row {row.id!r}: the time of its approval, {text[:40]!r}, is no date") from None
+
+
 def _rows(path: Path, choices: Choices) -> Iterator[RawRow]:
     """The header is found by a column that all results have, whatever their questions' is called."""
-    return read_rows(path, replace(choices, column="sources"))
+    try:
+        yield from read_rows(path, replace(choices, column="sources"))
+    except InputError as error:
+        if isinstance(error.__context__, HeaderError):  # its advice is for a file of questions
+            raise InputError(f"{path}: {_EXPECTED}; a filled questionnaire must be a workbook") from None
+        raise
 
 
 def _ending(row: RawRow) -> str | None:

@@ -191,3 +191,13 @@ def test_stale_entries_are_listed_with_the_new_text_and_can_be_removed(capsys):
     library("list")
     assert "; no quotes" in capsys.readouterr().out
     assert (library("remove", " WHO ?"), entries()) == (0, {})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [("a.csv", "a,b", "expected results"), ("a.jsonl", "{}", "line 1"), ("a.xlsx", "text", "not an .xlsx")],
+)
+def test_a_source_of_another_kind_is_refused_and_makes_no_library(name, text, said, capsys):
+    Path(name).write_text(text, "utf-8")
+    assert (library("add", name), LIBRARY.exists()) == (2, False)
+    assert said in capsys.readouterr().err

@@ -8,6 +8,7 @@ import pytest
 from openpyxl import load_workbook
 
 from orchestra import ClusterError, InputError
+from orchestra.cli import main
 from orchestra.cluster.client.exports import export, workbook_name
 from orchestra.cluster.client.review import (
     MAX_ANSWER,
@@ -22,6 +23,7 @@ from orchestra.cluster.client.review import (
 from orchestra.cluster.client.standings import read_standings
 from orchestra.cluster.client.status import read_batch
 from orchestra.cluster.ledger.store import key
+from orchestra.library.lookup import Library
 from orchestra.schemas.decisions import Decision
 from tests.support.cluster import Cluster, finished_rows, questions, read_jsonl
 from tests.support.provider_sim import ProviderSim
@@ -184,3 +186,15 @@ def test_asking_again_needs_a_worker(cluster):
     with pytest.raises(ClusterError, match="no worker"):
         ask_again(cluster.store, batch.id, 0, "Again.")
     assert list(batch.rows()) == before
+
+
+def test_a_library_takes_only_a_batch_s_approved_rows(cluster, tmp_path):
+    (batch, rows), library = answered(cluster, 3), tmp_path / "approved.jsonl"
+    add = ["library", "add", str(library), batch.id, "--redis", cluster.url]
+    assert (main(add), library.exists()) == (2, False)
+    decide(cluster.store, batch.id, 0, Decision(verdict="approved", answer="Ours.", by="ana"), 0)
+    decide(cluster.store, batch.id, 1, REJECTED, 0)
+    assert main(add) == 0
+    (entry,) = Library.load(library).entries
+    assert (entry.question, entry.answer, entry.by, entry.added_from) == (rows[0].question, "Ours.", "ana", batch.id)
+    assert [quote.source for quote in entry.quotes] == rows[0].sources != []
