@@ -14,11 +14,10 @@ from typing import TYPE_CHECKING
 
 from orchestra.answering.approved import cite_through, precedents, record_reader, show_precedents
 from orchestra.answering.checker import Checker
-from orchestra.answering.planning.budget import fund_round
-from orchestra.answering.planning.graph import chains
-from orchestra.answering.planning.planner import Planner, extra_call
+from orchestra.answering.planning.planner import Planner
 from orchestra.answering.progress import Progress, Step
 from orchestra.answering.replies import NOT_FOUND, found_nothing, has_answer, is_over_budget, is_settled
+from orchestra.answering.rounds import Rounds, filler_of
 from orchestra.answering.scoring import Scorer
 from orchestra.answering.subtask.conversation import Setting
 from orchestra.answering.subtask.evidence import gather_evidence, scaffolds_after, turn_after
@@ -26,16 +25,15 @@ from orchestra.answering.subtask.turns import Caller, converse, unasked
 from orchestra.answering.subtask.writer import writing_fault, writing_material
 from orchestra.answering.synthesis.field_values import fill_fields
 from orchestra.answering.synthesis.grounding import doubt_ungrounded
-from orchestra.answering.synthesis.refinement import INSTRUCTIONS, Aim, reply_rank, wanted_refinements
-from orchestra.answering.synthesis.second_look import UNAFFORDABLE, SecondLook, held_back, unsplit
+from orchestra.answering.synthesis.refinement import INSTRUCTIONS, reply_rank
+from orchestra.answering.synthesis.second_look import SecondLook, held_back
 from orchestra.context.prompt import WORDING
 from orchestra.errors import InputError
 from orchestra.plugins.loading import Plugins, check_loaded
 from orchestra.providers.parsing import encodable
 from orchestra.retrieval.base import KnowledgeBase, SharedIndex
-from orchestra.retrieval.search import Search
 from orchestra.schemas.calls import AgentResponse, Transcript, marks
-from orchestra.schemas.plans import Plan, SubTask
+from orchestra.schemas.plans import Plan
 from orchestra.schemas.questions import Question
 from orchestra.schemas.results import RowStatus, RunResult, SynthesisResult
 from orchestra.schemas.scenario import ControllerPolicy, Scenario
@@ -69,6 +67,7 @@ class Pipeline:
         self._scorer = Scorer(self.knowledge, self.policy)
         self._checker = Checker(scenario, self.policy)
         self.look = SecondLook(scenario, self.policy, wording)
+        self._rounds = Rounds(scenario, self.policy, self.knowledge, self._scorer, self._checker, self.look)
 
     def run(self, question: Question, caller_for: Callable[[int], Caller]) -> RunResult:
         """All the rounds, one after another. `caller_for` gives the caller of each round."""
@@ -96,18 +95,18 @@ class Pipeline:
         if not plan.subtasks and (evidence := self.look.without_a_match(planner.search)):
             progress.plan = planner.unsearched(evidence)
             progress.note(f"look: no word matched, so {len(evidence)} record(s) are sent as they stand")
-            progress.steps = [self._step(progress, progress.plan.subtasks[0], "look")]
+            progress.steps = [self._rounds.step(progress, progress.plan.subtasks[0], "look")]
             return progress
         if not plan.subtasks and precedents(question):
             progress.plan = planner.unsearched([])
         if plan.subtasks and self.policy.planner == "model" and self.policy.evidence == "records":
-            task = self._extra_call("plan", plan)
+            task = self._rounds.extra_call("plan", plan)
             if task.cost + max(plan.subtasks[0].cost, self.policy.min_budget) <= self.policy.total_budget:
                 task.evidence_ids = list(dict.fromkeys(id_ for each in plan.subtasks for id_ in each.evidence_ids))
-                progress.stage, progress.steps = "plan", [self._step(progress, task)]
+                progress.stage, progress.steps = "plan", [self._rounds.step(progress, task)]
                 return progress
             progress.note("plan: by the rules, as total_budget does not cover a planning call and an answer")
-        progress.steps = self._first_steps(progress)
+        progress.steps = self._rounds.first(progress)
         return (
             progress
             if progress.steps
@@ -128,7 +127,7 @@ class Pipeline:
             return unasked(task, str(lack))
         part = "" if task.question == progress.question.question else task.question
         start = Transcript(round=progress.round, step=task.id, role=task.role, part=part, wording=self.wording)
-        start.fills_fields = task.id == _filler(progress) and progress.stage != "plan"
+        start.fills_fields = task.id == filler_of(progress) and progress.stage != "plan"
         if progress.stage == "plan":
             start.stage, start.record_ids = "plan", task.evidence_ids
         elif progress.stage == "write":
@@ -148,22 +147,22 @@ class Pipeline:
         progress = self._scorer.close_round(progress, done)
         if progress.stage == "plan":
             progress.plan = self._adopt_plan(progress, done.get("plan"))
-            return progress.next_round("answer", self._first_steps(progress))
+            return progress.next_round("answer", self._rounds.first(progress))
         if progress.stage == "check":
             return self._checker.end(progress, done.get("check"))
         result = self._scorer.score(progress)
         if progress.stage != "write" and not any(map(is_over_budget, done.values())):
             waiting = held_back(progress)
             may_look = not waiting or all(map(found_nothing, done.values()))
-            if may_look and (steps := self._looking_steps(progress, result)):
+            if may_look and (steps := self._rounds.looking(progress, result)):
                 return progress.next_round("refine", steps)
             if waiting:
-                return progress.next_round("answer", [self._step(progress, task) for task in waiting])
-            if steps := self._refining_steps(progress, result):
+                return progress.next_round("answer", [self._rounds.step(progress, task) for task in waiting])
+            if steps := self._rounds.refining(progress, result):
                 return progress.next_round("refine", steps)
-            if steps := self._writing_steps(progress, result):
+            if steps := self._rounds.writing(progress, result):
                 return progress.next_round("write", steps)
-        elif progress.stage == "write" and self._wants_writer(progress, result):
+        elif progress.stage == "write" and self._rounds.wants_writer(progress, result):
             result.answer = self._written_answer(progress, done.get("write")) or result.answer
         return self._checker.begin(progress, self._completed(progress, result, done.get("write")))
 
@@ -176,7 +175,7 @@ class Pipeline:
             return self._checker.end(progress, done.get("check"), reason)
         result = self._scorer.score(progress)
         progress.note(f"abandon: {reason}")
-        lacks_fields = _filler(progress) == "write" and "write" not in done
+        lacks_fields = filler_of(progress) == "write" and "write" not in done
         if progress.stage == "answer" or result.status != "answered" or lacks_fields:
             result.status = "partial" if status == "failed" and result.status in ("answered", "partial") else status
             result.review.insert(0, f"error: {reason}")
@@ -191,18 +190,14 @@ class Pipeline:
         record = record_reader(progress.question, self.knowledge)
         cite_through(result, progress.question)
         doubt_ungrounded(result, progress.question, progress.responses(), progress.transcripts, record)
-        if filler := _filler(progress):
+        if filler := filler_of(progress):
             reply = written if filler == "write" else progress.replies.get(filler)
             cited = [record(id_).text for claim in result.claims for id_ in claim.sources]
             fill_fields(result, progress.question, reply, cited if self.policy.evidence == "records" else None)
         return result
 
-    def _search(self, question: Question) -> Search:
-        knowledge = self.knowledge.within(question.scope)
-        return Search(question, knowledge, self.policy.retrieval_k, self.policy.evidence_size)
-
     def _planner(self, question: Question, spent: float = 0) -> Planner:
-        return Planner(self._search(question), self.scenario.roles, self.scenario.profiles, self.policy, spent)
+        return Planner(self._rounds.search(question), self.scenario.roles, self.scenario.profiles, self.policy, spent)
 
     def _gather(
         self, start: Transcript, progress: Progress, step: Step, done: Mapping[str, AgentResponse]
@@ -215,7 +210,7 @@ class Pipeline:
         earlier = [reply for reply in known.values() if reply and has_answer(reply)]
         ids, order = task.evidence_ids, step.order
         if earlier and step.aim != "look":
-            search = self._search(progress.question)
+            search = self._rounds.search(progress.question)
             ids = gather_evidence(task, earlier, search)
             order = search.order(ids)
         has_evidence = ids or earlier or precedents(progress.question)
@@ -247,90 +242,10 @@ class Pipeline:
         progress.note(f"plan: by the model, {len(plan.subtasks)} sub-task(s)")
         return plan
 
-    def _first_steps(self, progress: Progress) -> list[Step]:
-        tasks = progress.plan.subtasks
-        budgets = ", ".join(f"{task.id}={'skipped' if task.skipped else f'{task.budget:.2f}'}" for task in tasks)
-        progress.trace.append(f"allocate: {budgets or 'nothing, as no record is relevant'}")
-        funded = [task for task in tasks if not task.skipped]
-        if funded[1:] and self.look.comes_first(progress.plan):
-            funded = chains(funded)[0][:1]
-        return [self._step(progress, task) for task in funded]
-
-    def _looking_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
-        if not any(map(found_nothing, progress.replies.values())):
-            return []
-        if not (task := self.look.task(progress, self._search(progress.question))):
-            return []
-        alone = not any(map(has_answer, progress.replies.values()))
-        if not (steps := self._funded(progress, [(task, "look")], 0 if alone else self._kept_back(progress))):
-            result.review.append(UNAFFORDABLE)
-            return []
-        progress.note(f"look: {task.id} again, with {len(task.evidence_ids)} record(s)")
-        if alone:
-            unsplit(progress, task)
-        return steps
-
-    def _kept_back(self, progress: Progress) -> float:
-        return self._extra_call("write", progress.plan).cost if _filler(progress) == "write" else 0
-
-    def _refining_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
-        if result.constraints_met or progress.refinements >= self.policy.refine_rounds:
-            return []
-        replies = progress.replies
-        weights = self._scorer.weights(progress, (id_ for reply in replies.values() for id_ in marks(reply).sent_ids))
-        tasks = [task for chain in chains(progress.plan.subtasks) for task in chain]
-        wanted = wanted_refinements(tasks, replies, result.violated, weights, self.policy.constraints, progress.tried)
-        steps = self._funded(progress, wanted, self._kept_back(progress))
-        chosen = ", ".join(f"{step.subtask.id} ({step.aim})" for step in steps)
-        progress.note(f"refine: {chosen or 'no call within the budget would help'} for {result.violated}")
-        return steps
-
-    def _wants_writer(self, progress: Progress, result: SynthesisResult) -> bool:
-        if self.policy.writer != "model" or sum(map(has_answer, progress.replies.values())) < 2:
-            return False
-        # Smooth prose would hide that a part is cut or missing, or that nothing backs it.
-        if result.status != "answered" or not any(claim.supported for claim in result.claims):
-            progress.note("write: the composed answer stays, as it is partial or has no supported claim")
-            return False
-        return True
-
-    def _writing_steps(self, progress: Progress, result: SynthesisResult) -> list[Step]:
-        if _filler(progress) == "write" and any(map(has_answer, progress.replies.values())):
-            return [self._step(progress, self._extra_call("write", progress.plan))]  # its cost was kept back
-        if not self._wants_writer(progress, result):
-            return []
-        steps = self._funded(progress, [(self._extra_call("write", progress.plan), "answer")])
-        if not steps:
-            progress.note("write: the composed answer stays, as total_budget does not cover another call")
-        return steps
-
     def _written_answer(self, progress: Progress, reply: AgentResponse | None) -> str | None:
         fault = writing_fault(reply, progress.question.question, progress.responses()) if reply else "there is no reply"
         progress.note(f"write: the composed answer stays, as {fault}" if fault else "write: by the model")
         return reply.content.strip() if reply and not fault else None
-
-    def _funded(self, progress: Progress, wanted: list[tuple[SubTask, Aim]], kept_back: float = 0) -> list[Step]:
-        kept_back += self._checker.kept_back(progress)
-        budgets = fund_round([task for task, _ in wanted], progress.replies, self.policy, progress.spent + kept_back)
-        return [
-            self._step(progress, task.model_copy(update={"skipped": False, "budget": budgets[task.id]}), aim)
-            for task, aim in wanted
-            if task.id in budgets
-        ]
-
-    def _extra_call(self, id_: str, plan: Plan) -> SubTask:
-        return extra_call(id_, plan, self.scenario.roles, self.scenario.profiles)
-
-    def _step(self, progress: Progress, task: SubTask, aim: Aim = "answer") -> Step:
-        order = self._search(progress.question).order(task.evidence_ids)
-        return Step(subtask=task, profile=self._roles[task.role].profile, aim=aim, order=order)
-
-
-def _filler(progress: Progress) -> str | None:
-    """The step whose reply gives the question's fields: its only sub-task, or else the writer."""
-    if not progress.question.fields:
-        return None
-    return "write" if progress.plan.subtasks[1:] else "q1"
 
 
 def _higher(old: AgentResponse | None, new: AgentResponse | None) -> AgentResponse | None:
