@@ -30,8 +30,8 @@ class Found(NamedTuple):
 
 
 class Reuse:
-    def __init__(self, library: Library, scenario: Scenario) -> None:
-        self._library, self._standing = library, Standing(scenario)
+    def __init__(self, library: Library, scenario: Scenario, max_age_days: int | None = None) -> None:
+        self._library, self._standing = library, Standing(scenario, max_age_days)
         self._takes_evidence = scenario.policy.evidence == "records"
 
     def look_up(self, question: Question) -> Found:

@@ -24,6 +24,7 @@ from orchestra.cli.briefing import add_context_option, add_field_options, add_sc
 from orchestra.cli.delivery import Delivery
 from orchestra.cli.options import (
     MOCK_NOTICE,
+    add_max_age_option,
     add_provider_options,
     add_question_options,
     choices_from,
@@ -70,6 +71,7 @@ def add_batch_options(parser: argparse.ArgumentParser) -> None:
     add_provider_options(parser)
     parser.add_argument("--max-cost", type=dollars, metavar="USD", help="the most that the batch may spend")
     parser.add_argument("--library", type=Path, metavar="LIBRARY", help="reuse the approved answers in this file")
+    add_max_age_option(parser)
     parser.add_argument("--priority", type=int, metavar="N", help="higher goes first (default: 0)")
     parser.add_argument("--dry-run", action="store_true", help="print calls, tokens, dollars and time; call nothing")
     parser.add_argument("--no-cache", action="store_true", help="neither use nor keep cached replies")
@@ -90,7 +92,7 @@ def submission_from(args: argparse.Namespace, questions: Questions | None = None
     questions = questions or QuestionFile(args.questions, choices_from(args))
     for note in questions.notes:
         say(printable(f"note: {note}"))
-    settings = (args.max_cost, args.priority, args.patience, scoping_from(args), args.library)
+    settings = (args.max_cost, args.priority, args.patience, scoping_from(args), args.library, args.max_age)
     submission = Submission(scenario_from(args), questions, configs, brief, args.plugin, not args.no_cache, *settings)
     for note in submission.questions.notes if isinstance(questions, QuestionFile) else ():  # a form takes no scope
         say(printable(f"note: {note}"))

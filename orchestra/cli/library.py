@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestra.cli.access import SCENARIO_HELP, Commands, open_cluster, printable, say
-from orchestra.cli.options import add_question_options, choices_from, count
+from orchestra.cli.options import add_max_age_option, add_question_options, choices_from
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,9 +51,7 @@ def register(commands: Commands) -> None:
     listing = action("list", list_entries, "show the entries")
     stale = action("stale", list_stale, "show the entries whose quotes are gone, or that have none and are old")
     stale.add_argument("scenario", metavar="SCENARIO", help=SCENARIO_HELP)
-    stale.add_argument(
-        "--max-age", type=count, metavar="DAYS", help="how long an entry with no quotes holds (default: 540)"
-    )
+    add_max_age_option(stale)
     for parser in (listing, stale):
         parser.add_argument("--json", action="store_true", help="print JSON")
     remove = action("remove", remove_entries, "remove entries, and print their lines")
@@ -105,13 +103,12 @@ def list_entries(args: argparse.Namespace) -> int:
 
 def list_stale(args: argparse.Namespace) -> int:
     from orchestra.ingest.loading import open_scenario
-    from orchestra.library.entries import DEFAULT_MAX_AGE_DAYS
     from orchestra.library.lookup import Library
     from orchestra.library.staleness import Standing
 
     entries = Library.load(args.library).entries
     scenario = open_scenario(args.scenario, leave_out=[args.library])
-    standing = Standing(scenario, DEFAULT_MAX_AGE_DAYS if args.max_age is None else args.max_age)
+    standing = Standing(scenario, args.max_age)
     found = [(entry, stale) for entry in entries if (stale := standing.check(entry))]
     if args.json:
         print(json.dumps([_as_json(entry) | _why_as_json(stale) for entry, stale in found]))

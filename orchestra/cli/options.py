@@ -57,6 +57,12 @@ def add_question_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", metavar="NAME", help="the question file's encoding (default: UTF-8)")
 
 
+def add_max_age_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-age", type=count, metavar="DAYS", help="how long a library's entry with no quotes holds (default: 540)"
+    )
+
+
 def choices_from(args: argparse.Namespace) -> Choices:
     from orchestra.sheets.formats import Choices
 

@@ -51,10 +51,9 @@ class Stale:
 class Standing:
     """The records are read when the first quote is checked."""
 
-    def __init__(
-        self, scenario: Scenario, max_age_days: float = DEFAULT_MAX_AGE_DAYS, now: datetime | None = None
-    ) -> None:
-        self._knowledge, self._max_age_days, self._now = scenario.knowledge, max_age_days, now or datetime.now(UTC)
+    def __init__(self, scenario: Scenario, max_age_days: int | None = None, now: datetime | None = None) -> None:
+        self._knowledge, self._now = scenario.knowledge, now or datetime.now(UTC)
+        self._max_age_days = DEFAULT_MAX_AGE_DAYS if max_age_days is None else max_age_days
         self._text_in = lru_cache(_KEPT_TEXTS)(self._read)
 
     def check(self, entry: Entry) -> Stale | None:

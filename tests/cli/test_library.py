@@ -201,3 +201,11 @@ def test_a_source_of_another_kind_is_refused_and_makes_no_library(name, text, sa
     Path(name).write_text(text, "utf-8")
     assert (library("add", name), LIBRARY.exists()) == (2, False)
     assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("days", "said"), [("36500", "1 free, 0 stale"), ("30", "0 free, 1 stale")])
+def test_a_batch_takes_the_age_limit_too(days, said, capsys):
+    add(row("Who runs backups?", quotes=[]), options=["--date", "2020-01-01"])
+    Path("asked.txt").write_text("Who runs backups?", "utf-8")
+    assert main(["batch", "support_kb", "asked.txt", "--library", str(LIBRARY), "--max-age", days, "--dry-run"]) == 0
+    assert said in capsys.readouterr().out

@@ -99,6 +99,7 @@ class Submission:
     patience_s: float | None = None
     scoping: Scoping = field(default_factory=Scoping)
     library: Path | None = None
+    max_age_days: int | None = None  # of a library's entry that has no quotes
 
     def __post_init__(self) -> None:
         # A worker that lacks one of them, which might be what redacts, then refuses this batch's steps.
@@ -106,7 +107,7 @@ class Submission:
             self.scenario = self.scenario.model_copy(update={"plugins": [*self.scenario.plugins, *extra]})
         self.questions = ScopedQuestions(self.questions, self.scenario, self.scoping)
         self.brief = self.brief.for_columns(self.questions.layout)
-        self._reuse = self.library and Reuse(Library.load(self.library), self.scenario)
+        self._reuse = self.library and Reuse(Library.load(self.library), self.scenario, self.max_age_days)
 
     def prepare(self, store: Store | None, warn: Callable[[str], None]) -> None:
         """Choose the providers, and set `spec` and `settings`. Refuses what they or the workers could not do."""
