@@ -16,7 +16,7 @@ from tests.support.provider_sim import Asks, quote_records
 from tests.support.unruly import UNRULY
 from tests.support.waiting import wait_for
 
-CAP_USD = 0.05
+CAP_USD = 0.2
 FAULTS = ["worker", "worker", "controller", "redis", "full", "command", "command", "unreadable", "flood", "cache"]
 RAISING_HOOK = """
 from orchestra.plugins.hooks import hook
@@ -98,10 +98,10 @@ class Chaos:
 
 def test_faults_of_every_kind_leave_one_row_for_each_question_and_a_bill_under_the_cap(cluster, sim):
     chance = random.Random(int(os.environ.get("CHAOS_SEED", 1)))
-    sim.set("a", latency_s=0.2, sigma=0.5, script=model, error="drip", only_if="zzendless")
+    sim.set("a", latency_s=1, sigma=0.2, script=model, error="drip", only_if="zzendless")
     cluster.use_providers(sim.config("a", timeout_s=3, max_tokens=100))
     (cluster.folder / "unruly.py").write_text(UNRULY + RAISING_HOOK)
-    scenario, asked = depots(refine_rounds=0), questions(200)
+    scenario, asked = depots(refine_rounds=0), questions(600)
     scenario.roles[0].tools = ["misbehave"]
     harmful = dict(zip(chance.sample(range(20), 4), ("zzendless", "zztool", "zzraise", "zzdeadly"), strict=True))
     for index, word in harmful.items():
@@ -113,6 +113,7 @@ def test_faults_of_every_kind_leave_one_row_for_each_question_and_a_bill_under_t
         calls = len(sim.calls) + chance.randint(2, 6)
         chaos.until(lambda calls=calls: len(sim.calls) >= calls, f"the calls before the fault '{fault}'")
         getattr(chaos, fault)()
+    sim.set("a", latency_s=0.01)  # slow calls kept the cap from running out before the faults did
     chaos.until(lambda: chaos.command_process.poll() is not None, "the command")
 
     rows = read_jsonl(cluster.folder / "out.jsonl")
