@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from orchestra.cluster.client.batch import Batch, control
-from orchestra.cluster.client.review import mark_exported
+from orchestra.cluster.client.review import mark_exported, unpack_decision
 from orchestra.cluster.client.status import read_batch
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.errors import InputError
@@ -62,9 +62,16 @@ def export(
         write_rows(report, _flagged(rows(), filled.flags if filled else {}), before.spec.layout)
     if out and before.state == "finished":
         control(store, batch_id, "written")
-    if out:
+    if out and not (approved_only and _has_drafts(store, batch_id)):
         mark_exported(store, before)
     return filled
+
+
+def _has_drafts(store: Store, batch_id: str) -> bool:
+    """Whether an edit awaits its verdict. An export of the approved rows leaves those words out."""
+    stored = store.redis.hscan_iter(key("batch", batch_id, "decisions"), count=1000)
+    decisions = (unpack_decision(text, None) for _, text in stored)
+    return any(decision and decision.is_edit and not decision.verdict for decision in decisions)
 
 
 def _stored_workbook(store: Store, batch_id: str, folder: Path) -> Path:

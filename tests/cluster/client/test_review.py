@@ -140,6 +140,9 @@ def test_a_batch_does_not_expire_until_its_decisions_are_exported(cluster, tmp_p
 
     assert batch.status()["decisions"] == {"total": 2, "unexported": 1}
     assert set(map(cluster.redis.ttl, names)) == {-1}
+    decide(cluster.store, batch.id, 1, Decision(answer="A draft."), 1)
+    export(cluster.store, batch.id, tmp_path / "out.csv", approved_only=True)
+    assert set(map(cluster.redis.ttl, names)) == {-1}
     export(cluster.store, batch.id, tmp_path / "out.csv")
     assert min(map(cluster.redis.ttl, names[:-1])) > 0
     batch.delete()
