@@ -185,9 +185,13 @@ def test_retry_leaves_decided_rows_alone(cluster):
 def test_asking_again_needs_a_worker(cluster):
     batch, before = answered(cluster, 1)
     cluster.workers[0].terminate()
-    cluster.await_members(0)
-    with pytest.raises(ClusterError, match="no worker"):
-        ask_again(cluster.store, batch.id, 0, "Again.")
+    try:
+        cluster.await_members(0)
+        with pytest.raises(ClusterError, match="no worker"):
+            ask_again(cluster.store, batch.id, 0, "Again.")
+    finally:  # the module's other tests share this cluster
+        cluster.add_worker()
+        cluster.await_members(1)
     assert list(batch.rows()) == before
 
 
