@@ -56,6 +56,7 @@ def fill(args: argparse.Namespace) -> int:
     del layout  # it holds every question, and the batch may take hours
     args.instruction = f"{INSTRUCTION}\n{args.instruction}"
     submission = submission_from(args, questions)
+    submission.questions_file = args.into.name
     return dry_run(args, submission) if args.dry_run else see_through(args, submission, delivery)
 
 

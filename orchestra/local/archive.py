@@ -223,7 +223,7 @@ def _restore(store: Store, batch_id: str, head: Head) -> None:
 
 def _totals(batch_id: str, head: Head, lines: list[Line]) -> dict[str, Any]:
     """Counted afresh, since the head and the rows were not saved at one instant."""
-    recounted = ("rows:", "grade:", "awaited", "unexported")
+    recounted = ("rows:", "grade:", "doubts:", "marked", "awaited", "unexported")
     fields: dict[str, Any] = {name: value for name, value in head.fields.items() if not name.startswith(recounted)}
     counts = Counter(f"rows:{line.statuses}" for line in lines if line.statuses)
     done = counts.total()

@@ -75,6 +75,7 @@ class Questions:
 class QuestionFile(Questions):
     def __init__(self, path: str | Path, choices: Choices | None = None) -> None:
         choices = choices or Choices()
+        self.path = str(path)
         super().__init__(name_of(path), read_rows(path, choices), choices)
 
 

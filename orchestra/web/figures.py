@@ -10,6 +10,7 @@ from itertools import accumulate
 from orchestra.cluster.ledger.view import ProviderView
 from orchestra.schemas.calls import AgentResponse
 from orchestra.schemas.results import RunResult
+from orchestra.text.money import dollars as dollars
 
 BOTTLENECKS = {  # name: its heading, and how grave it is
     "no_controller": ("No controller", "bad"),
@@ -26,12 +27,6 @@ BOTTLENECKS = {  # name: its heading, and how grave it is
 }
 LATENCY_BOUNDS_MS = (100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000)  # as in settle.lua
 NODE_WIDTH, NODE_HEIGHT, COLUMN_WIDTH, LINE_HEIGHT = 250, 92, 300, 108
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unpriced"
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
 def duration(seconds: float | None) -> str:

@@ -10,8 +10,14 @@ from tornado import web
 
 from orchestra.cluster.client import history, upkeep
 from orchestra.cluster.client.batch import control
-from orchestra.cluster.client.doubts import count_doubts
-from orchestra.cluster.client.status import STATUSES, batch_status, known_providers, provider_status, read_batch
+from orchestra.cluster.client.status import (
+    STATUSES,
+    batch_status,
+    known_providers,
+    provider_status,
+    read_batch,
+    read_view,
+)
 from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.view import BatchView, ClusterView
 from orchestra.errors import ClusterError, InputError
@@ -49,7 +55,6 @@ class Page(BaseHandler):  # type: ignore[misc]
 def _card(store: Store, view: ClusterView, batch: BatchView) -> Values:
     return batch_status(view, batch) | {
         "throughput": history.throughput(store, batch, view.now),
-        "doubts": count_doubts(store, batch),
     }
 
 
@@ -60,7 +65,7 @@ class BatchesPage(Page):
         def read(store: Store) -> Values:
             ids = history.batch_ids(store)
             shown = ids[first : first + BATCHES_A_PAGE]
-            view = ClusterView.read(store, shown)
+            view = read_view(store, shown)
             return {
                 "view": view,
                 "warnings": store.warnings(),

@@ -4,7 +4,8 @@
 --   "load"     questions from index `first` on, in ARGV[2] onwards; todo (those to answer), keep_ms
 --   "start"    after its questions are loaded. ARGV[2]: the scenario. Returns "twin" instead of starting, if this batch
 --              and another with its fingerprint are both awaited
---   "restore"  rows from a journal, before the start: rows ([[index, status, grade], ...]), with the rows in ARGV[2] onwards
+--   "restore"  rows from a journal, before the start: rows ([[index, status, grade, is_doubtful], ...]), with the rows
+--              in ARGV[2] onwards
 --   "pause", "resume", "cancel", "delete"
 --   "retry"    indexes: finished rows to answer again
 --   "adopt"    a command awaits the batch again; resumes it
@@ -73,7 +74,7 @@ end
 function actions.restore()
   for at, row in ipairs(args.rows) do
     if redis.call('HEXISTS', batch .. ':statuses', row[1]) == 0 then
-      store_row(args.batch, row[1], row[2], row[3], ARGV[at + 1])
+      store_row(args.batch, row[1], row[2], row[3], row[4], ARGV[at + 1])
     end
   end
 end

@@ -18,6 +18,7 @@ class Bottleneck:
 
     name: str
     detail: str
+    remedy: str = ""  # a sentence
 
 
 def find_bottleneck(view: ClusterView, batch: BatchView) -> Bottleneck | None:

@@ -47,7 +47,7 @@ def batch_ids(store: Store) -> list[str]:
 
 
 def throughput(store: Store, batch: BatchView, now: float) -> Throughput:
-    """A finished batch's whole run, or the last ten minutes of another."""
+    """A finished batch's whole run, or the last ten minutes of another. Rows that were never asked are left out."""
     start, finished_at = batch.count("submitted_at"), batch.count("finished_at")
     span_ms = finished_at - start + 1 if finished_at else min(now - start, LIVE_SPAN_MS)
     bar_ms = 1000 * max(math.ceil(span_ms / BARS / 1000), 1)
@@ -56,8 +56,11 @@ def throughput(store: Store, batch: BatchView, now: float) -> Throughput:
     reads = store.redis.pipeline(transaction=False)
     for bar in range(max(bars - BARS, 0), bars):
         from_us = (start + bar * bar_ms) * 1000
-        reads.zcount(key("batch", batch.id, "finished"), from_us, f"({from_us + bar_ms * 1000}")
-    return Throughput(bar_ms // 1000, [count * 1000 / bar_ms for count in reads.execute()])
+        for part in ("finished", "unasked"):
+            reads.zcount(key("batch", batch.id, part), from_us, f"({from_us + bar_ms * 1000}")
+    counts = reads.execute()
+    asked = (finished - unasked for finished, unasked in zip(counts[::2], counts[1::2], strict=True))
+    return Throughput(bar_ms // 1000, [count * 1000 / bar_ms for count in asked])
 
 
 def find_rows(store: Store, batch: BatchView, first: int, count: int, status: str = "") -> list[int]:

@@ -13,6 +13,7 @@ local actions = {}
 local function revision_of(index) return number(redis.call('HGET', batch .. ':revisions', index)) end
 
 local function put(index, decision)
+  count_doubt(args.batch, index, -1)
   if decision == '' then
     redis.call('HDEL', batch .. ':decisions', index)
     redis.call('ZREM', batch .. ':changes', index)
@@ -20,6 +21,7 @@ local function put(index, decision)
     redis.call('HSET', batch .. ':decisions', index, decision)
     redis.call('ZADD', batch .. ':changes', redis.call('HINCRBY', batch, 'changes', 1), index)
   end
+  count_doubt(args.batch, index, 1)
 end
 
 function actions.decide()

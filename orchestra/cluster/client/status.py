@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
 from orchestra.analysis.score import COUNTERS, score
 from orchestra.cluster.client.diagnosis import find_bottleneck, find_delay, find_parked
-from orchestra.cluster.ledger.spec import NANO, ProviderSpec
+from orchestra.cluster.client.recount import recount
+from orchestra.cluster.ledger.spec import MOCK, NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.view import RATE_WINDOW_MS, BatchView, ClusterView
 from orchestra.errors import InputError
 from orchestra.providers.room import room_for
+from orchestra.schemas.endings import ending_of
 
 STATUSES = ("answered", "not_found", "partial", "failed", "over_budget", "cancelled")
 GOOD_STATUSES = STATUSES[:2]
@@ -28,8 +31,19 @@ def unknown_batch(store: Store, batch_id: str) -> InputError:
     return InputError(f"no batch {batch_id!r} at {store.address}; `orchestra status` lists the batches")
 
 
+def read_view(store: Store, batch_ids: Iterable[str] = ()) -> ClusterView:
+    """The view that `batch_status` needs, in which these batches have all their counts."""
+    wanted = list(batch_ids)
+    view = ClusterView.read(store, wanted)
+    named = filter(None, map(view.batches.get, wanted))
+    unmarked = [batch.id for batch in named if "marked" not in batch.stored and not batch.unreadable]
+    for batch_id in unmarked:
+        recount(store, batch_id)
+    return ClusterView.read(store, wanted) if unmarked else view
+
+
 def read_batch(store: Store, batch_id: str) -> tuple[ClusterView, BatchView]:
-    view = ClusterView.read(store, [batch_id] if batch_id.isalnum() else [])
+    view = read_view(store, [batch_id] if batch_id.isalnum() else [])
     if batch_id not in view.batches:
         raise unknown_batch(store, batch_id)
     return view, view.batches[batch_id]
@@ -51,14 +65,20 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
     indexing = find_delay(view, batch) if bottleneck and bottleneck.name == "indexing" else None
     grade = score({name: batch.count(f"grade:{name}") for name in COUNTERS})
     decisions = {"total": batch.count("decisions"), "unexported": batch.count("unexported")}
+    rows = {status: batch.count(f"rows:{status}") for status in STATUSES}
+    for_review = {status: batch.count(f"doubts:{status}") for status in STATUSES}
     return {
         "id": batch.id,
         "scenario": batch.spec.title,
+        "questions_file": batch.stored.get("questions_file") or None,
         "state": batch.state,
+        **({"ending": ending_of(rows)} if batch.state == "finished" else {}),
         "priority": batch.count("priority"),
         "total": total,
         "done": done,
-        "rows": {status: batch.count(f"rows:{status}") for status in STATUSES},
+        "rows": rows,
+        "for_review": sum(for_review.values()),
+        "for_review_by_status": for_review,
         "rows_per_s": round(rate, 2),
         "seconds_left": round((total - done) / rate) if rate else None,
         "calls": batch.count("calls"),
@@ -68,6 +88,8 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
         "held_usd": batch.count("held") / NANO,
         "max_cost_usd": batch.count("cap") / NANO if "cap" in batch.stored else None,
         "providers": [provider.name for provider in batch.spec.providers],
+        "models": {provider.name: provider.model for provider in batch.spec.providers},
+        "mock": any(provider.model == MOCK for provider in batch.spec.providers),
         "bottleneck": asdict(bottleneck) if bottleneck else None,
         "submitted_at": _time(batch.number("submitted_at")),
         "finished_at": _time(batch.number("finished_at")),
@@ -129,7 +151,7 @@ def known_providers(view: ClusterView) -> list[ProviderSpec]:
 
 def cluster_status(store: Store) -> dict[str, Any]:
     latest = store.redis.zrevrange(key("batches"), 0, BATCHES_LISTED - 1)
-    view = ClusterView.read(store, map(bytes.decode, latest))
+    view = read_view(store, map(bytes.decode, latest))
     batches = sorted(view.batches.values(), key=lambda batch: -batch.number("submitted_at"))
     return {
         "batches": [batch_status(view, batch) for batch in batches],

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple, TypeVar
 
 import redis
@@ -34,11 +34,13 @@ from orchestra.schemas.questions import Question
 from orchestra.schemas.results import Row
 from orchestra.schemas.scenario import Scenario
 from orchestra.sheets.brief import Brief
-from orchestra.sheets.questions import Questions
+from orchestra.sheets.questions import QuestionFile, Questions
+from orchestra.sheets.result_table import needs_review
 from orchestra.sheets.scoping import ScopedQuestions, Scoping
 
 CHUNK = 500
 LOADING_S = 3600  # what a submitter that died had loaded is gone after this
+LONGEST_FILE_NAME = 255
 LARGEST_CAP_USD = 1_000_000
 DEFAULT_SETTINGS = {"priority": "0", "patience_s": "3600"}
 T = TypeVar("T")
@@ -100,8 +102,11 @@ class Submission:
     scoping: Scoping = field(default_factory=Scoping)
     library: Path | None = None
     max_age_days: int | None = None  # of a library's entry that has no quotes
+    questions_file: str | None = None  # only its base name is kept; a QuestionFile gives its own
 
     def __post_init__(self) -> None:
+        if isinstance(self.questions, QuestionFile):
+            self.questions_file = self.questions_file or self.questions.path
         # A worker that lacks one of them, which might be what redacts, then refuses this batch's steps.
         if extra := [name for name in map(module_name, self.plugins) if name not in self.scenario.plugins]:
             self.scenario = self.scenario.model_copy(update={"plugins": [*self.scenario.plugins, *extra]})
@@ -208,6 +213,8 @@ class Submission:
             "fingerprint": self.fingerprint,
             "total": str(len(self.questions)),
             "spent": str(round(spent_usd * NANO)),
+            "marked": "1",
+            "questions_file": _base_name(self.questions_file or ""),
         }
         store.run("control", batch=batch, action="create", settings=header, keep_ms=LOADING_S * 1000)
         restored: set[int] = set()
@@ -227,6 +234,12 @@ class Submission:
             raise InputError("the questions changed while they were being submitted")
 
 
+def _base_name(path: str) -> str:
+    """An upload may give a Windows path, or any characters. Standard input has no name."""
+    name = "" if path == "-" else PureWindowsPath(path).name[:LONGEST_FILE_NAME]
+    return "".join(char if char.isprintable() else "?" for char in name)
+
+
 def _store_rows(store: Store, batch: str, rows: Sequence[tuple[int, Row]]) -> None:
-    statuses = [(str(index), row.status, pack_grade(row)) for index, row in rows]
+    statuses = [(str(index), row.status, pack_grade(row), needs_review(row)) for index, row in rows]
     store.run("control", *(pack_row(row) for _, row in rows), batch=batch, action="restore", rows=statuses)

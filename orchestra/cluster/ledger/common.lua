@@ -18,6 +18,9 @@
 --   batch:B:statuses         hash  index -> status
 --   batch:B:grades           hash  index of a graded row -> what it adds to the batch's "grade:" totals
 --   batch:B:finished         zset  index -> when it finished, in microseconds
+--   batch:B:unasked          zset  the same, of rows over budget or cancelled
+--   batch:B:doubts           set   indexes of rows marked for review; the batch's "doubts:STATUS" count those with no
+--                                  verdict. These two keys are whole only if the batch is "marked": see recount.lua
 --   batch:B:decisions        hash  index -> what a reviewer made of the row
 --   batch:B:revisions        hash  index -> how often the row has been decided, undone or reopened
 --   batch:B:changes          zset  decided index -> its number among the batch's "changes"; those up to "exported" are
@@ -216,7 +219,7 @@ end
 
 local function batch_keys(batch)
   local names = {key('batch', batch)}
-  for _, part in ipairs({'questions', 'todo', 'rows', 'statuses', 'grades', 'finished',
+  for _, part in ipairs({'questions', 'todo', 'rows', 'statuses', 'grades', 'finished', 'unasked', 'doubts',
                          'decisions', 'revisions', 'changes', 'workbook'}) do
     names[#names + 1] = key('batch', batch, part)
   end
@@ -273,7 +276,22 @@ local function count_grade(batch, grade, sign)
   end
 end
 
-local function store_row(batch, index, status, grade, row)
+-- Adds `amount` to the batch's rows for review, if this is one of them.
+local function count_doubt(id, index, amount)
+  local batch = key('batch', id)
+  if redis.call('SISMEMBER', batch .. ':doubts', index) == 0 then return end
+  if cjson.decode(redis.call('HGET', batch .. ':decisions', index) or '{}').verdict then return end
+  redis.call('HINCRBY', batch, 'doubts:' .. redis.call('HGET', batch .. ':statuses', index), amount)
+end
+
+local function mark_row(id, index, status, finished_at, is_doubtful)
+  if status == 'over_budget' or status == 'cancelled' then
+    redis.call('ZADD', key('batch', id, 'unasked'), finished_at, index)
+  end
+  if is_doubtful and redis.call('SADD', key('batch', id, 'doubts'), index) == 1 then count_doubt(id, index, 1) end
+end
+
+local function store_row(batch, index, status, grade, is_doubtful, row)
   if grade ~= '' then
     redis.call('HSET', key('batch', batch, 'grades'), index, grade)
     count_grade(batch, grade, '')
@@ -282,7 +300,9 @@ local function store_row(batch, index, status, grade, row)
   redis.call('HSET', key('batch', batch, 'statuses'), index, status)
   -- Readers page through by time, so no two rows may share one.
   local last = redis.call('ZREVRANGE', key('batch', batch, 'finished'), 0, 0, 'WITHSCORES')[2]
-  redis.call('ZADD', key('batch', batch, 'finished'), math.max(clock[1] * 1000000 + clock[2], number(last) + 1), index)
+  local finished_at = math.max(clock[1] * 1000000 + clock[2], number(last) + 1)
+  redis.call('ZADD', key('batch', batch, 'finished'), finished_at, index)
+  mark_row(batch, index, status, finished_at, is_doubtful)
   redis.call('HINCRBY', key('batch', batch), 'done', 1)
   redis.call('HINCRBY', key('batch', batch), 'rows:' .. status, 1)
 end
@@ -290,6 +310,9 @@ end
 -- The old row stays until it is replaced: the new one inherits its calls.
 local function reopen_row(id, index, status)
   local batch = key('batch', id)
+  count_doubt(id, index, -1)
+  redis.call('SREM', batch .. ':doubts', index)
+  redis.call('ZREM', batch .. ':unasked', index)
   redis.call('HDEL', batch .. ':statuses', index)
   redis.call('ZREM', batch .. ':finished', index)
   redis.call('HINCRBY', batch, 'done', -1)

@@ -31,6 +31,7 @@ from orchestra.providers.prices import estimate_energy
 from orchestra.schemas.calls import AgentResponse, CallRecord, ThrottleEvent
 from orchestra.schemas.questions import Question
 from orchestra.schemas.results import Row, RowStatus, RunResult
+from orchestra.sheets.result_table import needs_review
 
 LEASE_S = float(os.environ.get("ORCHESTRA_LEASE_S") or 8)
 OWN_STEP = "+"  # planning or synthesis
@@ -279,5 +280,5 @@ class Ledger:
         return self._store_row(lease, make_row(lease.question, run))
 
     def _store_row(self, lease: Lease, row: Row) -> Row | None:
-        stored = self.store.run("finish", pack_row(row), **lease.proof, status=row.status, grade=pack_grade(row))
-        return row if stored else None
+        counted = {"status": row.status, "grade": pack_grade(row), "is_doubtful": needs_review(row)}
+        return row if self.store.run("finish", pack_row(row), **lease.proof, **counted) else None
