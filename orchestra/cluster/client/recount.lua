@@ -10,4 +10,8 @@ for _, row in ipairs(args.rows) do
   end
 end
 if args.is_last then redis.call('HSET', batch, 'marked', 1) end
-expire_batch(args.batch)
+-- The new keys go with the batch. Being read must not change when that is.
+local left = redis.call('PTTL', batch)
+if left > 0 then
+  for _, part in ipairs({':doubts', ':unasked'}) do redis.call('PEXPIRE', batch .. part, left) end
+end
