@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import html
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -52,7 +51,7 @@ def register(commands: Commands) -> None:
         parser.add_argument("--fail-after", type=count, metavar="N", help="the first mock fails after N calls")
         parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
 
-    inspect = add("inspect", inspect_memory, "draw a scenario's knowledge as an HTML page")
+    inspect = add("inspect", inspect_scenario, "show what was read, and what was skipped, as an HTML page")
     inspect.add_argument("-o", "--out", type=Path, help="the page to write (default: NAME.html)")
 
     export = add("export", export_scenario, "write a scenario as YAML or JSON")
@@ -101,21 +100,36 @@ def evaluate_tasks(args: argparse.Namespace) -> int:
     return 0
 
 
-def inspect_memory(args: argparse.Namespace) -> int:
+def inspect_scenario(args: argparse.Namespace) -> int:
+    from orchestra.analysis.inspection.page import write_page
+    from orchestra.sheets.results import replacing
+
+    if args.out:
+        if args.out.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{args.out}: the name must end in .html")
+        _free_page(args.out)  # before the documents are read
     scenario = scenario_from(args)
-    out = args.out or Path(re.sub(r"[^\w-]", "_", scenario.name) + ".html")
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out}: the name must end in .html")
-    if out.exists() and Path(args.scenario).exists() and out.samefile(args.scenario):
-        raise InputError(f"{out} is the document itself; name another page with -o")
     if not scenario.knowledge:
-        raise InputError(f"{scenario.name} has no records to draw")
-    # poincare-memory pastes the title in unescaped, expands __NAMES__ in it, and leaves "<!--" inside its script.
-    title = html.escape(scenario.title or scenario.name).replace("_", "&#95;")
-    page = scenario.build_memory().inspect(title=title)
-    out.write_text(page.replace("<!--", "\\u003c!--"), encoding="utf-8")
+        raise InputError(f"{scenario.name} has no records to show")
+    name = re.sub(r"[^\w-]", "_", scenario.name)
+    out = _free_page(args.out) if args.out else _free_page(Path(f"{name}.html"), Path(f"{name}.inspect.html"))
+    try:
+        with replacing(out) as file:
+            write_page(file, scenario)
+    except OSError as error:
+        raise InputError(f"cannot write {out}: {error.strerror}") from None
     say(f"wrote {out}")
     return 0
+
+
+def _free_page(*choices: Path) -> Path:
+    """The first at which nothing would be lost."""
+    from orchestra.ingest.own_files import is_inspect_page
+
+    for path in choices:
+        if not path.exists() or is_inspect_page(path) or (path.is_file() and not path.stat().st_size):
+            return path
+    raise InputError(f"{choices[-1]} exists, and `inspect` did not write it; name another page with -o")
 
 
 def export_scenario(args: argparse.Namespace) -> int:

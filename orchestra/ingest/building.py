@@ -19,16 +19,16 @@ from orchestra.ingest.document import Document, Options, one_line
 from orchestra.ingest.files import Found
 from orchestra.ingest.formats import FORMATS
 from orchestra.ingest.limits import Limits
-from orchestra.ingest.own_files import Questionnaires, is_library, is_results
+from orchestra.ingest.own_files import Questionnaires, is_inspect_page, is_library, is_results
 from orchestra.ingest.progress import Progress
 from orchestra.ingest.reading import read_files
-from orchestra.schemas.scenario import KnowledgeItem, Scenario
+from orchestra.schemas.scenario import KnowledgeItem, Scenario, Skipped
 
 log = logging.getLogger(__name__)
 Tell = Callable[[Path, str], None]
 
 MAX_RECORDS = 200_000
-_ROOT = "documents"
+ROOT = "documents"
 _SLUG_CHARS = 20
 _DIGEST_CHARS = 5
 _INSTRUCTIONS = "You answer questions from an organisation's own documents. Keep their figures and terms exact."
@@ -50,6 +50,7 @@ def build_scenario(
     `own` are the command's other files, whose copies are left out.
     """
     tree, questionnaires, progress = _Tree(), Questionnaires(own), Progress(len(files))
+    skipped: list[Skipped] = []
     with closing(progress), closing(read_files(files, options, limits or Limits(), cache, progress)) as outcomes:
         for file, document in outcomes:
             if isinstance(document, Document):
@@ -63,6 +64,11 @@ def build_scenario(
             for tell, text in news:
                 progress.clear()
                 tell(file.path, text)
+            reasons = [document] if isinstance(document, str) else document.omissions
+            # A reason may hold a path that is not valid text.
+            skipped += (
+                Skipped(file="/".join(file.name), reason=why.encode(errors="replace").decode()) for why in reasons
+            )
     if len(tree.items) == 1:
         raise InputError(f"found no text to ingest: no file was usable (the types are {', '.join(FORMATS)})")
     return Scenario.model_validate(
@@ -73,6 +79,7 @@ def build_scenario(
             "roles": [{"name": "answerer", "profile": "default", "system_prompt": _INSTRUCTIONS}],
             # Paragraphs differ widely in length, and documents age slowly.
             "policy": {"evidence_chars": 5000, "decay": "half_life:8760+validity"},
+            "skipped": skipped,
         }
     )
 
@@ -83,6 +90,8 @@ def _why_no_evidence(file: Found, document: Document, questionnaires: Questionna
         return ""
     if is_results(file.path, document):
         return f"the results of an earlier run; {remedy}"
+    if is_inspect_page(file.path):
+        return "a page that `orchestra inspect` wrote"
     if is_library(file.path, document):
         return "a library of approved answers; to reuse them, pass it as --library"
     original = questionnaires.original_of(file.path, document)
@@ -104,11 +113,11 @@ class _Tree:
     """Records by id. An id depends on a record's own file, headings and text, and not on its dates or neighbours."""
 
     def __init__(self) -> None:
-        self.items = {_ROOT: KnowledgeItem(id=_ROOT, text="Documents", meta={"kind": "heading"})}
+        self.items = {ROOT: KnowledgeItem(id=ROOT, text="Documents", meta={"kind": "heading"})}
         self._ids: dict[bytes, str] = {}
 
     def add(self, name: tuple[str, ...], document: Document) -> None:
-        file, stem, top = "/".join(name), PurePath(name[-1]).stem, _ROOT
+        file, stem, top = "/".join(name), PurePath(name[-1]).stem, ROOT
         for depth, folder in enumerate(name[:-1], start=1):
             top = self._heading(["folder", *name[:depth]], [folder], _label(folder), top)
         top = self._heading(["file", file], [stem], document.title or _label(stem), top)

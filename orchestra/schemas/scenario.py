@@ -255,6 +255,13 @@ class ControllerPolicy(_Strict):
         return values
 
 
+class Skipped(_Strict):
+    """A file, or a part of one, that ingest left out."""
+
+    file: Text
+    reason: Text
+
+
 class Scenario(_Strict):
     """A whole use case. Construction raises one ValidationError that lists every problem by position."""
 
@@ -269,6 +276,7 @@ class Scenario(_Strict):
     policy: ControllerPolicy = ControllerPolicy()
     notes: list[Note] = Field(default_factory=list)
     plugins: list[FilledText] = Field(default_factory=list)  # that must be loaded; naming one does not load it
+    skipped: list[Skipped] | None = None  # for `inspect` alone; None where no list was kept
 
     @model_validator(mode="wrap")
     @classmethod

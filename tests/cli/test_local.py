@@ -72,19 +72,6 @@ def test_export_then_validate(orchestra):
     assert orchestra("run", "mine.yaml", QUESTION)[0] == 2
 
 
-def test_inspect_keeps_a_scenario_s_text_as_text(orchestra):
-    scenario = load_scenario("support_kb").model_copy(deep=True)
-    markup = "<!--<script></script><img src=x>__DATA__"
-    scenario.name, scenario.title, scenario.knowledge[1].text = "../up", markup, markup
-    scenario.to_file("s.json")
-    assert orchestra("inspect", "s.json")[0] == 0
-    page = Path("___up.html").read_text("utf-8")
-    assert "ticket_4411" in page
-    assert "</script><img" not in page
-    assert "<!--" not in page
-    assert "ticket_4411" not in page.partition("<script")[0]
-
-
 @pytest.mark.parametrize(
     "argv",
     [

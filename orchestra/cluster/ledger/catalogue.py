@@ -43,7 +43,8 @@ REREAD_LAG_S = 5
 
 def pack_scenario(scenario: Scenario) -> tuple[str, bytes]:
     """A scenario's content hash and snapshot."""
-    text = scenario.model_dump_json(exclude_defaults=True).encode()
+    # A stray file in the folder changes what was skipped, and must not make it another scenario.
+    text = scenario.model_dump_json(exclude_defaults=True, exclude={"skipped"}).encode()
     return hashlib.sha256(text).hexdigest()[:32], zlib.compress(text, 1)
 
 

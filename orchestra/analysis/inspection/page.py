@@ -1,0 +1,25 @@
+"""One file that holds its style, its scripts and the records as JSON, and loads nothing."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from importlib.resources import files
+from typing import BinaryIO
+
+from orchestra.analysis.inspection.outline import outline
+from orchestra.schemas.scenario import Scenario
+from orchestra.sheets.standalone import json_block, page_around
+
+_SCRIPTS = ("records.js", "list.js", "detail.js", "disk.js", "page.js")
+
+
+def write_page(file: BinaryIO, scenario: Scenario) -> None:
+    here, now = files("orchestra.analysis.inspection"), datetime.now(UTC)
+    scripts = [files("orchestra.sheets") / "report_search.js", *(here / name for name in _SCRIPTS)]
+    before, after = page_around(here / "page.html", [here / "page.css"], scripts)
+    data = {
+        "title": scenario.title or scenario.name,
+        "records": list(outline(scenario.knowledge, now)),
+        **scenario.model_dump(include={"skipped"}),
+    }
+    file.writelines([before, json_block(data), after])
