@@ -27,7 +27,7 @@ def main(role: str, *arguments: str) -> int:
             return run_worker(app, settings, slots=int(arguments[0]))
         from orchestra.web.server import serve
 
-        serve(app, settings.redis_url, address=arguments[0], port=int(arguments[1]))
+        serve(app, settings, address=arguments[0], port=int(arguments[1]))
     except OrchestraError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

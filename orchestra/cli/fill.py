@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,12 +14,6 @@ from orchestra.errors import InputError
 
 if TYPE_CHECKING:
     from orchestra.forms.layout import FormLayout
-    from orchestra.sheets.questions import Questions
-
-INSTRUCTION = (
-    "The answer goes into a questionnaire that the organisation sends back. "
-    "Write it in full sentences, as the organisation, and do not mention the records."
-)
 
 
 def register(commands: Commands) -> None:
@@ -40,6 +33,7 @@ def register(commands: Commands) -> None:
 
 def fill(args: argparse.Namespace) -> int:
     from orchestra.forms.describing import describe
+    from orchestra.forms.questions import INSTRUCTION, open_questions
 
     if not (args.out or args.dry_run):
         raise InputError("name the filled copy with -o")
@@ -52,7 +46,7 @@ def fill(args: argparse.Namespace) -> int:
         say(printable(f"{'unsure' if doubt.stops else 'note'}: {doubt}"))
     if any(doubt.stops for doubt in layout.doubts) and not args.dry_run:
         raise InputError("an answer could land in the wrong cell, so nothing was spent; --dry-run shows the layout")
-    questions = _questions(layout, args)
+    questions = open_questions(layout, args.into, args.overwrite)
     del layout  # it holds every question, and the batch may take hours
     args.instruction = f"{INSTRUCTION}\n{args.instruction}"
     submission = submission_from(args, questions)
@@ -73,15 +67,3 @@ def _layout(args: argparse.Namespace) -> FormLayout:
         save_layout(layout, args.save_layout)
         say(f"Wrote {args.save_layout}.")
     return layout
-
-
-def _questions(layout: FormLayout, args: argparse.Namespace) -> Questions:
-    from orchestra.forms.questions import PLACEMENT_KEY, form_questions
-    from orchestra.sheets.questions import Questions
-
-    if not any(question.open_cells(args.overwrite) for question in layout.questions):
-        raise InputError(f"every question of {args.into} is answered already; --overwrite replaces the answers")
-    questions = Questions(str(args.into), form_questions(layout, args.overwrite))
-    shown = tuple(column for column in questions.layout.columns if column != PLACEMENT_KEY)
-    questions.layout = replace(questions.layout, columns=shown)
-    return questions

@@ -6,7 +6,8 @@ import argparse
 import os
 import threading
 import time
-from typing import TYPE_CHECKING, NoReturn
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from orchestra.cli.access import (
     Commands,
@@ -19,7 +20,7 @@ from orchestra.cli.access import (
     process_settings,
     say,
 )
-from orchestra.cli.options import MOCK_NOTICE, add_provider_options, port, providers_from
+from orchestra.cli.options import MOCK_NOTICE, add_plugin_option, add_provider_options, dollars, port, providers_from
 from orchestra.cli.stopping import on_stop
 from orchestra.errors import InputError
 from orchestra.logs import announcements
@@ -46,6 +47,8 @@ def register(commands: Commands) -> None:
         help="where to listen (default: %(default)s); beyond loopback, set ORCHESTRA_FLOWER_LOGIN=user:password",
     )
 
+    add_plugin_option(flower)
+
     help = "run Redis, a controller, workers and Flower on this machine, until Ctrl-C"
     up = add_command(commands, "up", run_everything, help, redis=False)
     add_stack_options(up)
@@ -53,6 +56,19 @@ def register(commands: Commands) -> None:
         add_provider_options(parser)
     for parser in (flower, up):
         parser.add_argument("--port", type=port, default=FLOWER_PORT, help="Flower's port (default: %(default)s)")
+        parser.add_argument(
+            "--scenario",
+            action="append",
+            default=[],
+            metavar="NAME=PATH",
+            help="offer this scenario or folder to the browser and the HTTP API (repeatable)",
+        )
+        parser.add_argument(
+            "--max-batch-cost",
+            type=dollars,
+            metavar="USD",
+            help="the most that such a batch may spend",
+        )
 
 
 def run_controller(args: argparse.Namespace) -> int:
@@ -89,18 +105,20 @@ def run_flower(args: argparse.Namespace) -> int:
     from orchestra.local.launch import flower_command
 
     need_posix("the dashboard")
-    _become(flower_command(args.address, args.port), process_settings(args, live_url(args)))
+    settings = replace(process_settings(args, live_url(args)), offer=_offer(args))
+    _become(flower_command(args.address, args.port), settings)
 
 
 def run_everything(args: argparse.Namespace) -> int:
     providers = providers_from(args)
     if not providers:
         say(MOCK_NOTICE)
+    offer = _offer(args)
     with private_cluster(lasting=True) as stack:
         stack.restore()
         settings = process_settings(args, stack.store.url, providers)
         stack.start_services(settings, args.workers, args.concurrency)
-        stack.start_flower(settings, args.port)
+        stack.start_flower(replace(settings, offer=offer), args.port)
         say(f"Flower: http://127.0.0.1:{args.port}\nCommands run in this folder use this cluster. Ctrl-C stops it.")
         if not stack.is_durable:
             say("Neither redis-server nor valkey-server is on PATH, so only finished batches outlast this command.")
@@ -112,6 +130,14 @@ def run_everything(args: argparse.Namespace) -> int:
             say("Stopping once the calls in flight end (Ctrl-C again to stop now).")
             stack.drain()
     return 0
+
+
+def _offer(args: argparse.Namespace) -> dict[str, Any]:
+    if not args.scenario and args.max_batch_cost is None:
+        return {}
+    from orchestra.local.offer import Offer
+
+    return Offer.checked(args.scenario, args.max_batch_cost).model_dump()
 
 
 def _become(command: list[str], settings: ProcessSettings) -> NoReturn:

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from orchestra.errors import InputError
 from orchestra.forms.layout import AnswerCell, CellType, FormLayout
 from orchestra.schemas.fields import FieldSpec
 from orchestra.schemas.questions import Question
+from orchestra.sheets.questions import Questions
 from orchestra.sheets.xlsx.ranges import reference
 
+INSTRUCTION = (
+    "The answer goes into a questionnaire that the organisation sends back. "
+    "Write it in full sentences, as the organisation, and do not mention the records."
+)
 PLACEMENT_KEY = "_form"
 BESIDE_THE_ANSWER = "A further cell of the form. Fill it only with what its heading asks for; do not repeat the answer."
 
@@ -30,6 +38,16 @@ class Placement(BaseModel):
     @property
     def answer_cells(self) -> tuple[AnswerCell, ...]:
         return tuple(AnswerCell(column, kind, name, (label,)) for column, kind, name, label in self.cells)
+
+
+def open_questions(layout: FormLayout, workbook: Path, overwrite: bool) -> Questions:
+    """What a batch asks in order to fill the workbook."""
+    if not any(question.open_cells(overwrite) for question in layout.questions):
+        raise InputError(f"every question of {workbook} is answered already; --overwrite replaces the answers")
+    questions = Questions(str(workbook), form_questions(layout, overwrite))
+    shown = tuple(column for column in questions.layout.columns if column != PLACEMENT_KEY)
+    questions.layout = replace(questions.layout, columns=shown)
+    return questions
 
 
 def form_questions(layout: FormLayout, overwrite: bool) -> Iterator[Question]:

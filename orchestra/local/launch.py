@@ -27,6 +27,7 @@ class ProcessSettings:
     providers: list[dict[str, Any]] = field(default_factory=list)
     verbosity: int = 0
     plugins: list[str] = field(default_factory=list)
+    offer: dict[str, Any] = field(default_factory=dict)  # the dashboard's `Offer`
 
     @classmethod
     def from_environment(cls) -> ProcessSettings:

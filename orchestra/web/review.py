@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
-from tornado import web
-from tornado.iostream import StreamClosedError
 
 from orchestra.cluster.client import review
 from orchestra.cluster.client.exports import export, workbook_name
@@ -18,10 +16,10 @@ from orchestra.cluster.client.status import read_batch
 from orchestra.cluster.ledger.store import Store
 from orchestra.errors import ClusterError, InputError
 from orchestra.web import review_rows
+from orchestra.web.downloads import send_file
 from orchestra.web.pages import Action, Page, Values
 
 Body = TypeVar("Body", bound=BaseModel)
-CHUNK_BYTES = 2**20
 FLAGS_SHOWN = 10
 FLAG_CHARS = 200
 
@@ -115,19 +113,7 @@ class Download(JsonAction):
                 self.show_problem(error)
             else:
                 self.set_header("X-Orchestra-Notes", json.dumps(notes))
-                await self._send(out)
-
-    async def _send(self, path: Path) -> None:
-        self.set_header("Content-Type", "application/octet-stream")
-        self.set_header("Content-Disposition", "attachment")
-        self.set_header("Content-Length", path.stat().st_size)
-        with path.open("rb") as file:
-            while chunk := file.read(CHUNK_BYTES):
-                self.write(chunk)
-                try:
-                    await self.flush()
-                except StreamClosedError:
-                    raise web.Finish from None
+                await send_file(self, out)
 
 
 def _export(store: Store, batch_id: str, out: Path, approved_only: bool) -> list[str]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import os
 import signal
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from celery import Celery
 from flower.api.tasks import GetQueueLengths
@@ -23,8 +24,14 @@ from tornado.ioloop import IOLoop
 from orchestra.cluster.ledger.address import without_secrets
 from orchestra.cluster.transport.canvas import check_broker_access
 from orchestra.errors import ClusterError, InputError
+from orchestra.local.launch import ProcessSettings
+from orchestra.local.offer import Offer
 from orchestra.logs import announcements
 from orchestra.web import pages, review
+from orchestra.web.api import routes as api
+from orchestra.web.api.apart import Apart
+from orchestra.web.api.batches import MAX_STREAMS
+from orchestra.web.api.handler import TOKEN_VARIABLE
 from orchestra.web.events import BoundedEvents
 from orchestra.web.guard import Guard, Refuse, SameOriginOnly
 from orchestra.web.metrics import MetricsPage
@@ -60,6 +67,7 @@ class QueuesApi(QueueLengths, GetQueueLengths):  # type: ignore[misc]
 
 
 ROUTES = [
+    *api.HANDLERS,
     (r"/", web.RedirectHandler, {"url": "/batches", "permanent": False}),
     (r"/batches", pages.BatchesPage),
     (r"/batches/(\w+)", pages.BatchPage),
@@ -101,7 +109,7 @@ class DiscreetInspector(Inspector):  # type: ignore[misc]
 
 
 class Dashboard(Flower):  # type: ignore[misc]
-    def __init__(self, app: Celery, reader: Reader, guard: Guard) -> None:
+    def __init__(self, app: Celery, process: ProcessSettings, guard: Guard) -> None:
         # The guard stands in for Flower's login, which leaves /metrics open.
         os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
         options.read_only = True  # Celery's remote controls would go round the ledger
@@ -116,25 +124,35 @@ class Dashboard(Flower):  # type: ignore[misc]
             log_function=lambda handler: None,
             **flower_settings,
         )
-        self.reader = reader
+        self.reader = Reader(process.redis_url)
+        self.process = process
+        self.offer = Offer.model_validate(process.offer)
+        self.apart = Apart(process)
+        self.streams = asyncio.Semaphore(MAX_STREAMS)
+        self.api_token = os.environ.get(TOKEN_VARIABLE, "").strip()
         self.guard = guard
-        self.broker_uri = reader.store.address
+        self.broker_uri = self.reader.store.address
         self.inspector = DiscreetInspector(loop, app, options.inspect_timeout / 1000)
         self.events.forget_departed_workers(self.inspector.workers)
         self.add_handlers(".*", ROUTES)
         self.add_transform(SameOriginOnly)
 
     def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
-        if refusal := self.guard.refusal(request):
+        if not api.is_api(request.path) and (refusal := self.guard.refusal(request)):
             return self.get_handler_delegate(request, Refuse, {"refusal": refusal})
         return super().find_handler(request, **kwargs)
 
+    def end(self, *_: object) -> NoReturn:
+        """There is nothing to save, and a tidy exit would wait for threads that wait for Redis."""
+        self.apart.close()
+        os._exit(0)
 
-def serve(app: Celery, redis_url: str, address: str, port: int) -> None:
+
+def serve(app: Celery, process: ProcessSettings, address: str, port: int) -> None:
     guard = Guard.for_address(address)
-    check_broker_access(redis_url)
+    check_broker_access(process.redis_url)
     logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # it warns when no worker has started yet
-    dashboard = Dashboard(app, Reader(redis_url), guard)
+    dashboard = Dashboard(app, process, guard)
     try:
         HTTPServer(dashboard, max_body_size=MAX_BODY_BYTES).listen(port, address)
     except OSError as error:
@@ -142,8 +160,7 @@ def serve(app: Celery, redis_url: str, address: str, port: int) -> None:
             f"Flower cannot listen on {address}, port {port}: {error.strerror}; choose another --port or --address"
         ) from None
     for ending in (signal.SIGINT, signal.SIGTERM):
-        # There is nothing to save, and a tidy exit would wait for threads that wait for Redis.
-        signal.signal(ending, lambda *_: os._exit(0))
+        signal.signal(ending, dashboard.end)
     host = f"[{address}]" if ":" in address else address
     announcements.info("Flower is ready at http://%s:%d, on %s", host, port, dashboard.broker_uri)
     dashboard.start()

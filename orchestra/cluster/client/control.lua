@@ -3,7 +3,7 @@
 --   "create"   keep_ms (unless it starts)
 --   "load"     questions from index `first` on, in ARGV[2] onwards; todo (those to answer), keep_ms
 --   "start"    after its questions are loaded. ARGV[2]: the scenario. Returns "twin" instead of starting, if this batch
---              and another with its fingerprint are both awaited
+--              and another with its fingerprint are both awaited, or if `once` ({key, asked, keep_ms}) has started another
 --   "restore"  rows from a journal, before the start: rows ([[index, status, grade, is_doubtful], ...]), with the rows
 --              in ARGV[2] onwards
 --   "pause", "resume", "cancel", "delete"
@@ -65,6 +65,10 @@ end
 function actions.start()
   if state ~= 'loading' then return end
   if redis.call('HEXISTS', batch, 'awaited') == 1 and has_awaited_twin() then return 'twin' end
+  local once = args.once
+  if once and not redis.call('SET', key('once', once.key), once.asked .. ' ' .. args.batch, 'NX', 'PX', once.keep_ms) then
+    return 'twin'
+  end
   redis.call('SET', key('scenario', scenario), ARGV[2])
   redis.call('ZADD', key('batches'), now, args.batch)
   redis.call('HSET', batch, 'submitted_at', now)

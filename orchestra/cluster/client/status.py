@@ -27,8 +27,12 @@ def _time(ms: float) -> str | None:
     return datetime.fromtimestamp(ms / 1000, UTC).isoformat(timespec="seconds") if ms else None
 
 
-def unknown_batch(store: Store, batch_id: str) -> InputError:
-    return InputError(f"no batch {batch_id!r} at {store.address}; `orchestra status` lists the batches")
+class UnknownBatch(InputError):
+    pass
+
+
+def unknown_batch(store: Store, batch_id: str) -> UnknownBatch:
+    return UnknownBatch(f"no batch {batch_id!r} at {store.address}; `orchestra status` lists the batches")
 
 
 def read_view(store: Store, batch_ids: Iterable[str] = ()) -> ClusterView:

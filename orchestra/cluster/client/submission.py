@@ -40,6 +40,7 @@ from orchestra.sheets.scoping import ScopedQuestions, Scoping
 
 CHUNK = 500
 LOADING_S = 3600  # what a submitter that died had loaded is gone after this
+ONCE_S = 7 * 86_400
 LONGEST_FILE_NAME = 255
 LARGEST_CAP_USD = 1_000_000
 DEFAULT_SETTINGS = {"priority": "0", "patience_s": "3600"}
@@ -76,7 +77,19 @@ def in_chunks(items: Iterable[T]) -> Iterator[list[T]]:
 
 
 class AlreadyAwaited(Exception):
-    """The same command, run at the same moment, started its batch first."""
+    """The same command or request, made at the same moment, started its batch first."""
+
+
+class Once(NamedTuple):
+    """Lets a request be repeated and start one batch. Both are digests: of its sender's key, and of what it asks."""
+
+    key: str
+    asked: str
+
+    def taken(self, store: Store) -> tuple[str, str] | None:
+        """What was asked under this key, and the batch that it started."""
+        asked, _, batch = (store.redis.get(key("once", self.key)) or b"").decode().partition(" ")
+        return (asked, batch) if batch else None
 
 
 class Earlier(NamedTuple):
@@ -187,17 +200,28 @@ class Submission:
         ]
 
     def submit(
-        self, store: Store, finished: Iterable[tuple[int, Row]] = (), spent_usd: float = 0, *, awaited: bool = False
+        self,
+        store: Store,
+        finished: Iterable[tuple[int, Row]] = (),
+        spent_usd: float = 0,
+        *,
+        awaited: bool = False,
+        once: Once | None = None,
     ) -> str:
         """Load the batch, then start it atomically. `finished` and `spent_usd` carry an earlier run on.
 
-        An `awaited` batch is a command's own until its rows are delivered. Raises AlreadyAwaited if there is one.
+        An `awaited` batch is a command's own until its rows are delivered. Raises AlreadyAwaited if there is one,
+        or if `once` is taken.
         """
         batch = secrets.token_hex(6)
         settings = DEFAULT_SETTINGS | self.settings | ({"awaited": "1"} if awaited else {})
+        claim = once._asdict() | {"keep_ms": ONCE_S * 1000} if once else None
         try:
             self._load(store, batch, finished, spent_usd)
-            if store.run("control", self._snapshot, batch=batch, action="start", settings=settings) == b"twin":
+            if (
+                store.run("control", self._snapshot, batch=batch, action="start", settings=settings, once=claim)
+                == b"twin"
+            ):
                 raise AlreadyAwaited
         except (redis.ResponseError, InputError, AlreadyAwaited):
             store.run("control", batch=batch, action="delete")
