@@ -42,6 +42,7 @@ def prepare(site, sim):
 def run(site, *command):
     done = subprocess.run(command, cwd=site.folder, env=site.env, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stderr
+    return done.stderr
 
 
 @pages_with("bash")
@@ -49,11 +50,12 @@ def test_its_commands_run(page, site, sim):
     prepare(site, sim)
     # No word of this question is in the handbook, so it is sent all of it.
     sim.set("openai", reply=lambda prompt: quote_records(prompt, 0 if "Who underwrites" in prompt else 2))
-    run(site, "bash", "-e", "-c", "".join(blocks(page, "bash")))
+    said = run(site, "bash", "-e", "-c", "".join(blocks(page, "bash")))
     if page.name == "README.md":
         assert_questionnaire_answered(site.folder / "answers.xlsx")
         assert "99.9%" in load_workbook(site.folder / "filled.xlsx")["Service"]["C5"].value
         assert len(sim.calls) >= 22
+        assert_report_is_of_the_run(site, sim, said)
 
 
 def test_the_demo_answers_offline(site, sim):
@@ -64,6 +66,15 @@ def test_the_demo_answers_offline(site, sim):
     assert [cell.value for cell in sheet[6][2:4]] == ["AES-256", "Customer data is encrypted at rest with AES-256."]
     assert "data.md" in (site.folder / "review.html").read_text("utf-8")
     assert sim.calls == []
+
+
+def assert_report_is_of_the_run(site, sim, said):
+    command = re.search(r"^orchestra results BATCH -o report.html", PAGES[0].read_text("utf-8"), re.MULTILINE)[0]
+    paid = len(sim.calls)
+    run(site, "bash", "-c", command.replace("BATCH", re.findall(r"^Batch (\w+):", said, re.MULTILINE)[-1]))
+    report = (site.folder / "report.html").read_text("utf-8")
+    assert "<title>Answers to questionnaire.xlsx · openai/" in report
+    assert (report, len(sim.calls)) == ((site.folder / "answers.html").read_text("utf-8"), paid)
 
 
 def assert_questionnaire_answered(path):

@@ -60,8 +60,8 @@ def register(commands: Commands) -> None:
         "--into", type=Path, metavar="WORKBOOK", help="write a filled copy of a `fill` batch's workbook"
     )
     results.add_argument("--approved-only", action="store_true", help="leave every answer empty but the approved")
-    results.add_argument("--report", type=Path, metavar="PAGE", help="write an HTML page of the rows too")
     for parser in (batch, results):
+        parser.add_argument("--report", type=Path, metavar="PAGE", help="write an HTML page of the rows too")
         parser.add_argument(
             "-o", "--out", type=Path, required=parser is results, help="the result file; its suffix picks the format"
         )
@@ -143,7 +143,7 @@ def submit_batch(args: argparse.Namespace) -> int:
 def run_batch(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run):
         raise InputError("name the result file with -o")
-    delivery = Delivery(args.out)
+    delivery = Delivery(args.out, report=args.report)
     delivery.check(input_paths(args))
     submission = submission_from(args)
     return dry_run(args, submission) if args.dry_run else see_through(args, submission, delivery)

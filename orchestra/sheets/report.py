@@ -4,43 +4,71 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import html
 import itertools
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from string import Template
 from typing import Any, BinaryIO
 
+from orchestra.schemas.calls import Quote
+from orchestra.schemas.endings import UNASKED_STATUSES
 from orchestra.schemas.results import Row
 from orchestra.sheets.grid import place_of, squares_of
 from orchestra.sheets.layout import VALUE_FIELD, Layout
+from orchestra.sheets.report_summary import Status, heading_of, summary_of, title_of
 from orchestra.sheets.result_table import Cell, as_text, field_text, needs_review, quotes_of
+from orchestra.text.excerpts import highlighted
+from orchestra.text.money import dollars
 
-ROWS_PER_BLOCK = 500
+ROWS_PER_BLOCK = 100
+AROUND_CHARS = 200
+_SCRIPTS = ("report.js", "report_search.js", "report_summary.js", "report_view.js")
 
 
-def write_report(file: BinaryIO, rows: Iterable[Row], layout: Layout) -> None:
-    page, style, script = (
-        files("orchestra.sheets").joinpath(f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-    )
-    if layout.scopes == "grid":
-        script += files("orchestra.sheets").joinpath("report_grid.js").read_text("utf-8")
+def write_report(
+    file: BinaryIO,
+    rows: Iterable[Row],
+    layout: Layout,
+    status: Status | None = None,
+    records: Mapping[str, str] | None = None,
+) -> None:
+    """`status` is the batch's, and `records` gives the text of each record by its id."""
+    is_grid = layout.scopes == "grid"
+    style, script = _part("report.css"), "".join(map(_part, _SCRIPTS + ("report_grid.js",) * is_grid))
     parts = {"style": style, "script": script, "style_hash": _hash(style), "script_hash": _hash(script)}
-    before, after = Template(page).substitute(parts).split("<!-- rows -->\n")
-    file.write(before.encode())
-    entries = (_entry(row, layout) | (_in_grid(row) if layout.scopes == "grid" else {}) for row in rows)
-    while block := list(itertools.islice(entries, ROWS_PER_BLOCK)):
-        # Only "<" can end a script element or open a comment in it.
-        data = json.dumps(block, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
-        file.write(f'<script type="application/json">{data}</script>\n'.encode(errors="backslashreplace"))
+    names = {"title": html.escape(title_of(status)), "heading": html.escape(heading_of(status))}
+    before, after = Template(_part("report.html")).substitute(parts | names).split("<!-- rows -->\n")
+    file.write(before.encode(errors="replace"))
+    remaining, count, cost, unpriced = iter(rows), 0, 0.0, 0
+    while block := list(itertools.islice(remaining, ROWS_PER_BLOCK)):
+        _write_json(file, [_entry(row, layout, records or {}) | (_in_grid(row) if is_grid else {}) for row in block])
+        count += len(block)
+        cost += sum(row.cost_usd or 0 for row in block)
+        unpriced += sum(row.cost_usd is None for row in block)
+    _write_json(file, summary_of(status, count, cost, unpriced))
     file.write(after.encode())
 
 
-def _entry(row: Row, layout: Layout) -> dict[str, Any]:
+def _part(name: str) -> str:
+    return files("orchestra.sheets").joinpath(name).read_text("utf-8")
+
+
+def _write_json(file: BinaryIO, value: Any) -> None:
+    # Only "<" can end a script element or open a comment in it.
+    data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    file.write(f'<script type="application/json">{data}</script>\n'.encode(errors="backslashreplace"))
+
+
+def _entry(row: Row, layout: Layout, records: Mapping[str, str]) -> dict[str, Any]:
+    was_stopped = row.status in UNASKED_STATUSES
     return {
         "id": row.id,
         "question": row.question,
         "answer": row.answer,
+        "asked": not was_stopped or bool(row.calls or row.answer),
         "fields": [[name, field_text(value)] for name, value in row.fields.items()],
         "status": row.status,
         "review": row.review,
@@ -48,10 +76,24 @@ def _entry(row: Row, layout: Layout) -> dict[str, Any]:
         "confidence": row.confidence,
         "origin": row.origin,
         "decision": row.decision and [row.decision.label.capitalize(), row.decision.in_words()],
-        "cost": row.cost_usd,
-        "correct": row.correct,
-        "quotes": [[quote.source, quote.location, quote.date, quote.text] for quote in quotes_of(row)],
+        "cost": dollars(row.cost_usd).capitalize(),
+        "correct": None if was_stopped else row.correct,  # an earlier release graded these
+        "quotes": [_in_record(quote, records.get(quote.source, "")) for quote in quotes_of(row)],
         "columns": [[name, text] for name in layout.columns if (text := as_text(row.input.get(name))).strip()],
+    }
+
+
+def _in_record(quote: Quote, record: str) -> dict[str, Any]:
+    pieces = highlighted(record, [quote.text], AROUND_CHARS) if quote.text.strip() else [("", True)]
+    at = [is_quoted for _, is_quoted in pieces].index(True)
+    before, after = ("".join(text for text, _ in side) for side in (pieces[:at], pieces[at + 1 :]))
+    return {
+        "source": quote.source,
+        "place": quote.location.split(" > ") if quote.location else [],
+        "date": quote.date,
+        "text": quote.text,
+        # Without the word that the cut fell in.
+        "around": [re.sub(r"^…\S{,30}\s", "… ", before), re.sub(r"\s\S{,30}…$", " …", after)],
     }
 
 

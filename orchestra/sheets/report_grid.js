@@ -1,4 +1,4 @@
-// Follows report.js on the page of an --each-document batch.
+// Comes last, on the page of an --each-document batch.
 const GRID_STEP = 100;
 const gridQuestions = new Map(rows.map((row) => [row.place[1], row.question]));
 let gridSize = GRID_STEP;
@@ -8,7 +8,7 @@ function choose(button, row) {
   byId("grid").querySelector('[aria-expanded="true"]')?.setAttribute("aria-expanded", false);
   button.setAttribute("aria-expanded", !wasOpen);
   byId("chosen").hidden = wasOpen;
-  const answer = [make("h2", "text", `${row.place[0]} · ${row.question}`), make("p", "text", row.answer)];
+  const answer = [make("h2", "", isolated(row.place[0]), " · ", isolated(row.question)), make("p", "text", ...answerOf(row))];
   byId("chosen").replaceChildren(...answer, ...detail(row).firstChild.childNodes);
   if (!wasOpen) byId("chosen").scrollIntoView({ block: "nearest" });
 }
@@ -16,8 +16,8 @@ function choose(button, row) {
 function square(row) {
   if (!row) return make("td", "");
   const isEmpty = !row.square;
-  const text = row.square || (row.status === "not_found" ? STATUSES.not_found : "No value");
-  const button = make("button", isEmpty ? "not_found" : "", make("span", "text", text));
+  const text = row.square || (row.status === "answered" ? "No value" : STATUSES[row.status]);
+  const button = make("button", isEmpty ? "not_found" : "", make("span", "text", ...found(text)));
   if (row.marked) button.append(make("span", "tag review", "For review"));
   button.setAttribute("aria-expanded", false);
   button.onclick = () => choose(button, row);
@@ -28,7 +28,7 @@ function gridHeading(scope, text) {
   return Object.assign(make("th", "", make("span", "text", text)), { scope, title: text });
 }
 
-function showGrid() {
+function showGrid(size = gridSize) {
   const documents = new Map();
   for (const row of matches) {
     const [name, question] = row.place;
@@ -36,7 +36,7 @@ function showGrid() {
     documents.get(name).set(question, row);
   }
   const header = make("tr", "", ...["Document", ...gridQuestions.values()].map((text) => gridHeading("col", text)));
-  const shown = [...documents].slice(0, gridSize).map(([name, own]) =>
+  const shown = [...documents].slice(0, size).map(([name, own]) =>
     make("tr", "", gridHeading("row", name), ...[...gridQuestions.keys()].map((id) => square(own.get(id)))));
   const table = make("table", "", make("thead", "", header), make("tbody", "", ...shown));
   table.style.minWidth = `${13 + 9 * gridQuestions.size}rem`;
@@ -55,4 +55,6 @@ document.addEventListener("filtered", () => {
   gridSize = GRID_STEP;
   showGrid();
 });
+addEventListener("beforeprint", () => showGrid(Infinity));
+addEventListener("afterprint", () => showGrid());
 showGrid();

@@ -1,9 +1,10 @@
+import pypdfium2
 import pytest
 from playwright.sync_api import expect
 
 from orchestra.schemas.calls import Quote
 from orchestra.sheets.layout import Layout
-from orchestra.sheets.results import write_rows
+from orchestra.sheets.report import write_report
 from tests.sheets.rows import QUOTE, row
 from tests.support.browser import browser_page
 
@@ -12,6 +13,22 @@ ROWS = [
     row("b", "Yes.", review=["conflict: yes against no"], cost_usd=0.25, correct=False),
     row("c", "", status="failed", cost_usd=None),
 ]
+STATUS = {
+    "id": "b1",
+    "scenario": "policies",
+    "state": "finished",
+    "ending": "complete",
+    "total": 3,
+    "rows": {"failed": 3, "over_budget": 2, "cancelled": 1},
+    "calls": 2,
+    "cached_calls": 1,
+    "cost_usd": 0.125,
+    "max_cost_usd": None,
+    "submitted_at": "2026-03-01T09:30:00+00:00",
+    "questions_file": "<b>$q.csv",
+    "models": ["openai/m"],
+    "mock": False,
+}
 
 
 @pytest.fixture(scope="module")
@@ -22,15 +39,16 @@ def page():
 
 @pytest.fixture
 def show(page, tmp_path):
-    """Opens a report. A second request, or anything that its policy blocks, fails the test."""
+    """Opens a report. A request for anything else, or any word on the console, fails the test."""
     path = tmp_path / "report.html"
     noise = []
 
     def note(event):
         noise.append(getattr(event, "url", None) or event.text)
 
-    def show(rows, column="Team"):
-        write_rows(path, iter(rows), Layout(("question", column)))
+    def show(rows, column="Team", status=None, records=None):
+        with path.open("wb") as file:
+            write_report(file, iter(rows), Layout(("question", column)), status, records)
         page.goto(path.as_uri())
 
     for event in ("request", "console"):
@@ -38,7 +56,7 @@ def show(page, tmp_path):
     yield show
     for event in ("request", "console"):
         page.remove_listener(event, note)
-    assert noise == [path.as_uri()]
+    assert set(noise) == {path.as_uri()}
 
 
 def ids(page):
@@ -80,10 +98,10 @@ def test_search_and_filters_combine(page, show):
 
 def test_rows_open_by_keyboard(page, show):
     show(ROWS)
-    for key in ("/", *["Tab"] * 5, "Enter", "Tab", "Space"):
+    for key in ("/", *["Tab"] * 8, "Enter", "Tab", "Space"):
         page.keyboard.press(key)
-    assert page.locator("blockquote").text_content() == "“Staff get 25 days.”"
-    assert page.locator("figcaption").text_content() == "hr/leave.md > Holidays · 2024-03-01 · leave-1"
+    assert page.locator("q").text_content() == "Staff get 25 days."
+    assert page.locator("figcaption").text_content() == "hr/leave.md › Holidays · 2024-03-01 · leave-1"
     assert page.locator(".detail li").text_content() == "conflict: yes against no"
     page.keyboard.press("Enter")
     expect(page.locator(".detail")).to_have_count(1)
@@ -126,3 +144,93 @@ def test_ten_thousand_rows_make_a_small_page(page, show):
     assert ids(page)[-1] == "10000"
     page.get_by_label("Search").fill("answer-7777.")
     assert ids(page) == ["7777"]
+
+
+def test_the_top_names_the_batch(page, show):
+    show(ROWS[:2], status=STATUS | {"total": 2})
+    assert page.title() == "Answers to <b>$q.csv · openai/m · 2026-03-01 · Orchestra"
+    assert page.locator("h1").text_content() == "Answers to <b>$q.csv"
+    assert {"Modelopenai/m", "Cache hits1"} < set(page.locator("#batch div").all_text_contents())
+    assert page.locator("#totals dd").last.text_content() == "$0.125"
+    assert page.locator("#notices p").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"mock": True}, "not real answers"),
+        ({"ending": "capped"}, "Stopped at the cost cap. 2 of 3"),
+        ({"ending": "cancelled"}, "Cancelled. 1 of 3"),
+        ({"ending": "failed"}, "Failed. 3 of 3"),
+        ({"ending": None, "state": "paused", "total": 12}, "Questions3 of 12"),
+    ],
+)
+def test_a_batch_that_is_no_success_says_so(page, show, changes, said):
+    show(ROWS, status=STATUS | changes)
+    assert page.locator("#notices p").count() == 1
+    assert said in page.locator("main").text_content()
+
+
+def test_a_row_that_was_never_asked_is_not_graded(page, show):
+    show([ROWS[0], row("b", "", status="over_budget", correct=False)])
+    assert "1of 1 with an expected answer" in page.locator("#totals dd").all_text_contents()
+    assert page.locator(".answer").last.text_content() == "Not asked: the cost cap was reached."
+    assert page.locator(".incorrect").count() == 0
+
+
+def test_a_quote_stands_in_its_record(page, show):
+    show(ROWS, records={"leave-1": f"{'earlier ' * 99}Before. {QUOTE.text} After."})
+    page.get_by_text("Open all").click()
+    assert page.locator("blockquote").text_content() == f"… {'earlier ' * 23}Before. {QUOTE.text} After."
+
+
+def test_search_overlooks_spelling_and_marks_its_hits(page, show):
+    show([row("a", "The company’s 😀 Łódź office"), row("b", "Office, the Straße; cafe\u0301", [QUOTE])])
+    for words, found, marks in [
+        ("company's", ["a"], ["company’s"]),
+        ("lodz", ["a"], ["Łódź"]),
+        ("strasse CAFÉ", ["b"], ["Straße", "cafe\u0301"]),
+        ('"lodz  office"', ["a"], ["Łódź office"]),
+        ('"the office"', [], []),
+        ("“get 25", ["b"], ["get 25"]),  # in a row that was closed
+    ]:
+        page.get_by_label("Search").fill(words)
+        assert (ids(page), page.locator("mark").all_text_contents()) == (found, marks)
+
+
+def test_the_url_keeps_the_filters_and_the_page(page, show):
+    show(row(str(n), "even" if n % 2 == 0 else "odd", review=["doubt"] * (n <= 220)) for n in range(1, 301))
+    page.get_by_label("Search").press_sequentially("even")
+    page.get_by_label("For review").check()
+    for key in "nnnp":
+        page.keyboard.press(key)
+    page.reload()
+    count = page.get_by_role("status")
+    assert (count.text_content(), page.get_by_label("Search").input_value()) == ("Rows 51–100 of 110", "even")
+    for before in ("101–110 of 110", "51–100 of 110", "1–50 of 110", "1–50 of 150", "1–50 of 300"):
+        page.go_back()
+        expect(count).to_have_text(f"Rows {before}")
+    page.goto(page.url + "#page=x&status=constructor&incorrect=1")
+    expect(count).to_have_text("Rows 1–50 of 300")
+
+
+def test_printing_gives_every_matching_row_with_its_sources(page, show):
+    answer = "A long answer that needs the whole width of the paper to fit on one line."
+    show(row(str(n), answer, [QUOTE], review=["doubt"] * (n < 60)) for n in range(70))
+    page.get_by_label("For review").check()
+    printed = "".join(sheet.get_textpage().get_text_bounded() for sheet in pypdfium2.PdfDocument(page.pdf()))
+    assert [printed.count(text) for text in (answer, QUOTE.text, "leave.md")] == [60, 60, 60]
+    assert "60 of 70 rows (for review)" in printed
+    assert len(ids(page)) == 50
+
+
+def test_each_part_of_an_arabic_source_keeps_its_direction(page, show):
+    quote = Quote(source="12-إجازة", text="مدة الإجازة 25 يوما.", date="2024-03-01", location="hr.md > الإجازات")
+    show([row("a", quotes=[quote, QUOTE])])
+    page.get_by_text("Open all").click()
+    directions = "parts => parts.map((part) => getComputedStyle(part).direction)"
+    assert page.locator("figure").evaluate_all(directions) == ["rtl", "ltr"]
+    parts = page.locator("figure").first.locator("bdi")
+    assert parts.evaluate_all(directions) == ["ltr", "rtl", "ltr", "rtl"]
+    lefts = [part.bounding_box()["x"] for part in parts.all()]
+    assert lefts == sorted(lefts, reverse=True)

@@ -1,7 +1,8 @@
 import pytest
 
 from orchestra.schemas.calls import Claim, Quote
-from orchestra.web.passages import AROUND_CHARS, highlighted, passages
+from orchestra.text.excerpts import AROUND_CHARS, highlighted
+from orchestra.web.passages import passages
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from orchestra.cluster.client.batch import Batch, control
 from orchestra.cluster.client.review import mark_exported, unpack_decision
-from orchestra.cluster.client.status import read_batch
+from orchestra.cluster.client.status import batch_status, read_batch
+from orchestra.cluster.ledger.catalogue import read_scenario
 from orchestra.cluster.ledger.store import Store, key
-from orchestra.errors import InputError
+from orchestra.errors import ClusterError, InputError
 from orchestra.forms.filling import Filled, fill_workbook
 from orchestra.schemas.results import Row
+from orchestra.sheets.report import write_report
 from orchestra.sheets.results import replacing, write_rows
 
 MAX_WORKBOOK_BYTES = 20_000_000
@@ -46,10 +48,17 @@ def export(
 
     With `into`, `out` is a filled copy of that workbook; True stands for the one stored with the batch.
     """
-    _, before = read_batch(store, batch_id)
+    view, before = read_batch(store, batch_id)
 
     def rows() -> Iterator[Row]:
         return Batch(store, batch_id).rows(approved_only=approved_only)
+
+    def write(path: Path, rows: Iterable[Row]) -> None:
+        if path.suffix.lower() != ".html":
+            write_rows(path, rows, before.spec.layout)
+            return
+        with replacing(path) as file:
+            write_report(file, rows, before.spec.layout, batch_status(view, before), _record_texts(store, batch_id))
 
     filled = None
     if out and into:
@@ -57,14 +66,21 @@ def export(
             source = into if isinstance(into, Path) else _stored_workbook(store, batch_id, Path(folder))
             filled = fill_workbook(source, file, rows())
     elif out:
-        write_rows(out, rows(), before.spec.layout)
+        write(out, rows())
     if report:
-        write_rows(report, _flagged(rows(), filled.flags if filled else {}), before.spec.layout)
+        write(report, _flagged(rows(), filled.flags if filled else {}))
     if out and before.state == "finished":
         control(store, batch_id, "written")
     if out and not (approved_only and _has_drafts(store, batch_id)):
         mark_exported(store, before)
     return filled
+
+
+def _record_texts(store: Store, batch_id: str) -> dict[str, str]:
+    try:
+        return {record.id: record.text for record in read_scenario(store, batch_id).knowledge}
+    except ClusterError:  # the rows are paid for, and hold their own quotes
+        return {}
 
 
 def _has_drafts(store: Store, batch_id: str) -> bool:
