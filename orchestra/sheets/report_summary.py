@@ -9,17 +9,17 @@ from typing import Any
 from orchestra.text.money import dollars
 
 Status = Mapping[str, Any]
-_MOCK = "No model was called: the offline mock only quotes the documents. Give --model or --providers for real answers."
+_MOCK = "The offline mock calls no model: it only quotes the documents. Give --model or --providers for real answers."
 
 
 def heading_of(status: Status | None) -> str:
-    answers = "Mock answers" if status and status.get("mock") else "Answers"
-    return f"{answers} to {status['questions_file']}" if status and status.get("questions_file") else answers
+    answers = "Mock answers" if status and status["mock"] else "Answers"
+    return f"{answers} to {status['questions_file']}" if status and status["questions_file"] else answers
 
 
 def title_of(status: Status | None) -> str:
     """For the browser's tab, which is also the name of a printed PDF."""
-    known = [*status.get("models", ()), (status["submitted_at"] or "")[:10]] if status else []
+    known = [*_models(status), (status["submitted_at"] or "")[:10]] if status else []
     return " · ".join(filter(None, [heading_of(status), *known, "Orchestra"]))
 
 
@@ -37,9 +37,13 @@ def summary_of(status: Status | None, rows: int, cost: float, unpriced: int) -> 
     }
 
 
+def _models(status: Status) -> list[str]:
+    return list(dict.fromkeys(status["models"].values()))
+
+
 def _facts(status: Status) -> Iterator[tuple[str, str]]:
     yield "Documents", status["scenario"]
-    yield "Model" + "s" * (len(status.get("models", ())) > 1), ", ".join(status.get("models", ()))
+    yield "Model" + "s" * (len(_models(status)) > 1), ", ".join(_models(status))
     if status["submitted_at"]:
         yield "Asked", f"{datetime.fromisoformat(status['submitted_at']):%Y-%m-%d %H:%M} UTC"
     yield "Calls", f"{status['calls']:,}"
@@ -48,8 +52,8 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
 
 
 def _notices(status: Status, rows: int) -> Iterator[tuple[str, str]]:
-    if status.get("mock"):
-        yield "These are not real answers.", _MOCK
+    if status["mock"]:
+        yield f"{'Some of these' if len(_models(status)) > 1 else 'These'} are not real answers.", _MOCK
     total, counts = status["total"], status["rows"]
     if rows < total:
         yield "Unfinished.", f"This page has {rows:,} of {total:,} rows: the batch was {status['state']} at the time."

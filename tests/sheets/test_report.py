@@ -26,7 +26,7 @@ STATUS = {
     "max_cost_usd": None,
     "submitted_at": "2026-03-01T09:30:00+00:00",
     "questions_file": "<b>$q.csv",
-    "models": ["openai/m"],
+    "models": {"a": "openai/m", "b": "openai/m"},
     "mock": False,
 }
 
@@ -158,7 +158,8 @@ def test_the_top_names_the_batch(page, show):
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ({"mock": True}, "not real answers"),
+        ({"mock": True, "models": {"a": "mock"}}, "These are not real answers"),
+        ({"mock": True, "models": {"a": "mock", "b": "openai/m"}}, "Some of these are not real answers"),
         ({"ending": "capped"}, "Stopped at the cost cap. 2 of 3"),
         ({"ending": "cancelled"}, "Cancelled. 1 of 3"),
         ({"ending": "failed"}, "Failed. 3 of 3"),
