@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
-import html
 import itertools
-import json
 import re
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
-from string import Template
 from typing import Any, BinaryIO
 
 from orchestra.schemas.calls import Quote
@@ -20,6 +15,7 @@ from orchestra.sheets.grid import place_of, squares_of
 from orchestra.sheets.layout import VALUE_FIELD, Layout
 from orchestra.sheets.report_summary import Status, heading_of, summary_of, title_of
 from orchestra.sheets.result_table import Cell, as_text, field_text, needs_review, quotes_of
+from orchestra.sheets.standalone import json_block, page_around
 from orchestra.text.excerpts import highlighted
 from orchestra.text.money import dollars
 
@@ -37,29 +33,20 @@ def write_report(
 ) -> None:
     """`status` is the batch's, and `records` gives the text of each record by its id."""
     is_grid = layout.scopes == "grid"
-    style, script = _part("report.css"), "".join(map(_part, _SCRIPTS + ("report_grid.js",) * is_grid))
-    parts = {"style": style, "script": script, "style_hash": _hash(style), "script_hash": _hash(script)}
-    names = {"title": html.escape(title_of(status)), "heading": html.escape(heading_of(status))}
-    before, after = Template(_part("report.html")).substitute(parts | names).split("<!-- rows -->\n")
-    file.write(before.encode(errors="replace"))
+    folder = files("orchestra.sheets")
+    scripts = [folder / name for name in _SCRIPTS + ("report_grid.js",) * is_grid]
+    before, after = page_around(
+        folder / "report.html", [folder / "report.css"], scripts, title=title_of(status), heading=heading_of(status)
+    )
+    file.write(before)
     remaining, count, cost, unpriced = iter(rows), 0, 0.0, 0
     while block := list(itertools.islice(remaining, ROWS_PER_BLOCK)):
-        _write_json(file, [_entry(row, layout, records or {}) | (_in_grid(row) if is_grid else {}) for row in block])
+        entries = [_entry(row, layout, records or {}) | (_in_grid(row) if is_grid else {}) for row in block]
+        file.write(json_block(entries))
         count += len(block)
         cost += sum(row.cost_usd or 0 for row in block)
         unpriced += sum(row.cost_usd is None for row in block)
-    _write_json(file, summary_of(status, count, cost, unpriced))
-    file.write(after.encode())
-
-
-def _part(name: str) -> str:
-    return files("orchestra.sheets").joinpath(name).read_text("utf-8")
-
-
-def _write_json(file: BinaryIO, value: Any) -> None:
-    # Only "<" can end a script element or open a comment in it.
-    data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
-    file.write(f'<script type="application/json">{data}</script>\n'.encode(errors="backslashreplace"))
+    file.write(json_block(summary_of(status, count, cost, unpriced)) + after)
 
 
 def _entry(row: Row, layout: Layout, records: Mapping[str, str]) -> dict[str, Any]:
@@ -105,7 +92,3 @@ def _in_grid(row: Row) -> dict[str, Any]:
 
 def _shown(cell: Cell) -> str:
     return ("Yes" if cell else "No") if isinstance(cell, bool) else str(cell)
-
-
-def _hash(text: str) -> str:
-    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
