@@ -27,7 +27,7 @@ def summary_of(status: Status | None, rows: int, cost: float, unpriced: int) -> 
     """The numbers are those of the rows on the page."""
     if status and status["cost_usd"] is not None:
         cost = status["cost_usd"]  # with what was spent on unfinished rows
-    cap = status and status["max_cost_usd"]
+    cap = status["max_cost_usd"] if status else None
     note = f"plus {unpriced:,} unpriced" if unpriced else "" if cap is None else f"of a {dollars(cap)} cap"
     return {
         "total": status["total"] if status else rows,
