@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from orchestra import load_scenario
 from orchestra.cli import main
 from orchestra.cluster.ledger.catalogue import pack_scenario
-from orchestra.schemas.scenario import KnowledgeItem
+from orchestra.schemas.scenario import KnowledgeItem, Skipped
 from tests.support.browser import browser_page
 
 MARKUP = "<!--<script></script><img src=x onerror=alert(1)>$script"
@@ -92,6 +92,7 @@ def test_many_records_are_drawn_as_they_come_into_sight_and_stay_text(docs, page
         *(KnowledgeItem(id=f"r{n}", text=f"Record {n}", parent="root") for n in range(2000)),
         KnowledgeItem(id="last", text="تُحفظ النسخ 35 يومًا", parent="root", location=MARKUP, meta={MARKUP: MARKUP}),
     ]
+    scenario.skipped = [Skipped(file=MARKUP, reason=f"slide {n}: {MARKUP}") for n in (2, 6)]
     assert main(["inspect", str(scenario.to_file("s.json"))]) == 0
     page.goto(Path("___up.html").absolute().as_uri() + "#view=disk")
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
@@ -106,3 +107,7 @@ def test_many_records_are_drawn_as_they_come_into_sight_and_stay_text(docs, page
     page.get_by_role("button", name="Reset").click()
     page.locator("canvas").click()
     expect(page).to_have_url(re.compile("#view=disk&id=root$"))
+
+    page.get_by_role("button", name="Skipped (1)").click()
+    page.get_by_role("option").click()
+    expect(page.locator("#detail .text")).to_have_text([f"slide 2: {MARKUP}", f"slide 6: {MARKUP}"])

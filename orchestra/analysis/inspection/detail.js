@@ -33,7 +33,7 @@ function passagesBelow(top) {
 
 function recordDetail(record) {
   const { file, kind } = record, isText = kind === "record";
-  const omissions = file ? skipped.filter((entry) => entry.file === file.path) : [];
+  const omissions = skipped.find((entry) => entry.file === file?.path)?.reasons ?? [];
   const about = facts([
     ["File", file && [linkTo(file, isolated(file.path))]],
     ["Title", kind === "file" && [isolated(record.text)]],
@@ -44,7 +44,7 @@ function recordDetail(record) {
     ["Holds", record.below && counted(record.below, "record")],
     ["Id", [isolated(record.id)]],
     ...Object.entries(record.meta ?? {}).map(([key, value]) => [key, [isolated(typeof value === "string" ? value : JSON.stringify(value))]]),
-    ["Skipped", omissions.map((entry) => make("p", "lapsed", isolated(entry.reason)))],
+    ["Skipped", omissions.map((reason) => make("p", "lapsed", isolated(reason)))],
   ]);
   const own = isText ? [make("h2", "", "Record"), about, make("div", "passage", paragraph(record.text))] : [make("h2", "", isolated(record.name)), about];
   return [...own, ...passagesBelow(record)];
@@ -53,7 +53,7 @@ function recordDetail(record) {
 function skipDetail(entry) {
   const file = records.find((record) => record.path === entry.file);
   const read = file ? [linkTo(file, counted(file.below, "record"))] : "Nothing";
-  return [make("h2", "", isolated(entry.file)), facts([["Read", read]]), paragraph(entry.reason)];
+  return [make("h2", "", isolated(entry.file)), facts([["Read", read]]), ...entry.reasons.map(paragraph)];
 }
 
 function showDetail(item, hint) {

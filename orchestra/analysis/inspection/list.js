@@ -53,7 +53,7 @@ const HITS = {
 };
 const SKIPS = {
   ...HITS, label: "Skipped files",
-  fill: (row, entry) => row.append(isolated(entry.file, "line file"), make("small", "line", isolated(entry.reason))),
+  fill: (row, entry) => row.append(isolated(entry.file, "line file"), make("small", "line", isolated(entry.reasons.join(" · ").slice(0, LINE_CHARS)))),
 };
 
 function drawRows() {

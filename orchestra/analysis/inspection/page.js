@@ -35,7 +35,7 @@ function countOf(shape, number) {
   if (shape === HITS) return counted(number, "hit") + (found.skipped.length ? `, and ${found.skipped.length} under Skipped` : "");
   if (!data.skipped) return "This scenario has no list of skipped files. `orchestra ingest` writes one.";
   if (!skipped.length) return "Nothing was skipped.";
-  return `${counted(new Set(found.skipped.map((entry) => entry.file)).size, "file")} skipped, in whole or in part`;
+  return `${counted(number, "file")} skipped, in whole or in part`;
 }
 
 function writeUrl(method) {

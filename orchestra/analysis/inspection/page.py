@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 from importlib.resources import files
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from orchestra.analysis.inspection.outline import outline
-from orchestra.schemas.scenario import Scenario
+from orchestra.schemas.scenario import Scenario, Skipped
 from orchestra.sheets.standalone import json_block, page_around
 
 _SCRIPTS = ("records.js", "list.js", "detail.js", "disk.js", "page.js")
@@ -20,6 +20,13 @@ def write_page(file: BinaryIO, scenario: Scenario) -> None:
     data = {
         "title": scenario.title or scenario.name,
         "records": list(outline(scenario.knowledge, now)),
-        **scenario.model_dump(include={"skipped"}),
+        "skipped": None if scenario.skipped is None else _by_file(scenario.skipped),
     }
     file.writelines([before, json_block(data), after])
+
+
+def _by_file(skipped: list[Skipped]) -> list[dict[str, Any]]:
+    reasons: dict[str, list[str]] = {}
+    for entry in skipped:
+        reasons.setdefault(entry.file, []).append(entry.reason)
+    return [{"file": file, "reasons": found} for file, found in reasons.items()]

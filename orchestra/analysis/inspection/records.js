@@ -56,4 +56,4 @@ function findRecords(patterns) {
   return [...files, ...whole, ...inFile];
 }
 
-const findSkipped = (patterns) => skipped.filter((entry) => holdsAll((entry.folded ??= searchable(entry.file, entry.reason)), patterns));
+const findSkipped = (patterns) => skipped.filter((entry) => holdsAll((entry.folded ??= searchable(entry.file, entry.reasons)), patterns));
