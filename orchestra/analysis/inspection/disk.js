@@ -80,12 +80,13 @@ function drawDisk() {
 
 function drawLabels(pen, branches) {
   const taken = [];
-  for (const { name, at: [x, y] } of branches.slice(0, MAX_LABELS)) {
+  for (const { name, at: [x, row] } of branches.slice(0, MAX_LABELS)) {
+    const y = row + (row < disk.middle[1] - 1 ? 15 : -7); // on the side away from its children
     const label = name.length > 22 ? `${name.slice(0, 21)}…` : name, half = pen.measureText(label).width / 2 + 4;
     if (taken.some((other) => Math.abs(other.y - y) < 16 && Math.abs(other.x - x) < other.half + half)) continue;
     taken.push({ x, y, half });
-    pen.strokeText(label, x, y - 7);
-    pen.fillText(label, x, y - 7);
+    pen.strokeText(label, x, y);
+    pen.fillText(label, x, y);
   }
 }
 

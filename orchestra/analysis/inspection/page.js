@@ -31,7 +31,7 @@ function show() {
 }
 
 function countOf(shape, number) {
-  if (shape === TREE) return "Arrow keys move, open and close; / searches.";
+  if (shape === TREE) return "Arrow keys move; / searches.";
   if (shape === HITS) return counted(number, "hit") + (found.skipped.length ? `, and ${found.skipped.length} under Skipped` : "");
   if (!data.skipped) return "This scenario has no list of skipped files. `orchestra ingest` writes one.";
   if (!skipped.length) return "Nothing was skipped.";
