@@ -25,6 +25,7 @@ BOTTLENECKS = {  # name: its heading, and how grave it is
     "worker_slots": ("Worker slots", "info"),
     "controller": ("The controller", "info"),
 }
+ENDINGS = {"complete": "finished", "capped": "stopped at the cap", "failed": "every row failed"}
 LATENCY_BOUNDS_MS = (100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000)  # as in settle.lua
 NODE_WIDTH, NODE_HEIGHT, COLUMN_WIDTH, LINE_HEIGHT = 250, 92, 300, 108
 
@@ -36,6 +37,11 @@ def duration(seconds: float | None) -> str:
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
     return f"{round(seconds / 60)} min" if minutes >= 2 else f"{round(seconds)} s"
+
+
+def rate(rows_per_s: float) -> str:
+    """Slow calls must not read as a standstill."""
+    return f"{rows_per_s:.2g}" if 0 < rows_per_s < 0.95 else f"{rows_per_s:,.1f}"
 
 
 def moment(iso: str | None) -> str:

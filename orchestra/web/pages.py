@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from flower.views import BaseHandler
@@ -10,21 +11,16 @@ from tornado import web
 
 from orchestra.cluster.client import history, upkeep
 from orchestra.cluster.client.batch import control
-from orchestra.cluster.client.status import (
-    STATUSES,
-    batch_status,
-    known_providers,
-    provider_status,
-    read_batch,
-    read_view,
-)
+from orchestra.cluster.client.status import batch_status, known_providers, provider_status, read_batch, read_view
 from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.view import BatchView, ClusterView
 from orchestra.errors import ClusterError, InputError
 from orchestra.web import figures
+from orchestra.web.paging import FILTERS, rows_shown
+from orchestra.web.passages import passages, record_texts
 
 BATCHES_A_PAGE = 10
-ROWS_A_PAGE = 25
+AROUND_A_QUOTE_CHARS = 250
 Values = dict[str, Any]
 
 
@@ -81,18 +77,18 @@ class BatchesPage(Page):
 class BatchPage(Page):
     async def get(self, batch_id: str) -> None:
         first, status = self.first_shown(), self.get_query_argument("status", "")
-        if status not in ("", *STATUSES):
-            raise web.HTTPError(400, f"`status` must be one of {', '.join(STATUSES)}")
+        if status not in ("", *FILTERS):
+            raise web.HTTPError(400, f"`status` must be one of {', '.join(FILTERS)}")
 
         def read(store: Store) -> Values:
             view, batch = read_batch(store, batch_id)
-            indexes = history.find_rows(store, batch, first, ROWS_A_PAGE + 1, status)
+            shown = rows_shown(store, batch, first, status)
             return {
                 "view": view,
                 "batch": _card(store, view, batch),
-                "entries": history.read_entries(store, batch_id, indexes[:ROWS_A_PAGE]),
-                "earlier": (1 if status else max(first - ROWS_A_PAGE, 0) + 1) if first else None,
-                "later": indexes[-1] + 1 if len(indexes) > ROWS_A_PAGE else None,
+                "entries": history.read_entries(store, batch_id, shown.indexes),
+                "earlier": shown.earlier,
+                "later": shown.later,
                 "status": status,
             }
 
@@ -106,7 +102,13 @@ class RowPage(Page):
             entries = history.read_entries(store, batch_id, [int(number) - 1])
             if not entries:
                 raise InputError(f"batch {batch_id} has no row {number}")
-            return {"batch_id": batch_id, "entry": entries[0], "row": entries[0].row}
+            row = entries[0].row
+            claims = row.run.synthesis.claims if row else []
+            texts: Mapping[str, str] = {}
+            with suppress(ClusterError):  # without the scenario, the quotes stand alone
+                texts = record_texts(store, batch_id) if claims else {}
+            sources = [(claim, passages([claim], texts, AROUND_A_QUOTE_CHARS)) for claim in claims]
+            return {"batch_id": batch_id, "entry": entries[0], "row": row, "sources": sources}
 
         await self.show("row.html", read)
 

@@ -10,7 +10,8 @@ from functools import lru_cache
 from orchestra.cluster.ledger.catalogue import read_scenario
 from orchestra.cluster.ledger.store import Store
 from orchestra.schemas.calls import Claim, Quote
-from orchestra.text.excerpts import Piece, highlighted
+from orchestra.schemas.documents import file_of
+from orchestra.text.excerpts import AROUND_CHARS, Piece, highlighted
 
 BATCHES_KEPT = 2
 
@@ -19,6 +20,7 @@ _reading = threading.Lock()
 
 @dataclass(frozen=True)
 class Passage:
+    source: str
     file: str
     headings: str
     date: str
@@ -35,7 +37,7 @@ def _record_texts(store: Store, batch_id: str) -> Mapping[str, str]:
     return {record.id: record.text for record in read_scenario(store, batch_id).knowledge}
 
 
-def passages(claims: Iterable[Claim], texts: Mapping[str, str]) -> list[Passage]:
+def passages(claims: Iterable[Claim], texts: Mapping[str, str], around: int = AROUND_CHARS) -> list[Passage]:
     """One for each record quoted."""
     by_source: dict[str, list[Quote]] = {}
     for claim in claims:
@@ -43,7 +45,8 @@ def passages(claims: Iterable[Claim], texts: Mapping[str, str]) -> list[Passage]
             by_source.setdefault(quote.source, []).append(quote)
     found = []
     for source, quotes in by_source.items():
-        file, _, headings = (quotes[0].location or source).partition(" > ")
-        pieces = highlighted(texts.get(source, ""), [quote.text for quote in quotes])
-        found.append(Passage(file, headings.replace(" > ", " › "), quotes[0].date, pieces))
+        file = file_of(quotes[0].location)
+        headings = quotes[0].location.removeprefix(file).removeprefix(" > ").removeprefix(", ")
+        pieces = highlighted(texts.get(source, ""), [quote.text for quote in quotes], around)
+        found.append(Passage(source, file or source, headings.replace(" > ", " › "), quotes[0].date, pieces))
     return found

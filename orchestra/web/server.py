@@ -10,20 +10,18 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from celery import Celery
-from flower.api.tasks import GetQueueLengths
 from flower.app import Flower
 from flower.inspector import Inspector
 from flower.options import options
 from flower.urls import settings as flower_settings
-from flower.views.broker import BrokerView
-from tornado import template, web
+from tornado import web
 from tornado.httpserver import HTTPServer
 from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
 
 from orchestra.cluster.ledger.address import without_secrets
 from orchestra.cluster.transport.canvas import check_broker_access
-from orchestra.errors import ClusterError, InputError
+from orchestra.errors import InputError
 from orchestra.local.launch import ProcessSettings
 from orchestra.local.offer import Offer
 from orchestra.logs import announcements
@@ -33,37 +31,13 @@ from orchestra.web.api.apart import Apart
 from orchestra.web.api.batches import MAX_STREAMS
 from orchestra.web.api.handler import TOKEN_VARIABLE
 from orchestra.web.events import BoundedEvents
+from orchestra.web.flower_tabs import BrokerPage, QueuesApi, Templates
 from orchestra.web.guard import Guard, Refuse, SameOriginOnly
 from orchestra.web.metrics import MetricsPage
 from orchestra.web.reader import Reader
 
 HERE = Path(__file__).parent
 MAX_BODY_BYTES = 1_048_576  # the longest answer, note and fields that a reviewer may save fit in it
-FLOWER_TABS = '<ul class="app-nav navbar-nav">'
-
-
-class QueueLengths:
-    """Stands in for Flower's own Redis client, which would read the URL in another way."""
-
-    application: Any
-
-    def get_broker(self) -> QueueLengths:
-        return self
-
-    async def queues(self, names: list[str]) -> list[dict[str, Any]]:
-        try:
-            lengths = await self.application.reader.run(lambda store: [store.redis.llen(name) for name in names])
-        except ClusterError as error:
-            raise web.HTTPError(503, "%s", error) from None
-        return [{"name": name, "messages": length} for name, length in zip(names, lengths, strict=True)]
-
-
-class BrokerPage(QueueLengths, BrokerView):  # type: ignore[misc]
-    pass
-
-
-class QueuesApi(QueueLengths, GetQueueLengths):  # type: ignore[misc]
-    pass
 
 
 ROUTES = [
@@ -81,19 +55,6 @@ ROUTES = [
     (r"/metrics", MetricsPage),
     (r"/assets/(.*)", web.StaticFileHandler, {"path": str(HERE / "static")}),
 ]
-
-
-class Templates(template.Loader):
-    """Our templates beside Flower's, with our styles and tabs put into its pages."""
-
-    def _create_template(self, name: str) -> template.Template:
-        ours = HERE / "templates" / name
-        source = (ours if ours.exists() else Path(self.root, name)).read_text("utf-8")
-        if name == "base.html":
-            source = source.replace("</head>", '<link rel="stylesheet" href="/assets/dashboard.css"></head>')
-        elif name == "navbar.html":
-            source = source.replace(FLOWER_TABS, FLOWER_TABS + '{% include "tabs.html" %}')
-        return template.Template(source, name=name, loader=self)
 
 
 class DiscreetInspector(Inspector):  # type: ignore[misc]

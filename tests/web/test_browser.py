@@ -11,6 +11,11 @@ MARKUP = '<img id="injected" src=x onerror="alert(1)">'
 HOSTILE = f"{MARKUP} How many crates does the Arden depot store? And how many does the Holm depot store?"
 
 
+def click_here(page):
+    page.mouse.down()
+    page.mouse.up()
+
+
 def test_a_live_batch_with_a_failing_provider_and_changing_workers(cluster, sim):
     cluster.use_providers(sim.config("a", rpm=3000), sim.config("b", rpm=3000))
     sim.set("a", error="down", retry_after_s=600)
@@ -52,13 +57,18 @@ def test_a_live_batch_with_a_failing_provider_and_changing_workers(cluster, sim)
         look("providers")
 
         page.get_by_role("link", name="Batches").click()
-        page.get_by_role("button", name="Pause").click()
+        page.get_by_role("link", name=batch.id).click()
+        page.get_by_role("button", name="Pause").hover()
+        click_here(page)
         expect(page.locator(".o-badge.o-paused")).to_be_visible()
+        click_here(page)  # the second half of a double click lands on Resume
+        expect(page.get_by_role("button", name="Resume")).to_be_enabled()
+        assert batch.status()["state"] == "paused"
         look("batch")
         page.get_by_role("link", name=HOSTILE).click()
         expect(page.locator("#plan .o-node").first).to_contain_text(MARKUP)
         expect(page.locator("#plan .o-node").last).to_be_in_viewport()
-        expect(page.locator("#sources")).to_contain_text("“The Arden depot stores 300 crates.”")
+        expect(page.locator("#sources mark").first).to_have_text("The Arden depot stores 300 crates.")
         expect(page.locator("#calls")).to_contain_text("openai/sim-b")
         look("row")
 
@@ -77,7 +87,7 @@ def test_a_live_batch_with_a_failing_provider_and_changing_workers(cluster, sim)
         expect(page.locator(".o-badge.o-running")).to_be_visible()
         page.once("dialog", lambda dialog: dialog.accept())
         page.get_by_role("button", name="Cancel").click()
-        expect(page.locator(".o-badge.o-finished")).to_be_visible()
+        expect(page.locator("[data-state=finished]")).to_have_text("cancelled")
         status = batch.status()
         assert status["rows"]["cancelled"] > 0
 
@@ -88,11 +98,17 @@ def test_a_live_batch_with_a_failing_provider_and_changing_workers(cluster, sim)
         assert replies in [value for (name, *labels), value in totals.items() if "+Inf" in labels]
         assert Dashboard(cluster).metrics() == dashboard.metrics()
 
+        unserved = cluster.submit(questions(2000, start=2000), depots())
+        page.goto(f"/batches/{unserved.id}")
         kill(first)
         kill(cluster.server)
         expect(page.locator("#stale")).to_contain_text("Redis at")
+        page.get_by_role("button", name="Pause").click()
+        expect(page.locator("#refused")).to_contain_text("Not paused")
         look("down")
         assert dashboard.metrics() == {("orchestra_redis_up",): 0}
         cluster.start_redis()
         expect(page.locator("#stale")).to_be_hidden()
+        assert all("503" in error for error in page.errors)
+        page.errors.clear()
     assert "Traceback" not in dashboard.process.log.read_text()

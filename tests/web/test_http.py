@@ -121,6 +121,9 @@ def test_rows_are_paged_and_filtered(shared, unlocked):
     assert numbers("") == list(range(1, 26))
     assert numbers("from=4499") == [4499, 4500]
     assert numbers("status=failed") + numbers("status=failed&from=3751") == [index + 1 for index in failed]
+    assert (
+        "?from=601&amp;status=failed#previous" in unlocked.http.get(f"/batches/{batch.id}?status=failed&from=4351").text
+    )
     assert numbers("from=9999") == numbers("status=answered") == []
     for ending, status in {
         "/rows/1": 200,

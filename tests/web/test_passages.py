@@ -26,3 +26,5 @@ def test_a_record_is_shown_once_with_its_file_headings_and_page():
     (passage,) = passages([Claim(text="?", quotes=[quote]) for quote in quotes], {"r": "One. Two."})
     assert (passage.file, passage.headings) == ("a.pdf", "Keys › Rotation, page 3")
     assert [text for text, quoted in passage.pieces if quoted] == ["One.", "Two."]
+    (paged,) = passages([Claim(text="?", quotes=[Quote(source="r", text="One.", location="a, b.pdf, page 3")])], {})
+    assert (paged.file, paged.headings) == ("a, b.pdf", "page 3")

@@ -37,8 +37,6 @@ def shared(tmp_path_factory):
 @pytest.fixture(scope="module")
 def window(shared):
     with browser_page(base_url=shared.dashboard.url) as page:
-        page.errors = []
-        page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
         page.on("dialog", lambda dialog: dialog.accept())
         yield page
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 
 from orchestra.cluster.client.review import unpack_decision
 from orchestra.cluster.client.status import STATUSES
@@ -21,6 +21,7 @@ BARS = 60
 LIVE_SPAN_MS = 600_000
 STATUSES_AT_ONCE = 2000
 OPENING_CHARS = 300
+FOR_REVIEW = "for_review"  # rows that are marked for review and have no verdict
 
 
 @dataclass(frozen=True)
@@ -63,20 +64,28 @@ def throughput(store: Store, batch: BatchView, now: float) -> Throughput:
     return Throughput(bar_ms // 1000, [count * 1000 / bar_ms for count in asked])
 
 
-def find_rows(store: Store, batch: BatchView, first: int, count: int, status: str = "") -> list[int]:
-    """Up to `count` indexes from `first` on, of rows with this status if one is given."""
-    total = batch.count("total")
+def find_rows(store: Store, batch: BatchView, among: range, count: int, status: str = "") -> list[int]:
+    """The first `count` of these indexes, of rows with this status, or FOR_REVIEW, if one is given."""
     if not status:
-        return list(range(first, min(first + count, total)))
-    chunks = (range(at, min(at + STATUSES_AT_ONCE, total)) for at in range(first, total, STATUSES_AT_ONCE))
+        return list(among[:count])
+    chunks = (list(among[at : at + STATUSES_AT_ONCE]) for at in range(0, len(among), STATUSES_AT_ONCE))
+    if status == FOR_REVIEW:
+        matching = (index for chunk in chunks for index in _for_review(store, batch.id, chunk))
+        return list(islice(matching, min(count, sum(batch.count(f"doubts:{each}") for each in STATUSES))))
     wanted, statuses = status.encode(), key("batch", batch.id, "statuses")
     matching = (
         index
         for chunk in chunks
-        for index, found in zip(chunk, store.redis.hmget(statuses, list(chunk)), strict=True)
+        for index, found in zip(chunk, store.redis.hmget(statuses, chunk), strict=True)
         if found == wanted
     )
     return list(islice(matching, min(count, batch.count(f"rows:{status}"))))
+
+
+def _for_review(store: Store, batch_id: str, indexes: list[int]) -> list[int]:
+    marked = list(compress(indexes, store.redis.smismember(key("batch", batch_id, "doubts"), indexes)))
+    judged = {index for index, decision in read_decisions(store, batch_id, marked).items() if decision.verdict}
+    return [index for index in marked if index not in judged]
 
 
 def read_entries(store: Store, batch_id: str, indexes: list[int]) -> list[Entry]:

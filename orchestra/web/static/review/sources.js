@@ -1,9 +1,12 @@
 // The passages that an answer quotes, with each quote highlighted.
 import { byId, counted, element, words } from "./dom.js";
 
+const trail = (headings) =>
+  element("span", {}, ...headings.split(" › ").flatMap((part) => [" › ", element("bdi", {}, part)]).slice(1));
+
 function passage({ file, headings, date, pieces }) {
   return element("figure", { className: "r-source" },
-    element("figcaption", {}, words("strong", "", file), date && element("time", {}, date), headings && words("span", "", headings)),
+    element("figcaption", {}, words("strong", "", file), date && element("time", {}, date), headings && trail(headings)),
     words("blockquote", "", ...pieces.map(([text, isQuoted]) => (isQuoted ? element("mark", {}, text) : text))));
 }
 
