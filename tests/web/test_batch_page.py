@@ -25,7 +25,7 @@ def doubt_the_unlucky(prompt):
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     with closing(Cluster(tmp_path_factory.mktemp("batch"))) as cluster, ProviderSim() as sim:
-        sim.set("a", reply=doubt_the_unlucky, error="content_filter", only_if="forbidden")
+        sim.set("a", reply=doubt_the_unlucky, error="too_long", only_if="forbidden")
         cluster.use_providers(sim.config("a"), sim.config("b"))
         cluster.add_controller()
         cluster.add_worker()
