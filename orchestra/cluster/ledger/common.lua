@@ -26,6 +26,7 @@
 --   batch:B:changes          zset  decided index -> its number among the batch's "changes"; those up to "exported" are
 --   batch:B:workbook         string  the file that a `fill` batch's questions came from
 --   question:B:I             hash  epoch, progress, "FIELD:STEP" for each step, and the call log ("journalled" counts it)
+--   once:K                   string  by digest of an idempotency key: the digest of its request, and its batch
 --   scenario:H               string  a scenario by content hash
 --   indexes                  set   search indexes, each named by a hash of its records, embedder and format
 --   index:X                  string  an index; index:X:scenarios (set) use it, and index:X:build (hash) leases its build

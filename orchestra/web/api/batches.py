@@ -7,9 +7,8 @@ import re
 from collections.abc import Callable
 
 from orchestra.cluster.client.batch import Batch
-from orchestra.cluster.client.status import batch_status
+from orchestra.cluster.client.status import batch_status, read_view
 from orchestra.cluster.ledger.store import Store, key
-from orchestra.cluster.ledger.view import ClusterView
 from orchestra.errors import ClusterError, InputError
 from orchestra.web.api import jobs, replies
 from orchestra.web.api.handler import MAX_ORDER_BYTES, Handler
@@ -55,7 +54,7 @@ async def list_batches(call: Handler) -> replies.Batches:
         places = [(int(when), batch.decode()) for batch, when in found]
         places = [place for place in places if not at or place < (int(at), name)]
         page = places[: call.query.limit]
-        view = ClusterView.read(store, [batch for _, batch in page])
+        view = read_view(store, [batch for _, batch in page])
         shown = [view.batches[batch] for _, batch in page if batch in view.batches]
         return replies.Batches(
             batches=[replies.Status(**batch_status(view, batch)) for batch in shown],

@@ -68,6 +68,7 @@ class Handler(web.RequestHandler):
         self._routes = routes
         self._refusal: Problem | None = None
         self._bytes = 0
+        self._is_received = False
         self._cleanup = ExitStack()
         self._serving: asyncio.Future[BaseModel | None] | None = None
 
@@ -145,6 +146,7 @@ class Handler(web.RequestHandler):
     async def get(self, *parts: str) -> None:
         if self._finished:
             return
+        self._is_received = True
         try:
             if self._refusal:
                 raise self._refusal
@@ -210,6 +212,8 @@ class Handler(web.RequestHandler):
     def _fail(self, problem: Problem) -> None:
         self.clear()
         self.set_status(problem.status)
+        if not self._is_received:
+            self.set_header("Connection", "close")  # Tornado will close it, so the client must not use it again
         if problem.status == 401:
             self.set_header("WWW-Authenticate", "Bearer")
         elif problem.status == 405:
