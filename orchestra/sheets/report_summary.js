@@ -23,6 +23,12 @@ function showChart() {
     if (!size) continue;
     const bar = make("span", `bar ${status}`);
     bar.style.width = `${(100 * size) / rows.length}%`;
+    const marked = count((row) => row.status === status && row.marked);
+    if (marked && ["answered", "not_found"].includes(status)) {
+      const share = Object.assign(make("span", "review"), { title: `${number(marked)} for review` });
+      share.style.width = `${(100 * marked) / size}%`;
+      bar.append(share);
+    }
     const button = make("button", "", make("span", "", name), bar, make("span", "", number(size)));
     button.value = status;
     button.onclick = () => go({ status: view.status === status ? "" : status, page: 1 });

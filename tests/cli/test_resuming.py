@@ -70,7 +70,8 @@ def test_a_batch_is_its_commands_own_under_one_cap_until_it_is_delivered(paid_cl
     batch = only_batch(cluster)
     assert batch.wait(60)["rows"]["over_budget"]
     assert cluster.redis.ttl(key("batch", batch.id)) == -1
-    cluster.run("results", batch.id, "-o", "copy.csv", expect=1)
+    cluster.run("results", batch.id, "-o", "copy.csv", "--report", "copy.html", expect=1)
+    assert "Stopped at the cost cap." in (cluster.folder / "copy.html").read_text("utf-8")
     assert cluster.redis.ttl(key("batch", batch.id)) > 0
     made = len(sim.calls)
 

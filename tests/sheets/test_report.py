@@ -70,6 +70,7 @@ def test_totals_and_chart(page, show):
     assert page.locator("#chart button").all_text_contents() == ["Answered2", "Failed1"]
     answered, failed = (bar.bounding_box()["width"] for bar in page.locator(".bar").all())
     assert answered == pytest.approx(2 * failed, abs=1)
+    assert page.get_by_title("1 for review").bounding_box()["width"] == pytest.approx(failed, abs=1)
 
 
 def test_an_unpriced_batch_is_not_free(page, show):
