@@ -100,6 +100,7 @@ services:
     environment:
       <<: *environment
       ORCHESTRA_FLOWER_LOGIN: ${ORCHESTRA_FLOWER_LOGIN:?set it in .env, as user:password}
+      ORCHESTRA_API_TOKEN: ${ORCHESTRA_API_TOKEN:-}
     ports: ["127.0.0.1:5555:5555"]
     healthcheck:
       <<: *checks

@@ -34,6 +34,7 @@ from orchestra.providers.room import CEILING, timeout_for
 
 START_S = 60
 STOP_S = 20  # for Redis to save its data, and for a worker to save its last replies
+FLOWER_STOP_S = 2  # to remove the uploads and exports that it holds
 SAVE_EVERY_S = 2
 _LOCK = STATE / "lock"
 _ADDRESS = STATE / "running.json"
@@ -111,7 +112,10 @@ class LocalStack:
     def __exit__(self, *_: object) -> None:
         try:
             for child in (*self._workers, *self._others):
-                child.kill()
+                if child.name == "flower":
+                    child.stop(FLOWER_STOP_S)
+                else:
+                    child.kill()
             if self._redis:
                 try:
                     if self._redis.is_running:

@@ -8,11 +8,12 @@ from tests.support.waiting import wait_for
 
 
 class Dashboard:
-    def __init__(self, site, *options, env=None, auth=None):
+    def __init__(self, site, *options, env=None, auth=None, command="flower"):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.process = site.start("flower", "--port", self.port, *options, env=env)
-        wait_for(lambda: "is ready" in self.process.log.read_text() or self.process.poll() is not None, "Flower")
+        self.process = site.start(command, "--port", self.port, *options, env=env)
+        log = self.process.log if command == "flower" else site.folder / ".orchestra/logs/flower.log"
+        wait_for(lambda: (log.exists() and "is ready" in log.read_text()) or self.process.poll() is not None, "Flower")
         assert self.process.poll() is None, self.process.log.read_text()
         self.http = httpx2.Client(base_url=self.url, auth=auth, trust_env=False, timeout=60)
 

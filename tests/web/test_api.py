@@ -204,6 +204,14 @@ def test_a_dry_run_calls_no_model(api, shared, models):
     assert [batch["id"] for batch in shared.client.status()["batches"]] == batches
 
 
+def test_a_forms_layout_can_be_edited_and_sent_back(api):
+    form = WORKBOOK.name, WORKBOOK.read_bytes()
+    found = api("POST", "/dry-runs", **upload(*form, fill=True))
+    assert found["notes"] == []  # though its sheet Security has the name of a folder
+    edited = api("POST", "/dry-runs", **upload(*form, fill=True, layout={"tables": found["layout"]["tables"][:1]}))
+    assert 0 < edited["questions"] < found["questions"]
+
+
 @pytest.mark.parametrize(
     ("change", "field"),
     [
@@ -234,6 +242,7 @@ def test_other_bad_requests_get_json_too(api, shared, finished):
     assert error["field"] == "file"
     assert error["cause"].count("broken.xlsx") == 1
     assert str(shared.folder) not in error["cause"]
+    assert "rot13" in api("POST", "/dry-runs", 422, **upload("asked.csv", b"Why?", encoding="rot13"))["cause"]
     for method, path, status in (("GET", "/nowhere", 404), ("PUT", "/batches", 405)):
         reply = api.http.request(method, path)
         assert (reply.status_code, set(reply.json()["error"])) == (status, {"field", "cause"})
@@ -283,8 +292,10 @@ def test_every_route_is_described_and_needs_the_token_and_not_the_login(api, das
         assert dashboard.http.get(page, auth=None, headers=BEARER).status_code == 401
 
 
-def test_with_no_token_the_api_is_off_and_the_page_still_starts_batches(shared):
-    dashboard = Dashboard(shared, "--scenario", "depots=depots.json")
+def test_up_with_no_token_has_the_api_off_lets_the_page_start_batches_and_leaves_no_file(site):
+    depots().to_file(site.folder / "depots.json")
+    (temporary := site.folder / "temporary").mkdir()
+    dashboard = Dashboard(site, "--scenario", "depots=depots.json", env={"TMPDIR": str(temporary)}, command="up")
     for headers in ({}, {"Authorization": "Bearer"}, BEARER):
         reply = dashboard.http.get("/api/v1/batches", headers=headers)
         assert (reply.status_code, "the API is off" in reply.json()["error"]["cause"]) == (404, True)
@@ -293,8 +304,12 @@ def test_with_no_token_the_api_is_off_and_the_page_still_starts_batches(shared):
     dashboard.http.cookies["_xsrf"] = "abcd"
     headers = {"X-XSRFToken": "abcd"}
     assert dashboard.http.post("/page-api/batches", headers=headers | {"Origin": "null"}, **order).status_code == 403
+    wait_for(lambda: dashboard.http.post("/page-api/dry-runs", headers=headers, **order).is_success, "a worker")
     started = dashboard.http.post("/page-api/batches", headers=headers, **order)
     assert (started.status_code, started.json()["questions_file"]) == (201, "asked.txt")
+    dashboard.process.terminate()
+    dashboard.process.wait(60)
+    assert list(temporary.iterdir()) == []
 
 
 @pytest.mark.parametrize("pairs", [["handbook"], ["a/b=none"], ["a=none", "a=none"], ["a=no-such-folder"]])

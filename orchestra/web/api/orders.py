@@ -106,7 +106,8 @@ class Ordered:
                 **{name: getattr(options, name) for name in Settings.model_fields} | {"max_cost": None},
                 questions_file=self.file.name if self.file else None,
             )
-        self.notes += map(in_api_terms, dict.fromkeys([*questions.notes, *submission.questions.notes]))
+        on_scopes = [] if self.form else submission.questions.notes  # a form takes no scope
+        self.notes += map(in_api_terms, dict.fromkeys([*questions.notes, *on_scopes]))
         self._prepare(store, submission, max_cost)
         return submission
 
