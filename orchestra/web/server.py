@@ -25,7 +25,7 @@ from orchestra.errors import InputError
 from orchestra.local.launch import ProcessSettings
 from orchestra.local.offer import Offer
 from orchestra.logs import announcements
-from orchestra.web import pages, review
+from orchestra.web import new_batch, pages, review
 from orchestra.web.api import routes as api
 from orchestra.web.api.apart import Apart
 from orchestra.web.api.batches import MAX_STREAMS
@@ -44,6 +44,7 @@ ROUTES = [
     *api.HANDLERS,
     (r"/", web.RedirectHandler, {"url": "/batches", "permanent": False}),
     (r"/batches", pages.BatchesPage),
+    *new_batch.ROUTES,
     (r"/batches/(\w+)", pages.BatchPage),
     (r"/batches/(\w+)/rows/([0-9]{1,9})", pages.RowPage),
     (r"/batches/(\w+)/(pause|resume|cancel)", pages.SteerBatch),

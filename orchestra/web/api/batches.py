@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Callable
+from typing import Any
 
 from orchestra.cluster.client.batch import Batch
 from orchestra.cluster.client.status import batch_status, read_view
@@ -94,15 +95,20 @@ async def delete_batch(call: Handler, batch_id: str) -> None:
     await call.read(lambda store: Batch(store, batch_id).delete())
 
 
+async def retry_under_ceiling(dashboard: Any, batch_id: str, asked: float | None) -> int:
+    status = await dashboard.reader.run(lambda store: Batch(store, batch_id).status())
+    if status["state"] == "cancelling":
+        raise Problem(409, None, "the batch is still being cancelled; retry it when that has ended")
+    cap = under_ceiling(asked, dashboard.offer)
+    if asked is None and cap is not None and status["max_cost_usd"] is not None:
+        cap = min(cap, status["max_cost_usd"])
+    count: int = await dashboard.apart.run(jobs.retry, batch_id, cap)
+    return count
+
+
 async def retry_batch(call: Handler, batch_id: str) -> replies.Retried:
     """Rerun the rows that are neither `answered` nor `not_found` nor decided. The cap stays under the ceiling."""
-    status, asked = await get_batch(call, batch_id), call.body.max_cost
-    if status.state == "cancelling":
-        raise Problem(409, None, "the batch is still being cancelled; retry it when that has ended")
-    cap = under_ceiling(asked, call.application.offer)
-    if asked is None and cap is not None and status.max_cost_usd is not None:
-        cap = min(cap, status.max_cost_usd)
-    count = await call.apart(jobs.retry, batch_id, cap)
+    count = await retry_under_ceiling(call.application, batch_id, call.body.max_cost)
     return replies.Retried(**dict(await get_batch(call, batch_id)), retried=count)
 
 

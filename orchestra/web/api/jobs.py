@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from orchestra.cluster.ledger.spec import NANO
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.errors import InputError
 from orchestra.forms.describing import describe
+from orchestra.forms.layout import FormLayout
 from orchestra.local.launch import ProcessSettings
 from orchestra.plugins.loading import Plugins
 from orchestra.web.api import replies
@@ -106,7 +108,18 @@ def _layout(ordered: Ordered, submission: Submission) -> replies.FoundLayout:
         found.lines = [in_api_terms(line) for line in describe(form, ordered.options.overwrite)]
         found.doubts = [replies.Doubt(text=in_api_terms(doubt.text), stops=doubt.stops) for doubt in form.doubts]
         found.tables = form.tables
+        found.sheets = _sheets(form, ordered.options.overwrite)
     return found
+
+
+def _sheets(form: FormLayout, overwrite: bool) -> list[replies.FoundSheet]:
+    counts: Counter[str] = Counter()
+    for question in form.questions:
+        counts[question.sheet] += bool(question.open_cells(overwrite))
+    reasons = {skip.sheet: in_api_terms(skip.reason) for skip in form.skipped if skip.sheet not in counts}
+    return [
+        replies.FoundSheet(name=name, questions=counts[name], skipped=reasons.get(name)) for name in (*counts, *reasons)
+    ]
 
 
 def write_file(store: Store, batch_id: str, out: Path, filled: bool, approved_only: bool) -> None:

@@ -78,6 +78,12 @@ class Doubt(BaseModel):
     stops: bool = Field(description="An answer could land in the wrong cell, so the batch would be refused.")
 
 
+class FoundSheet(BaseModel):
+    name: str
+    questions: int = Field(description="How many would be answered.")
+    skipped: str | None = Field(description="Why it is left alone, if it is.")
+
+
 class FoundLayout(BaseModel):
     columns: list[str]
     question_column: str
@@ -85,6 +91,7 @@ class FoundLayout(BaseModel):
     preview: list[Preview]
     lines: list[str] = Field(default=[], description="With `fill`: the layout in words.")
     doubts: list[Doubt] = []
+    sheets: list[FoundSheet] = Field(default=[], description="With `fill`: every sheet, those to fill first.")
     tables: list[Table] = Field(default=[], description="With `fill`: to edit, and send back as `layout.tables`.")
 
 

@@ -59,6 +59,7 @@ byId("review").addEventListener("click", ({ target }) => {
 });
 byId("search").addEventListener("input", ({ target }) => narrow({ search: target.value }));
 
+if (location.hash === "#download") offerDownloads();
 start().catch((error) => {
   byId("nothing").hidden = true;
   showProblem("The batch cannot be opened:", error.message);
