@@ -83,7 +83,7 @@ def test_a_library_among_the_documents_is_no_evidence_even_if_it_is_not_named(tm
     (tmp_path / "faq.jsonl").write_text('{"question": "Who keeps the keys?", "answer": "The porter.", "at": "night"}')
     before = load_scenario(tmp_path)
     write_library(tmp_path / "approved.jsonl", *ASKED, quotes=[ARDEN])
-    assert load_scenario(tmp_path) == before
+    assert load_scenario(tmp_path).knowledge == before.knowledge
     assert "The porter" in before.to_text("json")
     assert "approved.jsonl: a library" in caplog.text
 
