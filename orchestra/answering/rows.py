@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from orchestra.answering.grading import grade_answer
 from orchestra.answering.replies import NOT_FOUND
+from orchestra.schemas.endings import UNASKED_STATUSES
 from orchestra.schemas.plans import Plan
 from orchestra.schemas.questions import Question, as_asked
 from orchestra.schemas.results import Origin, Row, RowStatus, RunResult, SynthesisResult
@@ -29,7 +30,7 @@ def make_row(question: Question, run: RunResult, origin: Origin = "model") -> Ro
     result = run.synthesis
     costs = [call.cost_usd for call in run.calls if call.outcome != "cached"]
     correct = None
-    if question.expected and question.expected.strip():
+    if question.expected and question.expected.strip() and result.status not in UNASKED_STATUSES:
         if result.status == "not_found":
             correct = is_unanswerable(question)
         else:

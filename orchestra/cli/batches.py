@@ -32,6 +32,7 @@ from orchestra.cli.options import (
     providers_from,
     seconds,
 )
+from orchestra.cli.status import explained
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
@@ -136,7 +137,7 @@ def submit_batch(args: argparse.Namespace) -> int:
         batch = Batch(store, submission.submit(store))
         print(batch.id)
         if (bottleneck := batch.status()["bottleneck"]) and bottleneck["name"] in ("no_controller", "no_worker"):
-            say(f"waiting: {bottleneck['detail']}")
+            say(f"waiting: {explained(bottleneck)}")
     return 0
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from orchestra.forms.filling import Filled
 
 FLAGS_SAID = 10
+ENDINGS = {"cancelled": " was cancelled", "capped": " stopped at its cap", "failed": " failed"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class Delivery:
         if filled := export(store, status["id"], self.out, **options, approved_only=self.approved_only):
             _sum_up(filled)
         written = " and ".join(str(path) for path in (self.out, self.report) if path)
-        say(f"Batch {status['id']}: {tally(status)}.{f' Wrote {written}.' if written else ''}")
+        ending = ENDINGS.get(status.get("ending", ""), "")
+        say(f"Batch {status['id']}{ending}: {tally(status)}.{f' Wrote {written}.' if written else ''}")
         if status["state"] != "finished":
             say(f"The batch is {status['state']}: only {status['done']} of its {status['total']} rows are there.")
         return 0 if sum(status["rows"][good] for good in GOOD_STATUSES) == status["total"] else 1

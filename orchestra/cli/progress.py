@@ -9,13 +9,14 @@ from typing import Any
 from tqdm import tqdm
 
 from orchestra.cli.access import say
-from orchestra.cli.status import money, pace
+from orchestra.cli.status import explained, money, pace
 from orchestra.cluster.client.batch import Batch
 
 LOG_EVERY_S = 10
 STALLED_AFTER_S = 2
 STARTING_S = 20  # that a private cluster may take to come up unremarked
-STALLS = ("no_controller", "no_worker", "misconfigured", "cooldown", "redis_full", "unreadable", "indexing")
+COUNTING_STALLS = ("indexing", "no_reply")  # their figures keep changing
+STALLS = ("no_controller", "no_worker", "misconfigured", "cooldown", "redis_full", "unreadable", *COUNTING_STALLS)
 Status = dict[str, Any]
 
 
@@ -46,7 +47,7 @@ def follow(
             if name != stall:
                 stall, changed = name, now
             is_excused = starting and stall in ("no_controller", "no_worker") and now - started < STARTING_S
-            is_too_soon = stall == "indexing" and now - said_at < LOG_EVERY_S  # its figures keep changing
+            is_too_soon = stall in COUNTING_STALLS and now - said_at < LOG_EVERY_S
             if stall and detail != said and now - changed > STALLED_AFTER_S and not (is_excused or is_too_soon):
                 said, said_at = detail, now
                 bar.clear()  # the next status draws it again
@@ -64,4 +65,4 @@ def _stall(status: Status) -> tuple[str, str]:
     bottleneck = status["bottleneck"]
     if status["state"] == "paused":  # if it stopped by itself, `watch` is about to say why
         return ("", "") if bottleneck else ("paused", f"the batch is paused: `orchestra resume {status['id']}`")
-    return (bottleneck["name"], bottleneck["detail"]) if bottleneck and bottleneck["name"] in STALLS else ("", "")
+    return (bottleneck["name"], explained(bottleneck)) if bottleneck and bottleneck["name"] in STALLS else ("", "")

@@ -11,7 +11,9 @@ from datetime import timedelta
 from typing import Any
 
 from orchestra.analysis.score import yields
-from orchestra.cli.access import Commands, add_command, open_cluster
+from orchestra.cli.access import Commands, add_command, open_cluster, printable
+from orchestra.text.money import dollars
+from orchestra.text.rates import rate
 
 WATCH_EVERY_S = 1
 CLEAR_SCREEN = "\x1b[H\x1b[J"
@@ -43,20 +45,32 @@ def show_status(args: argparse.Namespace) -> int:
 def money(batch: dict[str, Any]) -> str:
     if batch["cost_usd"] is None:
         return "cost unknown (no price)"
-    cap = "" if batch["max_cost_usd"] is None else f" of ${batch['max_cost_usd']:g}"
-    return f"${batch['cost_usd']:.4f}{cap}"
+    cap = "" if batch["max_cost_usd"] is None else f" of {dollars(batch['max_cost_usd'])}"
+    return f"{dollars(batch['cost_usd'])}{cap}"
 
 
 def pace(batch: dict[str, Any]) -> str:
     left = "?" if batch["seconds_left"] is None else timedelta(seconds=batch["seconds_left"])
-    return f"{batch['rows_per_s']:.1f} rows/s, {left} left"
+    return f"{rate(batch['rows_per_s'])} rows/s, {left} left"
+
+
+def explained(bottleneck: dict[str, str]) -> str:
+    return f"{bottleneck['detail']}. {bottleneck['remedy']}"
+
+
+def standing(batch: dict[str, Any]) -> str:
+    """Its state, or how it ended if that was not well."""
+    ending = batch.get("ending", "complete")
+    return "indexing" if "indexing" in batch else batch["state"] if ending == "complete" else ending
 
 
 def tally(batch: dict[str, Any]) -> str:
     rows = ", ".join(f"{count} {status}" for status, count in batch["rows"].items() if count) or "no rows yet"
     cached = f" and {batch['cached_calls']} from the cache" if batch["cached_calls"] else ""
     graded = f"; {_graded(batch['grade'])}" if "grade" in batch else ""
-    return f"{rows}; {batch['calls']} calls{cached}; {money(batch)}{graded}"
+    doubts = f"; {batch['for_review']} for review" if batch["for_review"] else ""
+    mock = "; mock answers, not a model's" if batch["mock"] else ""
+    return f"{rows}{doubts}; {batch['calls']} calls{cached}; {money(batch)}{graded}{mock}"
 
 
 def reviewed(decisions: dict[str, int]) -> str:
@@ -69,24 +83,27 @@ def _graded(grade: dict[str, Any]) -> str:
 
 def _batch_lines(batch: dict[str, Any]) -> Iterator[str]:
     speed = f", {pace(batch)}" if batch["state"] == "running" else ""
-    state = "indexing" if "indexing" in batch else batch["state"]
-    yield f"{batch['id']}  {batch['scenario']}  {state}  {batch['done']}/{batch['total']} rows{speed}"
+    yield f"{batch['id']}  {batch['scenario']}  {standing(batch)}  {batch['done']}/{batch['total']} rows{speed}"
+    models = ", ".join(dict.fromkeys(batch["models"].values()))
+    yield printable(f"  {batch['questions_file'] or 'questions'} on {models}, submitted {batch['submitted_at']}")
     yield f"  {tally(batch)}"
     if "decisions" in batch:
         yield f"  decisions: {reviewed(batch['decisions'])}"
     if batch["bottleneck"]:
-        yield f"  held back by: {batch['bottleneck']['detail']}"
+        yield f"  held back by: {explained(batch['bottleneck'])}"
 
 
 def _provider_lines(provider: dict[str, Any]) -> Iterator[str]:
     limit = provider["learned_rpm"] or provider["rpm"]
-    rate = f"{provider['calls_per_minute']}{f' of {limit:g}' if limit else ''} calls/min"
+    calls = f"{provider['calls_per_minute']}{f' of {limit:g}' if limit else ''} calls/min"
     yield (
         f"{provider['name']} ({provider['model']})  {provider['state'].replace('_', ' ')}  "
-        f"{provider['in_flight']} in flight, {rate}, {provider['errors']} errors"
+        f"{provider['in_flight']} in flight, {calls}, {provider['errors']} errors"
     )
     if provider["reason"]:
         yield f"  {provider['reason']}; next probe from {provider['until']}"
+    if provider["remedy"]:
+        yield f"  {provider['remedy']}"
 
 
 def _cluster_lines(status: dict[str, Any]) -> Iterator[str]:

@@ -217,4 +217,4 @@ def test_grading_a_row_that_was_not_found(expected, correct):
 def test_a_question_that_was_never_planned_has_a_row():
     result = unanswered(lone_question(SIMPLE), "cancelled", "the batch was cancelled")
     row = make_row(Question(id="1", question=SIMPLE, expected="250"), RunResult.from_json(result.to_json()))
-    assert (row.status, row.answer, row.calls, row.cost_usd, row.correct) == ("cancelled", "", 0, 0, False)
+    assert (row.status, row.answer, row.calls, row.cost_usd, row.correct) == ("cancelled", "", 0, 0, None)

@@ -172,7 +172,8 @@ class GatedCaller(Caller):
             if verdict.kind == "cached":
                 return _reply_to(request, verdict.value)
             if verdict.kind == "over_cap" and not retry_later:
-                refusal = failed_response(request, wanted[0].name, "the batch's cap does not cover this call")
+                refusal = failed_response(request, wanted[0].name, "")
+                refusal.content = "not asked: the batch's cap does not cover this call"
                 marks(refusal).over_budget = True
                 return refusal
             if verdict.kind == "booked":

@@ -80,6 +80,7 @@ local function go(candidate, health)
     turn = args.turn, call = args.call, digest = candidate.digest, started = now, probe = health.state and true or nil}
   redis.call('HSET', key('holds'), ref, cjson.encode(hold))
   if candidate.is_first_scout then redis.call('HSET', provider, 'scouted_at', now) end
+  if redis.call('EXISTS', provider .. ':flying') == 0 then redis.call('HSET', provider, 'quiet_since', now) end
   redis.call('SADD', provider .. ':flying', ref)
   redis.call('HINCRBY', provider, 'accepted', 1)
   if hold.probe then redis.call('HSET', provider, 'probe', ref) end

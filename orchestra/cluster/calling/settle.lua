@@ -2,8 +2,8 @@
 -- args: ref, step, call, result, cost (absent: the hold stands), tokens_in, tokens_out, latency_ms, event, and
 --   result "usable", "unusable" or "starved" (to be asked again with more room): sample, history_bytes, stated and
 --     counted (each by limit), room_taught, fits; digest and cache_ms to cache it; empty (why, if it leaves its step with no text)
---   result "rejected" (a fault of this request), "rate_limited", "outage" or "broken": reason, retry_after_ms, billed,
---     says_down
+--   result "rejected" (a fault of this request), "rate_limited", "outage" or "broken": reason, advice, retry_after_ms,
+--     billed, says_down
 -- ARGV[2]: the reply, or the failure as a reply.
 -- Returns {whether this step is done with the provider, the provider's samples}, or nil if the hold is gone.
 local PARKED_FOR = 30000
@@ -60,6 +60,7 @@ local function cool(state, wait)
   end
   wait = wait or math.min(1000 * 2 ^ number(health.backoffs), LONGEST_BACKOFF)
   redis.call('HSET', provider, 'state', state, 'reason', args.reason, 'until', math.max(now + wait, number(health['until'])))
+  redis.call('HSET', provider, 'advice', args.advice)
   redis.call('HSETNX', provider, 'down_since', now)
 end
 
@@ -80,8 +81,9 @@ end
 
 local function note_responsive()
   redis.call('HSET', provider, 'answered_from', math.max(hold.started, number(health.answered_from)), 'failing', '')
+  redis.call('HSET', provider, 'quiet_since', now)
   if not hold.probe or number(health['until']) > now then return end
-  redis.call('HDEL', provider, 'state', 'reason', 'until', 'down_since', 'backoffs', 'parked_at', 'parked_for')
+  redis.call('HDEL', provider, 'state', 'reason', 'advice', 'until', 'down_since', 'backoffs', 'parked_at', 'parked_for')
   if health.limited_at then learn_limit() end
 end
 
@@ -207,7 +209,7 @@ else
     note_responsive()
   elseif args.result == 'broken' then
     cool('parked', PARKED_FOR)
-    redis.call('HSET', provider, 'parked_at', now, 'parked_for', args.reason)
+    redis.call('HSET', provider, 'parked_at', now, 'parked_for', args.reason .. '. ' .. args.advice)
   elseif args.result == 'rate_limited' then
     count('accepted', -1)
     redis.call('HSETNX', provider, 'limited_at', now)

@@ -153,14 +153,11 @@ class Batch:
 
 
 def _why_stuck(status: dict[str, Any]) -> str:
-    detail = status["bottleneck"]["detail"]
+    detail, remedy = status["bottleneck"]["detail"], status["bottleneck"]["remedy"]
     if status["state"] == "paused":
-        return (
-            f"batch {status['id']} has stopped, as {detail}. Then restart any workers that you run yourself, "
-            f"and go on with the same command or `orchestra resume {status['id']}`"
-        )
+        return f"batch {status['id']} has stopped, as {detail}. {remedy} The same command goes on too"
     return (
-        f"no provider can be used: {detail}. "
+        f"no provider can be used: {detail}. {remedy} "
         f"Batch {status['id']} keeps its {status['done']} finished rows, and goes on once that is mended"
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from shlex import quote
 
 from orchestra.cluster.ledger.faults import LacksModel
 from orchestra.cluster.ledger.spec import ProviderSpec, price_warnings
@@ -10,6 +11,10 @@ from orchestra.cluster.ledger.view import LIMIT_CLOCKS, BatchView, ClusterView, 
 
 PILE = 100  # shelved questions
 BACKLOG_MS = 100  # a provider whose start times are booked this far ahead is at its limit
+LIMITED_FOR_MS = 10_000  # and so is one that came back from a 429 this lately
+LONG_WAIT_MS = 45_000  # more than any cooldown that the provider did not ask for
+# A provider is silent if no call of its has ended for this many times the usual, and for at least this long.
+SILENT_AFTER_CALLS, SILENT_AFTER_MS, SILENT_AT_FIRST_MS = 4, 10_000, 30_000
 
 
 @dataclass(frozen=True)
@@ -18,39 +23,43 @@ class Bottleneck:
 
     name: str
     detail: str
-    remedy: str = ""  # a sentence
+    remedy: str  # whole sentences
 
 
 def find_bottleneck(view: ClusterView, batch: BatchView) -> Bottleneck | None:
     """None for a batch that is not waiting for anything."""
     if batch.unreadable and batch.state != "finished":
-        return _set_aside(str(batch.unreadable))
+        return _set_aside(batch, str(batch.unreadable))
     if batch.state == "paused" and (reason := batch.stored.get("stopped")):
-        return Bottleneck("misconfigured", f"the first replies were all empty: {reason}")
+        remedy = f"Then restart any workers that you run yourself, and go on with `orchestra resume {batch.id}`."
+        return Bottleneck("misconfigured", f"the first replies were all empty: {reason}", remedy)
     if batch.state in ("finished", "paused"):
         return None
     if not view.controllers:
-        return Bottleneck("no_controller", "no controller is running: start `orchestra controller`")
+        return Bottleneck("no_controller", "no controller is running", "Start `orchestra controller`.")
     if batch.state != "running":
         return None
     if view.is_full:
-        remedy = "run `orchestra cache clear`, delete finished batches, or raise its maxmemory"
-        return Bottleneck("redis_full", f"Redis is full: {remedy}")
+        remedy = "Run `orchestra cache clear`, delete finished batches, or raise its maxmemory."
+        return Bottleneck("redis_full", "Redis is full", remedy)
     if delay := find_delay(view, batch):
-        return _set_aside(delay.detail) if delay.kind == "unreadable" else _indexing(delay)
+        return _set_aside(batch, delay.detail) if delay.kind == "unreadable" else _indexing(delay)
     # Once questions pile up for certain providers, or nothing else is left, only those providers matter.
     todo, providers = batch.count("todo"), list(batch.spec.providers)
     if (lane := max(batch.lanes, key=lambda lane: lane.size, default=None)) and lane.size > min(todo, PILE):
         providers = batch.providers_of(lane)
     if not (up := [provider for provider in providers if view.is_up(provider)]):
         return _outage(view, providers)
+    if silent := [provider for provider in up if _is_silent(view, provider)]:
+        return _silence(view, silent)
     if _is_at_cap(view, batch):
+        detail = "the cap leaves room for few or no more calls"
         if warnings := price_warnings(batch.spec.providers):
-            return Bottleneck("cap", f"the cap leaves room for few or no calls, and {warnings[0]}")
-        return Bottleneck("cap", "the cap leaves room for few or no more calls: `orchestra retry --max-cost` raises it")
+            return Bottleneck("cap", f"{detail}, and {warnings[0]}", "Check the prices in the providers file.")
+        return Bottleneck("cap", detail, f"Raise it with `orchestra retry {batch.id} --max-cost USD`.")
     found = _slowest_part(view, up, has_more=bool(todo or any(lane.due for lane in batch.lanes)))
     if found and (troubles := view.troubles(providers)):
-        return Bottleneck(found.name, f"{found.detail}; also, {troubles}")
+        return Bottleneck(found.name, f"{found.detail}; also, {troubles}", f"{_mend(view, providers)} {found.remedy}")
     return found
 
 
@@ -72,16 +81,35 @@ def find_parked(view: ClusterView, batch: BatchView) -> dict[str, str]:
     }
 
 
-def _set_aside(reason: str) -> Bottleneck:
-    remedy = "a process of the release that stored it can take it up; or cancel or delete it"
+def _set_aside(batch: BatchView, reason: str) -> Bottleneck:
+    remedy = f"Run processes of the release that stored it, or `orchestra cancel {batch.id}`, or delete it."
     if reason.startswith(LacksModel.OPENING):
-        remedy = "it goes on once that host has the model's files or reaches the hub; or delete it"
-    return Bottleneck("unreadable", f"it is set aside, as {reason}: {remedy}")
+        remedy = f"Give that host the model's files or a way to the hub, or run `orchestra delete {batch.id}`."
+    return Bottleneck("unreadable", f"it is set aside, as {reason}", remedy)
 
 
 def _indexing(delay: Delay) -> Bottleneck:
     progress = f"records, {delay.done:,} of {delay.total:,} done" if delay.total else "the knowledge base"
-    return Bottleneck("indexing", f"indexing: {delay.detail} {progress}")
+    return Bottleneck("indexing", f"indexing: {delay.detail} {progress}", "Wait: other batches go on.")
+
+
+def _quiet_ms(view: ClusterView, provider: ProviderSpec) -> float:
+    health = view.health(provider)
+    return view.now - (health.number("quiet_since") or view.now) if health.count("flying") else 0
+
+
+def _is_silent(view: ClusterView, provider: ProviderSpec) -> bool:
+    health = view.health(provider)
+    least = SILENT_AFTER_MS if health.count("calls") else SILENT_AT_FIRST_MS
+    return _quiet_ms(view, provider) > max(least, SILENT_AFTER_CALLS * health.mean_latency_ms)
+
+
+def _silence(view: ClusterView, providers: list[ProviderSpec]) -> Bottleneck:
+    detail = "; ".join(
+        f"{each.name} has answered no call for {_quiet_ms(view, each) / 1000:,.0f} s" for each in providers
+    )
+    remedy = "Check that its server is up. Calls are given up at its timeout_s, and more workers will not help."
+    return Bottleneck("no_reply", detail, remedy)
 
 
 def _is_at_cap(view: ClusterView, batch: BatchView) -> bool:
@@ -96,13 +124,16 @@ def _slowest_part(view: ClusterView, providers: list[ProviderSpec], *, has_more:
     limits = {provider: _limit_reached(view, provider) for provider in providers}
     if all(limits.values()):
         reached = "; ".join(f"{provider.name} is at its limit of {limit}" for provider, limit in limits.items())
-        return Bottleneck("provider_limit", f"{reached}: more workers will not help")
+        remedy = "More workers will not help. Get a higher quota and declare it, or add a provider."
+        return Bottleneck("provider_limit", reached, remedy)
     workers = {worker for each in providers if not limits[each] for worker in view.serving(view.queue_for(each))}
     slots = sum(worker.slots for worker in workers)
     if sum(view.queue(queue).load for queue in {queue for worker in workers for queue in worker.queues}) >= slots:
-        return Bottleneck("worker_slots", f"all {slots} worker slots are taken: add a worker, or raise --concurrency")
+        has_replied = any(view.health(provider).count("calls") for provider in providers)
+        remedy = "Add a worker, or raise --concurrency." if has_replied else "Wait for the first replies."
+        return Bottleneck("worker_slots", f"all {slots} worker slots are taken", remedy)
     if has_more:
-        return Bottleneck("controller", "slots are free, and planning does not keep up: add a controller")
+        return Bottleneck("controller", "slots are free, and planning does not keep up", "Add a controller.")
     return None
 
 
@@ -113,7 +144,7 @@ def _limit_reached(view: ClusterView, provider: ProviderSpec) -> str:
         return f"{concurrency:g} calls at once"
     limit = max(LIMIT_CLOCKS, key=lambda limit: health.number(LIMIT_CLOCKS[limit]))
     if health.number(LIMIT_CLOCKS[limit]) - view.now < BACKLOG_MS:
-        return ""
+        return "calls, going by its last 429" if view.now - health.number("learned_at") < LIMITED_FOR_MS else ""
     if limit != "rpm":
         return f"{health.number(limit):,.0f} {limit.replace('_', ' ').replace('tpm', 'tokens')} a minute"
     learned = "" if health.number("rpm") == view.limit(provider, "rpm") else " (learned)"
@@ -123,6 +154,20 @@ def _limit_reached(view: ClusterView, provider: ProviderSpec) -> str:
 def _outage(view: ClusterView, providers: list[ProviderSpec]) -> Bottleneck:
     troubles = view.troubles(providers)
     states = {view.health(provider).state for provider in providers if view.is_served(provider)}
-    if not states:
-        return Bottleneck("no_worker", f"{troubles}: start `orchestra worker` with the same providers")
-    return Bottleneck("misconfigured" if states == {"parked"} else "cooldown", troubles)
+    name = "no_worker" if not states else "misconfigured" if states == {"parked"} else "cooldown"
+    return Bottleneck(name, troubles, _mend(view, providers))
+
+
+def _mend(view: ClusterView, providers: list[ProviderSpec]) -> str:
+    """What to do for those of the providers that are not up."""
+
+    def advice(provider: ProviderSpec) -> str:
+        if not view.is_served(provider):
+            return "Start `orchestra worker` with the same providers."
+        health = view.health(provider)
+        usual = "Check its key, credit and model" if health.state == "parked" else "Wait for the next probe"
+        is_long = health.number("until") - view.now > LONG_WAIT_MS
+        probe = f" `orchestra providers probe {quote(provider.name)}` tries it now." if is_long else ""
+        return f"{provider.name}: {health.advice or usual}.{probe}"
+
+    return " ".join(dict.fromkeys(advice(provider) for provider in providers if not view.is_up(provider)))

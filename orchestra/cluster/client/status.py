@@ -9,10 +9,11 @@ from typing import Any
 
 from orchestra.analysis.score import COUNTERS, score
 from orchestra.cluster.client.diagnosis import find_bottleneck, find_delay, find_parked
+from orchestra.cluster.client.pace import find_pace
 from orchestra.cluster.client.recount import recount
 from orchestra.cluster.ledger.spec import MOCK, NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
-from orchestra.cluster.ledger.view import RATE_WINDOW_MS, BatchView, ClusterView
+from orchestra.cluster.ledger.view import BatchView, ClusterView
 from orchestra.errors import InputError
 from orchestra.providers.room import room_for
 from orchestra.schemas.endings import ending_of
@@ -62,8 +63,6 @@ def stored_decisions(store: Store, batch_id: str) -> dict[str, int] | None:
 
 def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
     total, done = batch.count("total"), batch.count("done")
-    window_ms = min(RATE_WINDOW_MS, max(view.now - batch.number("started_at"), 1000))
-    rate = 1000 * batch.count("recent") / window_ms if batch.state == "running" else 0.0
     is_priced = all(provider.is_priced for provider in batch.spec.providers)
     bottleneck = find_bottleneck(view, batch)
     indexing = find_delay(view, batch) if bottleneck and bottleneck.name == "indexing" else None
@@ -83,8 +82,7 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
         "rows": rows,
         "for_review": sum(for_review.values()),
         "for_review_by_status": for_review,
-        "rows_per_s": round(rate, 2),
-        "seconds_left": round((total - done) / rate) if rate else None,
+        **find_pace(view, batch)._asdict(),
         "calls": batch.count("calls"),
         "cached_calls": batch.count("cached"),
         "tokens": batch.count("tokens"),
@@ -120,6 +118,7 @@ def provider_status(view: ClusterView, provider: ProviderSpec) -> dict[str, Any]
         "model": provider.model,
         "state": health.state if view.is_served(provider) else "no_worker",
         "reason": health.reason or None,
+        "remedy": f"{health.advice}." if health.reason and health.advice else None,
         "until": _time(health.number("until")),
         "in_flight": health.count("flying"),
         "calls_per_minute": round(recent_calls * 60_000 / CALL_WINDOW_MS),
@@ -137,9 +136,7 @@ def provider_status(view: ClusterView, provider: ProviderSpec) -> dict[str, Any]
         "errors": health.count("errors"),
         "cooldowns": health.count("cooldowns"),
         "tokens": health.count("tokens"),
-        "mean_latency_s": round(health.number("latency_ms") / 1000 / health.count("calls"), 3)
-        if health.count("calls")
-        else None,
+        "mean_latency_s": round(health.mean_latency_ms / 1000, 3) if health.count("calls") else None,
         "cost_usd": health.count("spent") / NANO if provider.is_priced else None,
         "workers": [worker.name for worker in view.serving(view.queue_for(provider))],
     }

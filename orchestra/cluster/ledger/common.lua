@@ -157,6 +157,7 @@ local function log_call(question, step, turn, provider, outcome, cost, tokens_in
   redis.call('HSET', question.key, 'call:' .. order, cjson.encode(entry))
   local batch = key('batch', question.batch)
   redis.call('HINCRBY', batch, outcome == 'cached' and 'cached' or 'calls', 1)
+  if latency_ms > 0 then redis.call('HINCRBY', batch, 'latency_ms', latency_ms) end
   if cost > 0 then redis.call('HINCRBY', batch, 'spent', cost) end
   if tokens_in + tokens_out > 0 then redis.call('HINCRBY', batch, 'tokens', tokens_in + tokens_out) end
 end
@@ -288,6 +289,9 @@ end
 local function mark_row(id, index, status, finished_at, is_doubtful)
   if status == 'over_budget' or status == 'cancelled' then
     redis.call('ZADD', key('batch', id, 'unasked'), finished_at, index)
+    -- The first release graded such a row wrong.
+    count_grade(id, redis.call('HGET', key('batch', id, 'grades'), index), '-')
+    redis.call('HDEL', key('batch', id, 'grades'), index)
   end
   if is_doubtful and redis.call('SADD', key('batch', id, 'doubts'), index) == 1 then count_doubt(id, index, 1) end
 end
@@ -326,7 +330,9 @@ end
 
 local function run_batch(id)
   local batch = key('batch', id)
-  redis.call('HSET', batch, 'state', 'running', 'started_at', now)
+  -- Its last few starts tell a pause from a slow spell.
+  local starts = words(table.concat({redis.call('HGET', batch, 'starts') or '', redis.call('HGET', batch, 'started_at') or ''}, ' '))
+  redis.call('HSET', batch, 'state', 'running', 'started_at', now, 'starts', table.concat(starts, ' ', math.max(#starts - 7, 1)))
   redis.call('HDEL', batch, 'finished_at', 'written_at', 'empties', 'has_text')
   redis.call('SADD', key('unfinished'), id)
   keep_batch(id)

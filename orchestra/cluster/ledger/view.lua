@@ -1,5 +1,5 @@
 -- Reads the cluster at one instant, and changes nothing.
--- args: batches (wanted beside the unfinished ones), rate_window_ms
+-- args: batches (wanted beside the unfinished ones; with any, running batches get their milestones)
 -- Returns JSON: now, is_full, members, and batches, providers and queues by name.
 local view = {now = now, members = {}, batches = {}, providers = {}, queues = {}}
 
@@ -13,9 +13,31 @@ local function add_provider(name)
   view.providers[name].flying = redis.call('SCARD', key('provider', name, 'flying'))
 end
 
+-- Some of the rows finished since the batch was submitted, newest first and ever further apart, and then its start.
+-- Each as {when it finished, the rows asked by then, when the next one finished}.
+local function milestones(name, submitted_at)
+  local finished, found, before, step = name .. ':finished', {}, '+inf', 250000
+  local from = string.format('%.0f', submitted_at * 1000)
+  local function add(at)
+    local asked = redis.call('ZCOUNT', finished, from, at) - redis.call('ZCOUNT', name .. ':unasked', from, at)
+    local following = redis.call('ZRANGEBYSCORE', finished, '(' .. at, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]
+    table.insert(found, {math.floor(at / 1000), asked, math.floor((following or at) / 1000)})
+  end
+  while #found < 50 do
+    local at = redis.call('ZREVRANGEBYSCORE', finished, before, from, 'WITHSCORES', 'LIMIT', 0, 1)[2]
+    if not at then
+      if #found > 0 then add(from) end
+      break
+    end
+    add(at)
+    before, step = string.format('%.0f', at - step), step * 1.12
+  end
+  return found
+end
+
 local function add_details(name, batch)
   batch.todo = redis.call('LLEN', name .. ':todo')
-  batch.recent = redis.call('ZCOUNT', name .. ':finished', (now - args.rate_window_ms) * 1000, '+inf')
+  if batch.state == 'running' and #args.batches > 0 then batch.milestones = milestones(name, number(batch.submitted_at)) end
   for _, lane in ipairs(redis.call('SMEMBERS', name .. ':lanes')) do
     local shelved = name .. ':lane:' .. lane
     table.insert(batch.lanes, {lane, redis.call('ZCOUNT', shelved, '-inf', now), redis.call('ZCARD', shelved)})

@@ -17,7 +17,6 @@ from orchestra.cluster.ledger.store import Store
 T = TypeVar("T")
 # Where a provider's health has the next start time that each limit allows.
 LIMIT_CLOCKS = {"rpm": "next_request", "tpm": "next_tokens", "input_tpm": "next_input", "output_tpm": "next_output"}
-RATE_WINDOW_MS = 10_000
 BatchState = Literal["loading", "running", "paused", "cancelling", "finished"]
 ProviderState = Literal["healthy", "cooling", "parked"]
 _STATES = get_args(BatchState)
@@ -100,6 +99,19 @@ class ProviderView(Fields):
         super().__init__(stored)
         self.state: ProviderState = self.stored.get("state", "healthy")  # outlasts `until`, till a probe succeeds
         self.reason: str = self.stored.get("reason", "")
+        self.advice: str = self.stored.get("advice", "")  # what a person can do about the reason
+
+    @property
+    def mean_latency_ms(self) -> float:
+        return self.number("latency_ms") / max(self.count("calls"), 1)
+
+
+class Milestone(NamedTuple):
+    """A finished row, or the start of its batch."""
+
+    at: float
+    rows: int  # asked and finished by then
+    next_at: float  # when the next row finished
 
 
 @dataclass(frozen=True)
@@ -123,6 +135,7 @@ class BatchView(Fields):
         except Unreadable as error:
             self.spec, self.unreadable = BatchSpec.salvage(stored.get("spec", "")), error
         self.lanes = [Lane(name, int(due), int(size)) for name, due, size in stored["lanes"]]
+        self.milestones = [Milestone(*each) for each in stored.get("milestones", ())]  # newest first
 
     def _check_state(self) -> None:
         if self.state not in _STATES or "misshapen" in self.stored:
@@ -153,9 +166,7 @@ class ClusterView:
     @classmethod
     def read(cls, store: Store, batches: Iterable[str] = ()) -> ClusterView:
         """Every unfinished batch, and those named."""
-        stored = json.loads(
-            store.run("view", batches=list(batches), rate_window_ms=RATE_WINDOW_MS).decode(errors="replace")
-        )
+        stored = json.loads(store.run("view", batches=list(batches)).decode(errors="replace"))
         return cls(
             now=stored["now"],
             members=sorted(filter(None, map(Member.from_json, stored["members"])), key=lambda member: member.name),

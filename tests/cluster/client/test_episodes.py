@@ -67,14 +67,13 @@ def test_grade_and_episodes_agree_with_the_rows_through_retry_restore_and_delete
     assert cached.metadata["messages"]
 
 
-def test_a_cancelled_row_has_an_episode_and_counts_as_wrong(cluster):
+def test_a_cancelled_row_has_an_episode_and_is_ungraded(cluster):
     batch = cluster.submit(ASKED[:1])
     batch.cancel()
     cluster.add_controller()
-    grade = batch.wait(120)["grade"]
-    assert (grade["accuracy"], grade["usd_per_correct"], grade["estimated_ipj"]) == (0, None, None)
+    assert "grade" not in batch.wait(120)
     assert [(each.metadata["status"], each.steps, each.correct) for each in batch.episodes()] == [
-        ("cancelled", [], False)
+        ("cancelled", [], None)
     ]
 
 
