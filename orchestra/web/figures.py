@@ -11,6 +11,7 @@ from orchestra.cluster.ledger.view import ProviderView
 from orchestra.schemas.calls import AgentResponse
 from orchestra.schemas.results import RunResult
 from orchestra.text.money import dollars as dollars
+from orchestra.text.rates import rate as rate
 
 BOTTLENECKS = {  # name: its heading, and how grave it is
     "no_controller": ("No controller", "bad"),
@@ -20,6 +21,7 @@ BOTTLENECKS = {  # name: its heading, and how grave it is
     "unreadable": ("Set aside", "bad"),
     "indexing": ("Indexing", "info"),
     "cooldown": ("Cooldown", "warn"),
+    "no_reply": ("No reply", "warn"),
     "cap": ("The cap", "warn"),
     "provider_limit": ("Provider limit", "info"),
     "worker_slots": ("Worker slots", "info"),
@@ -37,11 +39,6 @@ def duration(seconds: float | None) -> str:
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
     return f"{round(seconds / 60)} min" if minutes >= 2 else f"{round(seconds)} s"
-
-
-def rate(rows_per_s: float) -> str:
-    """Slow calls must not read as a standstill."""
-    return f"{rows_per_s:.2g}" if 0 < rows_per_s < 0.95 else f"{rows_per_s:,.1f}"
 
 
 def moment(iso: str | None) -> str:

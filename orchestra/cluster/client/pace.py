@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from orchestra.schemas.endings import UNASKED_STATUSES
 
 # The rate is taken over at least this much time, this many rows, and this many times what a row takes.
 WINDOW_MS, WINDOW_ROWS, WINDOW_WAVES = 20_000, 10, 6
+RAMP = 0.75  # of what a row takes: how long the rate is unsteady on each side of a pause
 
 
 class Pace(NamedTuple):
@@ -18,9 +20,13 @@ class Pace(NamedTuple):
     seconds_left: int | None = None
 
 
-class _Point(NamedTuple):
-    ago_ms: float  # before the last row, without the time that the batch stood still
+class _Stretch(NamedTuple):
+    """From one milestone to the next, without the time that the batch stood still."""
+
+    ms: float
     rows: int
+    gap_ms: float  # before its first row
+    is_steady: bool  # slots were neither filling after a start nor draining before one
 
 
 def find_pace(view: ClusterView, batch: BatchView) -> Pace:
@@ -51,26 +57,44 @@ def pace_of(
     rows_left: int,
 ) -> Pace:
     """`starts` are when the batch was started or resumed, and `row_ms` is how long a row's calls take."""
-    window_ms = max(WINDOW_MS, WINDOW_WAVES * row_ms)
-    points, longest_gap = [_Point(0, milestones[0].rows)], row_ms
-    for later, earlier in pairwise(milestones):
-        gap = earlier.next_at - earlier.at
-        is_break = any(earlier.at <= start <= earlier.next_at for start in starts)
-        worked = min(gap, row_ms) if is_break else gap
-        points.append(_Point(points[-1].ago_ms + later.at - earlier.next_at + worked, earlier.rows))
-        longest_gap = max(longest_gap, worked)
-        if points[-1].ago_ms >= window_ms and points[0].rows - earlier.rows >= WINDOW_ROWS:
-            break
-    first, idle = points[-1], now - max(milestones[0].at, *starts)
-    is_first_wave = points[0].rows < 0.75 * in_flight and first.ago_ms < 2 * row_ms
+    window_ms, stretches = max(WINDOW_MS, WINDOW_WAVES * row_ms), _stretches(milestones, starts, row_ms)
+    steady = [each for each in stretches if each.is_steady]
+    recent = _latest(steady if _ms(steady) >= max(RAMP * row_ms, 1000) else stretches, window_ms)
+    longest_gap = max([row_ms, *(each.gap_ms for each in recent)])
+    idle = now - max(milestones[0].at, *starts)
     overdue = max(idle - 1.5 * longest_gap - 1000, 0)
-    if is_first_wave or overdue > window_ms:
+    is_first_wave = milestones[0].rows < 0.75 * in_flight and _ms(stretches) < 2 * row_ms
+    if is_first_wave or overdue > window_ms or not _rows(recent):
         return Pace()
 
-    # A wave that has only begun to land would look like a slump, so the end of the one before counts too.
-    ends = [points[0], *[each for each in points[:-1] if each.ago_ms >= row_ms / 2][:1]]
-    rate, end = max(((each.rows - first.rows) / max(first.ago_ms - each.ago_ms + overdue, 1000), each) for each in ends)
-    if rate <= 0:
-        return Pace()
-    under_way = min(idle, longest_gap) + end.ago_ms - (points[0].rows - end.rows) / rate
-    return Pace(round(1000 * rate, 4), max(round((rows_left / rate - max(under_way, 0)) / 1000), 1))
+    # A wave that has only begun to land would look like a slump, so the rate up to the wave before counts too.
+    landing = _latest(recent, row_ms / 2, least_rows=0)
+    earlier = recent[len(landing) :]
+    spans = [recent, earlier] if _ms(earlier) >= RAMP * row_ms else [recent]
+    per_ms = max(_rows(span) / max(_ms(span) + overdue, 1) for span in spans)
+    under_way = max(min(idle, longest_gap) + _ms(landing) - _rows(landing) / per_ms, 0)
+    return Pace(round(1000 * per_ms, 4), max(round((rows_left / per_ms - under_way) / 1000), 1))
+
+
+def _stretches(milestones: Sequence[Milestone], starts: Sequence[float], row_ms: float) -> list[_Stretch]:
+    pauses = [each for each in milestones if any(each.at <= start <= each.next_at for start in starts)]
+    found = []
+    for later, earlier in pairwise(milestones):
+        gap = min(earlier.next_at - earlier.at, row_ms if earlier in pauses else math.inf)
+        is_ramp = any(each.at - RAMP * row_ms <= later.at <= each.next_at + RAMP * row_ms for each in pauses)
+        is_steady = not is_ramp and earlier not in pauses
+        found.append(_Stretch(gap + later.at - earlier.next_at, later.rows - earlier.rows, gap, is_steady))
+    return found
+
+
+def _latest(stretches: list[_Stretch], least_ms: float, least_rows: int = WINDOW_ROWS) -> list[_Stretch]:
+    heads = (stretches[:count] for count in range(1, len(stretches)))
+    return next((head for head in heads if _ms(head) >= least_ms and _rows(head) >= least_rows), stretches)
+
+
+def _ms(stretches: list[_Stretch]) -> float:
+    return sum(each.ms for each in stretches)
+
+
+def _rows(stretches: list[_Stretch]) -> int:
+    return sum(each.rows for each in stretches)
