@@ -80,6 +80,7 @@ def test_a_batch_is_reviewed_by_keyboard_with_its_doubtful_row_first(shared, pag
     batch = answered(shared, [first, *questions(2, 1)], Scenario(**scenario))
     doubted = list(batch.rows())[2].model_copy(update={"review": [f"conflict: {MARKUP}"]})
     shared.redis.hset(key("batch", batch.id, "rows"), 2, pack_row(doubted))
+    shared.redis.hdel(key("batch", batch.id), "marked")  # so that its rows for review are counted again
     page.evaluate("localStorage.clear()")
     page.goto(f"/batches/{batch.id}")
     expect(page.locator("[data-doubts]")).to_contain_text("1 for review")
