@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from orchestra import Scenario
 from orchestra.cluster.client.review import decide
+from orchestra.providers.config import ProviderConfig
 from orchestra.schemas.decisions import Decision
 from orchestra.web import figures
 from tests.support.browser import browser_page
@@ -26,7 +27,8 @@ def doubt_the_unlucky(prompt):
 def shared(tmp_path_factory):
     with closing(Cluster(tmp_path_factory.mktemp("batch"))) as cluster, ProviderSim() as sim:
         sim.set("a", reply=doubt_the_unlucky, error="too_long", only_if="forbidden")
-        cluster.use_providers(sim.config("a"), sim.config("b"))
+        cluster.sim, cluster.env["DEPOT_KEY"] = sim, "made-up"
+        cluster.use_providers(sim.config("a"), sim.config("b", api_key_env="DEPOT_KEY"))
         cluster.add_controller()
         cluster.add_worker()
         cluster.dashboard = Dashboard(cluster)
@@ -98,11 +100,25 @@ def test_a_card_names_its_file_model_cache_hits_and_ending(shared, page):
     visit(page, shared.submit(["How many forbidden crates does the Arden depot store?"], depots(pinned=True)))
     expect(ending).to_have_text("every row failed")
 
-    mocked = shared.client.submit(depots(), questions(1))
+    mocks = [ProviderConfig(name=name, model="mock") for name in "ab"]
+    mocked = shared.client.submit(depots(), questions(1), providers=mocks)
     page.goto(f"/batches/{mocked.id}")
     expect(page.locator("[data-mock]")).to_contain_text("Mock answers")
     page.goto("/batches")
     look(page, shared, "batches")
+
+
+def test_a_bad_key_comes_with_its_remedy(shared, page):
+    shared.sim.set("b", error="bad_key")
+    scenario = depots().model_dump()
+    scenario["profiles"][0] |= {"provider": "b", "pin_provider": True}
+    batch = shared.submit(questions(1, start=120), Scenario(**scenario))
+    page.goto(f"/batches/{batch.id}")
+    expect(page.locator("[data-bottleneck=misconfigured] .o-remedy")).to_contain_text("DEPOT_KEY")
+    look(page, shared, "bad-key")
+    page.goto("/providers")
+    expect(page.locator("[data-provider=b] .o-remedy")).to_contain_text("DEPOT_KEY")
+    look(page, shared, "providers")
 
 
 def test_a_quote_has_its_place_and_its_own_direction(shared, page):
