@@ -20,7 +20,6 @@ BOTTLENECKS = {  # name: its heading, and how grave it is
     "redis_full": ("Redis is full", "bad"),
     "unreadable": ("Set aside", "bad"),
     "indexing": ("Indexing", "info"),
-    "no_reply": ("No reply", "bad"),
     "cooldown": ("Cooldown", "warn"),
     "no_reply": ("No reply", "warn"),
     "cap": ("The cap", "warn"),
