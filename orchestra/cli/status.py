@@ -69,7 +69,8 @@ def tally(batch: dict[str, Any]) -> str:
     cached = f" and {batch['cached_calls']} from the cache" if batch["cached_calls"] else ""
     graded = f"; {_graded(batch['grade'])}" if "grade" in batch else ""
     doubts = f"; {batch['for_review']} for review" if batch["for_review"] else ""
-    mock = "; mock answers, not a model's" if batch["mock"] else ""
+    is_mixed = len(set(batch["models"].values())) > 1
+    mock = f"; {'some may be ' * is_mixed}mock answers, not a model's" if batch["mock"] else ""
     return f"{rows}{doubts}; {batch['calls']} calls{cached}; {money(batch)}{graded}{mock}"
 
 

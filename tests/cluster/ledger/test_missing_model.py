@@ -14,7 +14,7 @@ def test_a_host_that_lacks_the_model_says_so_and_waits(cluster):
     batch = cluster.submit([VETTED], scenario)
     cluster.launch()
     wait_for(lambda: "cannot load the embedding model" in str(batch.status()), "the reason")
-    assert "it goes on once that host has the model" in " ".join(cluster.run("status").stdout.split())
+    assert "Give that host the model" in " ".join(cluster.run("status").stdout.split())
     assert list(batch.rows()) == []
 
     shutil.copytree(files, cluster.folder / "draft").rename(cluster.folder / "model")
