@@ -16,7 +16,7 @@ from orchestra.providers.params import check_params, digest_of
 from orchestra.providers.prices import listed_entry, listed_terms
 from orchestra.providers.room import PLAIN_ROOM
 from orchestra.providers.secrecy import VARIABLE_NAME
-from orchestra.providers.tariff import Tariff, Usage, cost_usd, flat_tariff, listed_tariff, repriced
+from orchestra.providers.tariff import Tariff, Usage, cost_usd, flat_tariff, halved, listed_tariff, repriced
 from orchestra.providers.vendors import Vendor, vendor_of
 from orchestra.schemas.config_files import read_document
 
@@ -57,6 +57,7 @@ class ProviderConfig(BaseModel):
     cache_write_usd_per_mtok: float | None = Field(default=None, ge=0)
     context_window: int | None = Field(default=None, gt=0)
     id_enum: bool = False
+    batch_api: bool | None = None  # None leaves it to the vendor
     power_watts: float | None = Field(default=None, gt=0, le=1e6)
     joules_per_token: float | None = Field(default=None, gt=0, le=1e4)
 
@@ -98,6 +99,21 @@ class ProviderConfig(BaseModel):
         if self.context_window is not None and self.context_window <= reply:
             raise ValueError(f"context_window holds both prompt and reply, so it must pass max_tokens ({reply})")
         return self
+
+    @model_validator(mode="after")
+    def _speaks_a_batch_protocol(self) -> Self:
+        if self.batch_api and not self.batch_protocol:
+            raise ValueError("batch_api is only for openai/... and anthropic/... models")
+        return self
+
+    @property
+    def batch_protocol(self) -> str | None:
+        """Whose batch API it has, if any. An endpoint other than the vendor's own has one only if it is marked so."""
+        protocol = "openai" if self.model.startswith("openai/") else vendor_of(self.model).name
+        if protocol not in ("openai", "anthropic"):
+            return None
+        is_vendors_own = vendor_of("openai/", self.api_base).name == protocol if self.api_base else True
+        return protocol if (is_vendors_own if self.batch_api is None else self.batch_api) else None
 
     @property
     def is_mock(self) -> bool:
@@ -146,9 +162,22 @@ class ProviderConfig(BaseModel):
         """Its own prices, and the others in the proportions of LiteLLM's list."""
         if self.is_mock:
             return flat_tariff(0, 0, 1)
-        own = {kind: getattr(self, f"{kind}_usd_per_mtok") for kind in ("input", "output", "cache_read", "cache_write")}
+        own = self._own_prices
         listed = listed_tariff(listed_entry(self.listed_model), self.params)
         return repriced(listed or flat_tariff(own["input"], own["output"], self.vendor.cache_write_factor), own)
+
+    @property
+    def batch_tariff(self) -> Tariff:
+        """For calls through its batch API: as LiteLLM lists them, unless it has prices of its own; else half."""
+        entry = listed_entry(self.listed_model)
+        if "input_cost_per_token_batches" in entry and all(price is None for price in self._own_prices.values()):
+            return listed_tariff(entry, self.params | {"service_tier": "batches"})
+        return halved(self.tariff)
+
+    @property
+    def _own_prices(self) -> dict[str, float | None]:
+        kinds = ("input", "output", "cache_read", "cache_write")
+        return {kind: getattr(self, f"{kind}_usd_per_mtok") for kind in kinds}
 
     def cost_usd(self, input_tokens: int, output_tokens: int, *parts: int) -> float | None:
         """What a call costs, given the fields of its Usage; None when the model is unpriced."""

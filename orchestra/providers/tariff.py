@@ -97,6 +97,10 @@ def repriced(tariff: Tariff, own: Mapping[str, float | None]) -> Tariff:
     return tuple(Rates(rates.above, *(price(rates, kind) for kind in Rates._fields[1:])) for rates in tariff)
 
 
+def halved(tariff: Tariff) -> Tariff:
+    return tuple(Rates(rates.above, *(price / 2 for price in rates[1:])) for rates in tariff)
+
+
 def cost_usd(tariff: Sequence[Rates], usage: Usage) -> float:
     """What one call costs."""
     rates, reasoning = _reached(tariff, usage.input)[-1], min(usage.reasoning, usage.output)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from orchestra.cluster.ledger.faults import Unreadable, reading
 from orchestra.context.prompt import WORDING
-from orchestra.providers.tariff import Rates, Tariff, Usage, cost_usd, flat_tariff, most_usd
+from orchestra.providers.tariff import Rates, Tariff, Usage, cost_usd, flat_tariff, halved, most_usd
 from orchestra.providers.vendors import OTHER, VENDORS, Vendor, vendor_of
 from orchestra.sheets.layout import Layout
 
@@ -29,7 +29,8 @@ NANO = 10**9  # the ledger counts billionths of a dollar, so that sums are exact
 UNPRICED = -1
 # Outside these dollars a million tokens, a price was probably typed in another unit.
 PLAUSIBLE_PRICES = (0.001, 1000)
-_STORED_IF_SET = ("input_tpm", "output_tpm", "vendor_name", "rates", "params_digest")
+_TARIFFS = ("rates", "batch_rates")
+_STORED_IF_SET = ("input_tpm", "output_tpm", "vendor_name", "rates", "params_digest", "batch_api", "batch_rates")
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,15 @@ class ProviderSpec:
     vendor_name: str = ""  # if `model` does not tell
     rates: Tariff = ()  # if the input and output prices do not tell
     params_digest: str = ""
+    batch_api: bool = False  # whether it has one
+    batch_rates: Tariff = ()  # if they are not half
 
     @classmethod
     def of(cls, config: ProviderConfig) -> ProviderSpec:
-        priced, names = config.priced(), {field.name for field in fields(cls)} - {"vendor_name", "rates"}
-        spec = cls(**{name: getattr(priced, name) for name in names})
+        priced, names = config.priced(), {field.name for field in fields(cls)} - {"vendor_name", "batch_api", *_TARIFFS}
+        spec = cls(**{name: getattr(priced, name) for name in names}, batch_api=bool(config.batch_protocol))
+        if spec.batch_api and config.batch_tariff != halved(config.tariff):
+            spec = replace(spec, batch_rates=config.batch_tariff)
         if config.vendor not in (spec.vendor, OTHER):
             spec = replace(spec, vendor_name=config.vendor.name)
         return spec if config.tariff == spec.tariff else replace(spec, rates=config.tariff)
@@ -70,13 +75,13 @@ class ProviderSpec:
     def from_dict(cls, stored: dict[str, Any]) -> ProviderSpec:
         """Fields that this release does not know are left out."""
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
-        rates = tuple(Rates(*map(float, each)) for each in known.pop("rates", ()))
+        rates, batch_rates = (tuple(Rates(*map(float, each)) for each in known.pop(name, ())) for name in _TARIFFS)
         for name, value in known.items():
             if not isinstance(
                 value, str if name in ("name", "model", "params_digest", "vendor_name") else int | float | None
             ):
                 raise TypeError(f"a provider's {name} is of an unknown kind")
-        return cls(**known, rates=rates)
+        return cls(**known, rates=rates, batch_rates=batch_rates)
 
     @property
     def answerer(self) -> str:
@@ -101,6 +106,12 @@ class ProviderSpec:
     def tariff(self) -> Tariff:
         read, written = (0, 0) if self.model == MOCK else (self.input_usd_per_mtok, self.output_usd_per_mtok)
         return self.rates or flat_tariff(read, written, self.vendor.cache_write_factor)
+
+    @cached_property
+    def batched(self) -> ProviderSpec:
+        """The same provider, with the `tariff` of its batch API."""
+        rates = self.batch_rates or halved(self.tariff)
+        return replace(self, rates=rates, batch_rates=rates)
 
     @property
     def is_priced(self) -> bool:
