@@ -13,6 +13,7 @@ As a process, which prints its URL and ends after `--seconds`:
 
 `GET /calls` lists the calls, and `POST /set` takes the same JSON as the command. The path picks the protocol:
 /NAME/v1/chat/completions is OpenAI's, /NAME/v1/messages Anthropic's and /NAME/models/M:generateContent Gemini's.
+`sim.batches` serves OpenAI's and Anthropic's batch APIs beside them; `POST /set-batches` changes how.
 """
 
 import argparse
@@ -28,8 +29,17 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 
+from tests.support.provider_batch_protocols import batch_route
+from tests.support.provider_batches import BatchService
 from tests.support.provider_floods import DRIPS, FLOODS, misbehave
-from tests.support.provider_shapes import add_cache_use, add_thoughts, completion_body, error_reply, tool_results
+from tests.support.provider_shapes import (
+    ERRORS,
+    add_cache_use,
+    add_thoughts,
+    completion_body,
+    error_reply,
+    tool_results,
+)
 from tests.support.provider_streams import Streamed, stream_events
 
 RECORD_LINE = re.compile(r"^\[([^\]\n]+)\] (.+)$", re.MULTILINE)
@@ -93,6 +103,7 @@ class Call:
     body: dict = field(default_factory=dict)
     headers: dict = field(default_factory=dict)
     path: str = ""
+    batch: str | None = None  # the id of the provider's batch that it was a line of
 
     def __getitem__(self, name):
         return getattr(self, name)
@@ -108,6 +119,7 @@ class ProviderSim:
         self._random = random.Random(0)
         self._socket = socket.create_server(("127.0.0.1", port), backlog=4096)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
+        self.batches = BatchService(self.url, self._run_line, _tokens_of, self._on_loop)
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
@@ -130,6 +142,9 @@ class ProviderSim:
         """Change the given fields of a provider's Behaviour; the others stay."""
         self._behaviours[name] = replace(self._behaviours[name], **changes)
 
+    def _on_loop(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(60)
+
     def _run(self):
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve())
@@ -144,8 +159,13 @@ class ProviderSim:
             while True:
                 request_line, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").strip().split("\r\n")
                 headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
-                body = json.loads(await reader.readexactly(int(headers.get("content-length", 0))) or "{}")
-                reply = await self._dispatch(request_line.split()[1], headers, body, reader, writer)
+                method, path, _ = request_line.split()
+                payload = await _read_payload(reader, headers)
+                if found := batch_route(method, path):
+                    if await self._serve_batches(found, headers, payload, reader, writer):
+                        continue
+                    break
+                reply = await self._dispatch(path, headers, json.loads(payload or "{}"), reader, writer)
                 if reply is None:
                     break
                 if isinstance(reply[2], Streamed):
@@ -157,12 +177,41 @@ class ProviderSim:
         finally:
             writer.close()
 
+    async def _serve_batches(self, found, headers, payload, reader, writer):
+        """Whether the connection stays open."""
+        if not (served := await self.batches.serve(found, headers, payload, reader)):
+            return False
+        *reply, fault = served
+        whole = _http(*reply)
+        writer.write(whole[: -len(reply[2]) // 2] if fault else whole)
+        if fault == "stall":
+            await reader.read()
+        return not fault
+
+    async def _run_line(self, batch, body, line_error):
+        """(status, body) for a line of a batch: the live answer, without its waits and rate limits."""
+        behaviour, prompt = self._behaviours[batch.provider], _prompt_of(body)
+        behaviour = replace(behaviour, rpm=0, tpm=0, gather=0)
+        if error := "bad_request" if body.get("stream") else line_error and line_error(prompt):
+            behaviour = replace(behaviour, error=error, only_if="")
+        if error == "missing":
+            return error
+        if behaviour.error and behaviour.error not in ERRORS:
+            behaviour = replace(behaviour, error="internal")
+        call = Call(batch.provider, time.time(), "", room=_room_of(body), batch=batch.id)
+        if behaviour.keep_prompts:
+            call.prompt, call.body = prompt, body
+        call.status, _, reply = await self._answer(call, behaviour, batch.vendor, prompt, body, None, None)
+        call.end = time.time()
+        self.calls.append(call)
+        return call.status, reply
+
     async def _dispatch(self, path, headers, body, reader, writer):
         if path == "/calls":
             return 200, {}, [asdict(call) for call in self.calls]
-        if path == "/set":
+        if path in ("/set", "/set-batches"):
             for name, changes in body.items():
-                self.set(name, **changes)
+                (self if path == "/set" else self.batches).set(name, **changes)
             return 200, {}, {}
         name = path.split("/")[1]
         protocol = "anthropic" if path.endswith("/messages") else "gemini" if "/models/" in path else "openai"
@@ -216,13 +265,14 @@ class ProviderSim:
         if thought and written > call.room:
             thought = min(thought, call.room)
             content, calls, finish_reason = (content or "")[: 4 * (call.room - thought)], [], "length"
-        call.input_tokens, call.output_tokens = len(prompt) // 4 + 1, min(call.room, written)
+        call.input_tokens, call.output_tokens = _tokens_of(prompt), min(call.room, written)
         call.tokens = call.input_tokens + call.output_tokens
         if behaviour.tpm and not self._admit(f"{call.provider} tokens", behaviour.tpm / call.tokens, burst_s=5):
             return error_reply(shape, "rate_limited", 1)
         while self.peak_in_flight < behaviour.gather:
             await asyncio.sleep(0.25)
-        await asyncio.sleep(behaviour.latency_s * self._random.lognormvariate(0, behaviour.sigma))
+        if not call.batch:
+            await asyncio.sleep(behaviour.latency_s * self._random.lognormvariate(0, behaviour.sigma))
         usage = (call.input_tokens, call.output_tokens) if behaviour.usage else None
         whole = completion_body(protocol, content, finish_reason, usage, calls)
         if any(behaviour.cache_use):
@@ -240,6 +290,20 @@ class ProviderSim:
             return False
         self._next_free[name] = due + gap
         return True
+
+
+async def _read_payload(reader, headers):
+    if headers.get("transfer-encoding") != "chunked":
+        return await reader.readexactly(int(headers.get("content-length", 0)))
+    chunks = []
+    while not chunks or chunks[-1]:
+        size = int(await reader.readuntil(b"\r\n"), 16)
+        chunks.append((await reader.readexactly(size + 2))[:-2])
+    return b"".join(chunks)
+
+
+def _tokens_of(request):
+    return len(_prompt_of(request)) // 4 + 1
 
 
 def _room_of(body):
