@@ -116,6 +116,8 @@ class Submission:
     library: Path | None = None
     max_age_days: int | None = None  # of a library's entry that has no quotes
     questions_file: str | None = None  # only its base name is kept; a QuestionFile gives its own
+    batch_api: bool = False
+    deadline_s: float | None = None  # from submission; what the batch APIs have not answered by then is asked live
 
     def __post_init__(self) -> None:
         if isinstance(self.questions, QuestionFile):
@@ -139,6 +141,7 @@ class Submission:
         advertised = [provider for worker in workers for provider in worker.providers]
         providers = self._choose_providers(advertised)
         self.settings = batch_settings(providers, self.max_cost, self.priority, self.patience_s)
+        self.settings |= self._deferral_settings(providers)
         for warning in price_warnings(providers):
             warn(warning)
         for each in providers:
@@ -150,8 +153,22 @@ class Submission:
         digest, self._snapshot = pack_scenario(self.scenario)
         clock = datetime.now(UTC).isoformat()
         self.spec = BatchSpec(
-            digest, self.scenario.name, clock, providers, self.questions.layout, self.use_cache, WORDING
+            digest, self.scenario.name, clock, providers, self.questions.layout, self.use_cache, WORDING, self.batch_api
         )
+
+    def _deferral_settings(self, providers: Sequence[ProviderSpec]) -> dict[str, str]:
+        if self.batch_api and (live := [f"{each.name} ({each.model})" for each in providers if not each.batch_api]):
+            raise InputError(
+                f"no batch API is known for {', '.join(live)}: use OpenAI or Anthropic, "
+                "or set batch_api: true in the providers file for an endpoint that has one"
+            )
+        if self.deadline_s is None:
+            return {}
+        if not self.batch_api:
+            raise InputError("a deadline ends the wait for a batch API, so it needs --batch-api")
+        if not 0 < self.deadline_s < math.inf:
+            raise InputError(f"the deadline must be a positive number of seconds, not {self.deadline_s}")
+        return {"deadline_s": str(self.deadline_s)}
 
     def _choose_providers(self, advertised: list[ProviderSpec]) -> tuple[ProviderSpec, ...]:
         """The submitter's; else those that workers advertise; else a mock for each that the scenario names."""
@@ -240,6 +257,8 @@ class Submission:
             "marked": "1",
             "questions_file": _base_name(self.questions_file or ""),
         }
+        if self.batch_api:
+            header["deferred"] = "0"
         store.run("control", batch=batch, action="create", settings=header, keep_ms=LOADING_S * 1000)
         restored: set[int] = set()
         for rows in in_chunks(finished):

@@ -152,11 +152,14 @@ class BatchSpec:
     layout: Layout
     use_cache: bool
     wording: int = 1  # of its prompts
+    batch_api: bool = False  # its calls are deferred to the providers' batch APIs
 
     def to_json(self) -> str:
         stored: dict[str, Any] = asdict(self) | {"providers": [provider.to_dict() for provider in self.providers]}
         if not self.layout.scopes:  # a worker that knows no scopes refuses only the batches that have them
             del stored["layout"]["scopes"]
+        if not self.batch_api:
+            del stored["batch_api"]
         return json.dumps({"pins" if name == "providers" else name: value for name, value in stored.items()})
 
     @staticmethod

@@ -123,6 +123,17 @@ class Lane:
     size: int
 
 
+class Deferred(NamedTuple):
+    """A batch's calls that wait for one provider's batch API."""
+
+    provider: str  # its key
+    unsent: int
+    out: int  # at the provider
+    batches: int  # the provider's, which hold those
+    since: float  # when the oldest of them was sent; zero if there is none
+    trouble: str  # why the collector's last request failed, if it did
+
+
 class BatchView(Fields):
     def __init__(self, batch_id: str, stored: dict[str, Any]) -> None:
         super().__init__(stored)
@@ -136,6 +147,12 @@ class BatchView(Fields):
             self.spec, self.unreadable = BatchSpec.salvage(stored.get("spec", "")), error
         self.lanes = [Lane(name, int(due), int(size)) for name, due, size in stored["lanes"]]
         self.milestones = [Milestone(*each) for each in stored.get("milestones", ())]  # newest first
+        self.deferred = [Deferred(*each) for each in stored.get("desks", ())]
+
+    @property
+    def deadline_at(self) -> float | None:
+        """When it stops waiting for batch APIs."""
+        return self.number("submitted_at") + 1000 * self.number("deadline_s") if self.number("deadline_s") else None
 
     def _check_state(self) -> None:
         if self.state not in _STATES or "misshapen" in self.stored:
@@ -188,6 +205,10 @@ class ClusterView:
         """What keeps each of the members from a batch; nothing if any one of them is free to work on it."""
         found = [next((each for each in member.delays if each.batch == batch.id), None) for member in members]
         return list(filter(None, found)) if all(found) else []
+
+    def defers(self, batch: BatchView) -> bool:
+        """Whether the batch's next calls go to batch APIs."""
+        return batch.spec.batch_api and self.now < (batch.deadline_at or math.inf)
 
     def workers_of(self, batch: BatchView) -> list[Member]:
         return [worker for provider in batch.spec.providers for worker in self.serving(self.queue_for(provider))]
