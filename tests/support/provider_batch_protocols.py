@@ -236,7 +236,7 @@ class Anthropic:
 
     def delete(self, service, request, _):
         self._ended(service, request).deleted = True
-        return {"id": request.target, "type": "message_batch_deleted"}
+        return {"id": request.target, "message_batch_id": request.target, "type": "message_batch_deleted"}
 
     def store_results(self, service, batch):
         """They are read from the batch itself."""
