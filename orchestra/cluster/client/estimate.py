@@ -184,5 +184,4 @@ def _prices(provider: ProviderSpec) -> str:
     read, written = provider.input_usd_per_mtok, provider.output_usd_per_mtok
     if read is None or written is None:
         return "free" if provider.is_priced else "unpriced"
-    doubt = provider.price_warning and f"; warning: that is {provider.price_warning}"
-    return f"${_plain(read)} in and ${_plain(written)} out per million tokens{doubt}"
+    return f"${_plain(read)} in and ${_plain(written)} out per million tokens"

@@ -127,14 +127,15 @@ def test_a_dry_run_counts_what_would_be_paid_and_calls_nothing(paid_cluster, sim
     cluster.launch()
     cluster.answer(questions(5))
     cluster.use_providers(sim.config("a", rpm=6), sim.config("b", rpm=4, input_usd_per_mtok=0.00000015))
-    printed = cluster.run("submit", *cluster.write_inputs(questions(25)), "--dry-run", "--max-cost", "0.001").stdout
+    done = cluster.run("submit", *cluster.write_inputs(questions(25)), "--dry-run", "--max-cost", "0.001")
+    printed = done.stdout
 
     assert "Calls: 20 to pay for, and 5 from the cache" in printed
     assert "at most 12,000 out" in printed
     assert "will leave rows over_budget" in printed
     assert "Least time: 2 min 0 s" in printed
     assert "$0.00000015 in" in printed
-    assert printed.count("not per token") == 1
+    assert (printed + done.stderr).count("not per token") == 1
     assert len(sim.calls) == 5
     assert len(cluster.client.status()["batches"]) == 1
 
