@@ -29,6 +29,7 @@ from orchestra.cli.options import (
     add_question_options,
     choices_from,
     dollars,
+    duration,
     providers_from,
     seconds,
 )
@@ -71,6 +72,15 @@ def register(commands: Commands) -> None:
 def add_batch_options(parser: argparse.ArgumentParser) -> None:
     add_provider_options(parser)
     parser.add_argument("--max-cost", type=dollars, metavar="USD", help="the most that the batch may spend")
+    parser.add_argument(
+        "--batch-api", action="store_true", help="use the providers' batch APIs: half price, but may take a day or more"
+    )
+    parser.add_argument(
+        "--deadline",
+        type=duration,
+        metavar="DURATION",
+        help="with --batch-api: after this long, such as 90m or 6h, answer the rest live",
+    )
     parser.add_argument("--library", type=Path, metavar="LIBRARY", help="reuse the approved answers in this file")
     add_max_age_option(parser)
     parser.add_argument("--priority", type=int, metavar="N", help="higher goes first (default: 0)")
@@ -94,7 +104,17 @@ def submission_from(args: argparse.Namespace, questions: Questions | None = None
     for note in questions.notes:
         say(printable(f"note: {note}"))
     settings = (args.max_cost, args.priority, args.patience, scoping_from(args), args.library, args.max_age)
-    submission = Submission(scenario_from(args), questions, configs, brief, args.plugin, not args.no_cache, *settings)
+    submission = Submission(
+        scenario_from(args),
+        questions,
+        configs,
+        brief,
+        args.plugin,
+        not args.no_cache,
+        *settings,
+        batch_api=args.batch_api,
+        deadline_s=args.deadline,
+    )
     for note in submission.questions.notes if isinstance(questions, QuestionFile) else ():  # a form takes no scope
         say(printable(f"note: {note}"))
     return submission

@@ -7,6 +7,8 @@ import math
 import os
 from typing import TYPE_CHECKING
 
+from orchestra.text.durations import read_duration
+
 if TYPE_CHECKING:
     from orchestra.providers.config import ProviderConfig
     from orchestra.sheets.formats import Choices
@@ -73,6 +75,13 @@ def seconds(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not {text!r}")
     return float(text)
+
+
+def duration(text: str) -> float:
+    try:
+        return read_duration(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def count(text: str) -> int:

@@ -10,6 +10,7 @@ from itertools import accumulate
 from orchestra.cluster.ledger.view import ProviderView
 from orchestra.schemas.calls import AgentResponse
 from orchestra.schemas.results import RunResult
+from orchestra.text.durations import duration as duration
 from orchestra.text.money import dollars as dollars
 from orchestra.text.rates import rate as rate
 
@@ -30,15 +31,6 @@ BOTTLENECKS = {  # name: its heading, and how grave it is
 ENDINGS = {"complete": "finished", "capped": "stopped at the cap", "failed": "every row failed"}
 LATENCY_BOUNDS_MS = (100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000)  # as in settle.lua
 NODE_WIDTH, NODE_HEIGHT, COLUMN_WIDTH, LINE_HEIGHT = 250, 92, 300, 108
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "–"
-    minutes = round(seconds) // 60
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{round(seconds / 60)} min" if minutes >= 2 else f"{round(seconds)} s"
 
 
 def moment(iso: str | None) -> str:

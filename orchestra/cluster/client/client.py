@@ -54,6 +54,8 @@ class Client:
         scope_column: str | None = None,
         each_document: bool = False,
         library: str | Path | None = None,
+        batch_api: bool = False,
+        deadline_s: float | None = None,
     ) -> Batch:
         """Start a batch.
 
@@ -62,6 +64,7 @@ class Client:
         `"Renews: boolean"`. The model sees `instruction` and each row's `context_columns` too.
         A row sees only the files or folders in its `scope_column`. `each_document` asks each question of each document.
         `library` is a file of approved answers, which are reused with no call for as long as their quotes stand.
+        `batch_api` sends the calls to the providers' batch APIs. What is left after `deadline_s` is asked live.
         `providers` is a providers file; without one, the batch uses those that the workers advertise.
         `column`, `sheet` and `encoding` settle what is ambiguous in the question file.
         """
@@ -84,7 +87,18 @@ class Client:
         if isinstance(scenario, str | Path):
             scenario = open_scenario(scenario, leave_out=[approved] if approved else [])
         settings = (max_cost, priority, patience_s, Scoping(scope_column, each_document))
-        submission = Submission(scenario, checked, configs, brief, (), cache, *settings, approved)
+        submission = Submission(
+            scenario,
+            checked,
+            configs,
+            brief,
+            (),
+            cache,
+            *settings,
+            approved,
+            batch_api=batch_api,
+            deadline_s=deadline_s,
+        )
         for note in submission.questions.notes:
             log.warning("%s", note)
         with plain_errors():

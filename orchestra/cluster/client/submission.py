@@ -80,6 +80,10 @@ class AlreadyAwaited(Exception):
     """The same command or request, made at the same moment, started its batch first."""
 
 
+class CannotDefer(InputError):
+    """The batch APIs, or a deadline for them, cannot be used as asked."""
+
+
 class Once(NamedTuple):
     """Lets a request be repeated and start one batch. Both are digests: of its sender's key, and of what it asks."""
 
@@ -141,7 +145,7 @@ class Submission:
         advertised = [provider for worker in workers for provider in worker.providers]
         providers = self._choose_providers(advertised)
         self.settings = batch_settings(providers, self.max_cost, self.priority, self.patience_s)
-        self.settings |= self._deferral_settings(providers)
+        self.settings |= self._deferral_settings(providers, store)
         for warning in price_warnings(providers):
             warn(warning)
         for each in providers:
@@ -156,16 +160,21 @@ class Submission:
             digest, self.scenario.name, clock, providers, self.questions.layout, self.use_cache, WORDING, self.batch_api
         )
 
-    def _deferral_settings(self, providers: Sequence[ProviderSpec]) -> dict[str, str]:
+    def _deferral_settings(self, providers: Sequence[ProviderSpec], store: Store | None) -> dict[str, str]:
         if self.batch_api and (live := [f"{each.name} ({each.model})" for each in providers if not each.batch_api]):
-            raise InputError(
+            raise CannotDefer(
                 f"no batch API is known for {', '.join(live)}: use OpenAI or Anthropic, "
                 "or set batch_api: true in the providers file for an endpoint that has one"
+            )
+        if self.batch_api and store and store.is_stand_in:
+            raise CannotDefer(
+                "--batch-api needs a Redis that keeps its data, or a stop would lose replies that are paid for: "
+                "install redis-server or valkey-server, or name a cluster with --redis URL"
             )
         if self.deadline_s is None:
             return {}
         if not self.batch_api:
-            raise InputError("a deadline ends the wait for a batch API, so it needs --batch-api")
+            raise CannotDefer("a deadline ends the wait for a batch API, so it needs --batch-api")
         if not 0 < self.deadline_s < math.inf:
             raise InputError(f"the deadline must be a positive number of seconds, not {self.deadline_s}")
         return {"deadline_s": str(self.deadline_s)}

@@ -144,12 +144,17 @@ class Store:
         names = self.redis.zrangebyscore(key("member_expiry"), seconds * 1000 + microseconds // 1000, "+inf")
         return [name.decode() for name in names]
 
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether this is fakeredis, which evicts nothing, and keeps nothing once it stops."""
+        return self._primary.software == "fakeredis"
+
     def warnings(self) -> list[str]:
         """What is wrong with this Redis as a ledger."""
         try:
             memory = self.redis.info("memory")
         except redis.ResponseError:
-            return [] if self._primary.software == "fakeredis" else [_UNCHECKED]  # the stand-in evicts nothing
+            return [] if self.is_stand_in else [_UNCHECKED]
         if not memory.get("maxmemory"):
             return []
         if memory["maxmemory_policy"] != "noeviction":

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 from tornado.httputil import HTTPFile, HTTPInputError, parse_body_arguments
 
-from orchestra.cluster.client.submission import Submission, batch_settings
+from orchestra.cluster.client.submission import CannotDefer, Submission, batch_settings
 from orchestra.cluster.ledger.spec import MOCK
 from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.view import ClusterView
@@ -122,6 +122,8 @@ class Ordered:
             raise Problem(503, None, "no worker is running, so the providers are not known; try again once one is")
         try:
             submission.prepare(store, self.notes.append)
+        except CannotDefer as error:
+            raise Problem(422, "batch_api", in_api_terms(str(error))) from None
         except InputError as error:
             raise operators_fault(self.options.scenario, error) from None
         with blaming("max_cost"):

@@ -12,6 +12,7 @@ from orchestra.errors import InputError, OrchestraError
 
 # The readers' messages name the commands' flags.
 OPTIONS = {
+    "--batch-api": "batch_api",
     "--column": "column",
     "--context-column": "context_columns",
     "--each-document": "each_document",

@@ -32,6 +32,8 @@ class Settings(Body):
     max_cost: Dollars | None = Field(None, description="The cap, in dollars. By default, the server's ceiling.")
     priority: int | None = Field(None, ge=-(10**6), le=10**6, description="Higher goes first.")
     patience_s: float | None = Field(None, gt=0, le=10**8, description="How long rows wait if no provider is up.")
+    batch_api: bool = Field(False, description="Use the providers' batch APIs: half price, but may take a day or more.")
+    deadline_s: float | None = Field(None, gt=0, le=10**8, description="With `batch_api`: then answer the rest live.")
 
 
 class Options(Settings):
