@@ -21,7 +21,7 @@ class Access:
 
     def __init__(self, config: ProviderConfig, *, own_store: bool = False) -> None:
         self._store = None if own_store else trust_store()
-        self._secrets: list[str] = []
+        self.secrets: list[str] = []
         self._provider = config.name
         self._headers = {name.title(): self._filled(name, value) for name, value in config.headers.items()}
         self._tokens = None
@@ -51,10 +51,10 @@ class Access:
 
     def _attempt(self, send: Send[T], token: Token | None) -> T:
         bearer = {"Authorization": f"Bearer {token.value}"} if token else {}
-        with hiding([*self._secrets, token.value if token else ""]), trusting(self._store):
+        with hiding([*self.secrets, token.value if token else ""]), trusting(self._store):
             return send(self._headers | bearer, token.value if token else None)
 
     def _filled(self, header: str, value: str) -> str:
         found = {name: secret_in(name, self._provider, f"its {header} header") for name in REFERENCE.findall(value)}
-        self._secrets += found.values()
+        self.secrets += found.values()
         return REFERENCE.sub(lambda reference: found[reference[1]], value)

@@ -86,7 +86,7 @@ class ChatProvider(ABC):
             for sized in attempts(self, request, replies := list[AgentResponse]()):
                 replies.append(self._within_accepted_room(sized))
         except ProviderError as error:
-            error.credential = _credential(self.config) or error.credential
+            error.credential = credential_of(self.config) or error.credential
             raise
         *earlier, reply = replies
         for spent in earlier:
@@ -236,7 +236,7 @@ def attempts(
         yield request.model_copy(update={"max_tokens": room})
 
 
-def _credential(config: ProviderConfig) -> str | None:
+def credential_of(config: ProviderConfig) -> str | None:
     if config.uses_tokens:
         return "its oauth or token_command"
     vendor = config.model.partition("/")[0]

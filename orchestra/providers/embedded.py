@@ -24,7 +24,7 @@ def error_in(body: Any, headers: Mapping[str, str], key: str) -> ProviderError |
     if not failure:
         return None
     said = json.dumps({"error": failure})
-    error = http_error(_status_of(failure, said), headers, said, now=time.time(), key=key)
+    error = http_error(status_of(failure, said), headers, said, now=time.time(), key=key)
     error.maybe_billed |= bool(body.get("usage") or any(map(_has_output, choices)))
     return error
 
@@ -48,7 +48,7 @@ def _has_output(choice: dict[str, Any]) -> bool:
     return isinstance(message, dict) and any(value for name, value in message.items() if name != "role")
 
 
-def _status_of(failure: Any, said: str) -> int:
+def status_of(failure: Any, said: str) -> int:
     for name in ("code", "status", "status_code") if isinstance(failure, dict) else ():
         code = str(failure.get(name))
         if len(code) == 3 and code.isdecimal() and code[0] in "45":

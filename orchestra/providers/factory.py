@@ -22,7 +22,7 @@ def build_provider(config: ProviderConfig) -> Provider:
         return MockProvider(config.name, latency_s=0.0)
     if config.model.startswith("openai/"):
         return _openai_provider(config)
-    key = _key(config, config.api_key_env) if config.api_key_env else None
+    key = key_in(config, config.api_key_env) if config.api_key_env else None
     check_vendor(config)
     arguments: dict[str, Any] = {"temperature": None, "api_key": key} | arguments_for(config)
     provider = LiteLLMProvider(
@@ -33,14 +33,20 @@ def build_provider(config: ProviderConfig) -> Provider:
     return provider
 
 
-def _openai_provider(config: ProviderConfig) -> Provider:
+def openai_login(config: ProviderConfig) -> tuple[str | None, str]:
+    """Its base URL, None for OpenAI's own, and its key, which may be empty."""
     base_url = config.api_base or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
     if config.api_key_env:
-        key = _key(config, config.api_key_env)
+        key = key_in(config, config.api_key_env)
     elif config.api_base or config.uses_tokens or (base_url and not os.environ.get("OPENAI_API_KEY")):
         key = ""  # OPENAI_API_KEY is for OpenAI: another endpoint gets it only if the file says so
     else:
-        key = _key(config, "OPENAI_API_KEY")
+        key = key_in(config, "OPENAI_API_KEY")
+    return base_url, key
+
+
+def _openai_provider(config: ProviderConfig) -> Provider:
+    base_url, key = openai_login(config)
 
     from orchestra.providers.openai_provider import OpenAIProvider
 
@@ -49,5 +55,5 @@ def _openai_provider(config: ProviderConfig) -> Provider:
     return OpenAIProvider(config, base_url, key)
 
 
-def _key(config: ProviderConfig, variable: str) -> str:
+def key_in(config: ProviderConfig, variable: str) -> str:
     return secret_in(variable, config.name, "its API key")

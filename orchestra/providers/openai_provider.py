@@ -32,12 +32,10 @@ class OpenAIProvider(ChatProvider):
     def __init__(self, config: ProviderConfig, base_url: str | None, key: str) -> None:
         super().__init__(config)
         guard("httpx2", "httpcore2")
-        self._url = _endpoint(base_url or OPENAI_URL, config.params.get("api_version"))
+        self._url = chat_url(base_url or OPENAI_URL, config.params.get("api_version"))
         self._params = {name: value for name, value in config.params.items() if name != "api_version"}
         self._key = key
-        self._headers = {"Accept": "application/json", "Content-Type": "application/json"}
-        self._headers |= {"Authorization": f"Bearer {key}"} if key else {}
-        self._headers |= {name: value for name, source in _ACCOUNT_HEADERS.items() if (value := os.environ.get(source))}
+        self._headers = {"Accept": "application/json", "Content-Type": "application/json"} | login_headers(key)
         # OpenAI's reasoning models take only the new name; many other servers know only the old one.
         self._length_parameter = "max_tokens" if base_url else "max_completion_tokens"
         self._access = Access(config)
@@ -136,7 +134,12 @@ class OpenAIProvider(ChatProvider):
         return httpx2.Client(headers=self._headers, verify=self._tls, follow_redirects=True)
 
 
-def _endpoint(base_url: str, api_version: object) -> httpx2.URL:
+def login_headers(key: str) -> dict[str, str]:
+    account = {name: value for name, source in _ACCOUNT_HEADERS.items() if (value := os.environ.get(source))}
+    return account | ({"Authorization": f"Bearer {key}"} if key else {})
+
+
+def chat_url(base_url: str, api_version: object) -> httpx2.URL:
     base, mark, query = base_url.partition("?")
     url = httpx2.URL(f"{base.rstrip('/').removesuffix('/chat/completions')}/chat/completions{mark}{query}")
     return url.copy_set_param("api-version", str(api_version)) if api_version else url

@@ -46,6 +46,7 @@ class _Limits:
 
 _current: ContextVar[_Limits] = ContextVar("limits")
 _store: ContextVar[ssl.SSLContext | None] = ContextVar("store", default=None)
+_answer: ContextVar[Callable[[Any], tuple[int, str]] | None] = ContextVar("answer", default=None)
 
 
 @contextmanager
@@ -88,6 +89,16 @@ def trusting(store: ssl.SSLContext | None) -> Iterator[None]:
         yield
     finally:
         _store.reset(outer)
+
+
+@contextmanager
+def answering(answer: Callable[[Any], tuple[int, str]]) -> Iterator[None]:
+    """Within this and `limited`, no request is sent: `answer` is given it, and returns a status and JSON."""
+    outer = _answer.set(answer)
+    try:
+        yield
+    finally:
+        _answer.reset(outer)
 
 
 def reply_tail() -> bytes:
@@ -203,7 +214,12 @@ def _measure_bodies(httpx: Any) -> None:
             return handle(self, request)
         request.headers["accept-encoding"] = "gzip, deflate"
         limits.tail.clear()
-        response = handle(self, request)
+        if answer := _answer.get():
+            status, body = answer(request)
+            stream = httpx.ByteStream(body.encode())
+            response = httpx.Response(status, headers={"content-type": "application/json"}, stream=stream)
+        else:
+            response = handle(self, request)
         response.stream = Body(response, limits)
         return response
 

@@ -6,7 +6,7 @@ import re
 import secrets
 from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Literal, NamedTuple, Protocol
 
 from orchestra.providers.failures import ProviderError
@@ -27,6 +27,7 @@ class Line(NamedTuple):
 
     endpoint: str
     body: bytes
+    betas: str = ""  # its anthropic-beta header, which the batch must carry
 
 
 class Progress(NamedTuple):
@@ -70,6 +71,13 @@ class QueueFull(ProviderError):
         super().__init__("rate_limited", detail, retry_after_s=retry_after_s)
 
 
+class ResultsGone(ProviderError):
+    """The vendor has dropped a batch or its results, which it may have billed. Asking again will not help."""
+
+    def __init__(self) -> None:
+        super().__init__("unavailable", "the provider no longer has the batch's results", maybe_billed=True)
+
+
 def new_token() -> str:
     """Marks one attempt to create a batch, so that the batch can be found if the reply is lost."""
     return secrets.token_hex(8)
@@ -91,6 +99,7 @@ class Draft:
     endpoint: str = ""
     count: int = 0
     size: int = 0
+    betas: set[str] = field(default_factory=set)
 
     def add(self, call_id: str, line: Line) -> bool:
         """False if the line must go in another batch. Raises ProviderError if it would fit none."""
@@ -103,6 +112,7 @@ class Draft:
         if is_full or self.endpoint not in ("", line.endpoint):
             return False
         self.file.write(entry)
+        self.betas.update(line.betas.replace(",", " ").split())
         self.endpoint, self.count, self.size = line.endpoint, self.count + 1, self.size + len(entry)
         return True
 
