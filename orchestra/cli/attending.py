@@ -7,6 +7,7 @@ from typing import Any
 
 from orchestra.cli.access import process_settings, say
 from orchestra.cli.progress import follow
+from orchestra.cli.status import waiting
 from orchestra.cluster.client.batch import Batch
 from orchestra.cluster.ledger.store import Store
 from orchestra.local.private_cluster import LocalStack
@@ -35,4 +36,8 @@ def attend(store: Store, batch_id: str, stack: LocalStack | None) -> dict[str, A
         batch.pause()
         say("Stopping once the calls in flight end (Ctrl-C again to stop now). Run the same command to continue.")
         stack.await_idle()
+        if "batch_api" in batch.status():
+            stack.drain()  # a batch that is on its way to a provider gets there, and is recorded
+            if out := [each["summary"] for each in waiting(batch.status()) if each["calls"]]:
+                say(f"The provider goes on meanwhile: {'; '.join(out)}. `orchestra cancel {batch_id}` stops that.")
         raise

@@ -136,8 +136,7 @@ def dry_run(args: argparse.Namespace, submission: Submission) -> int:
     has_cluster = named_url(args) or running_url() or has_stored_batches()
     with open_cluster(args) if has_cluster else nullcontext((None, None)) as (store, _):
         _prepare(submission, store)
-        estimate = Estimate(submission.scenario, submission.spec.providers, store, not args.no_cache)
-        estimate.rehearse(estimate.not_free(submission.looked_up()), Plugins.with_installed(args.plugin))
+        estimate = Estimate.of(submission, store, Plugins.with_installed(args.plugin))
     print(*estimate.lines(args.max_cost), sep="\n")
     return 0
 
@@ -173,7 +172,7 @@ def run_batch(args: argparse.Namespace) -> int:
 def see_through(args: argparse.Namespace, submission: Submission, delivery: Delivery) -> int:
     """Start the batch, or go on with it, and deliver its rows. Returns the exit status."""
     from orchestra.cli.attending import attend, start_services
-    from orchestra.cli.rerunning import adopt_or_start
+    from orchestra.cli.rerunning import adopt_or_start, say_left_waiting
     from orchestra.cluster.client.batch import control
     from orchestra.cluster.client.exports import keep_workbook
     from orchestra.cluster.ledger.spec import price_warnings
@@ -185,6 +184,8 @@ def see_through(args: argparse.Namespace, submission: Submission, delivery: Deli
             start_services(stack, args, submission.configs)
         journal = Journal(submission.fingerprint) if stack and not stack.is_durable else None
         batch_id = adopt_or_start(store, submission, stack, journal)
+        if stack:
+            say_left_waiting(store, batch_id)
         if delivery.into and not keep_workbook(store, batch_id, delivery.into):
             say(f"note: {delivery.into} is too large to store, so only `orchestra results --into` can fill it later")
         status = attend(store, batch_id, stack)

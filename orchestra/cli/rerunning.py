@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
+from typing import Any
 
 from orchestra.cli.access import say
 from orchestra.cli.attending import attend
 from orchestra.cluster.client.batch import Batch, control
+from orchestra.cluster.client.deferral import find_waiting
 from orchestra.cluster.client.submission import AlreadyAwaited, Earlier, Submission
 from orchestra.cluster.ledger.store import Store, key
+from orchestra.cluster.ledger.view import ClusterView
 from orchestra.local.archive import discard, left_open
 from orchestra.local.journal import Journal
 from orchestra.local.private_cluster import LocalStack
@@ -58,10 +61,34 @@ def say_earlier_spend(earlier: list[Earlier]) -> None:
     say(f"{NEW_BATCH} Batch {latest.id} asked the same, and spent ${latest.spent_usd:.4f}{others}.")
 
 
+def say_left_waiting(store: Store, own_id: str) -> None:
+    """Nothing fetches a private cluster's other batches, such as the one from before a document was edited."""
+    view = ClusterView.read(store)
+    for batch in view.batches.values():
+        if batch.id != own_id and (out := [str(each) for each in find_waiting(view, batch) if each.calls]):
+            say(
+                f"note: batch {batch.id} asked something else, and has {'; '.join(out)}, which are billed. "
+                f"`orchestra resume {batch.id} -o FILE` fetches its rows, and `orchestra cancel {batch.id}` stops it."
+            )
+
+
+def _say_mode(status: dict[str, Any], submission: Submission) -> None:
+    """A batch goes on as it began, whatever the flags are now, so that nothing is asked twice."""
+    if not (deferral := status.get("batch_api")):
+        if submission.batch_api:
+            say("note: it began without --batch-api, so it goes on live, at the full price")
+    elif deferral["deadline_at"] and not submission.deadline_s:
+        say(f"note: it began with --batch-api, and keeps its deadline of {deferral['deadline_at']}")
+    elif not submission.batch_api:
+        say("note: it began with --batch-api, and goes on so; `--batch-api --deadline 1s` answers the rest live")
+
+
 def _adopt(store: Store, batch_id: str, submission: Submission, stack: LocalStack | None) -> None:
     batch = Batch(store, batch_id)
     status = batch.status()
     say(f"Continuing batch {batch_id}{', which has finished' if status['state'] == 'finished' else ''}.")
+    if status["state"] != "finished":
+        _say_mode(status, submission)
     if status["state"] == "cancelling":
         status = attend(store, batch_id, stack)
     old_cap = math.inf if status["max_cost_usd"] is None else status["max_cost_usd"]

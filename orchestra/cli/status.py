@@ -49,6 +49,20 @@ def money(batch: dict[str, Any]) -> str:
     return f"{dollars(batch['cost_usd'])}{cap}"
 
 
+def waiting(batch: dict[str, Any]) -> list[dict[str, Any]]:
+    """What waits for each provider's batch API."""
+    return list(batch.get("batch_api", {}).get("waiting", ()))
+
+
+def is_deferring(batch: dict[str, Any]) -> bool:
+    return "batch_api" in batch and not batch["batch_api"]["is_past_deadline"]
+
+
+def progress(batch: dict[str, Any]) -> str:
+    parts = [each["summary"] for each in waiting(batch)]
+    return ", ".join([*parts, *([] if is_deferring(batch) else [pace(batch)]), money(batch)])
+
+
 def pace(batch: dict[str, Any]) -> str:
     left = "?" if batch["seconds_left"] is None else timedelta(seconds=batch["seconds_left"])
     return f"{rate(batch['rows_per_s'])} rows/s, {left} left"
@@ -83,15 +97,29 @@ def _graded(grade: dict[str, Any]) -> str:
 
 
 def _batch_lines(batch: dict[str, Any]) -> Iterator[str]:
-    speed = f", {pace(batch)}" if batch["state"] == "running" else ""
+    speed = f", {pace(batch)}" if batch["state"] == "running" and not is_deferring(batch) else ""
     yield f"{batch['id']}  {batch['scenario']}  {standing(batch)}  {batch['done']}/{batch['total']} rows{speed}"
     models = ", ".join(dict.fromkeys(batch["models"].values()))
     yield printable(f"  {batch['questions_file'] or 'questions'} on {models}, submitted {batch['submitted_at']}")
     yield f"  {tally(batch)}"
+    if "batch_api" in batch:
+        yield from _deferral_lines(batch)
     if "decisions" in batch:
         yield f"  decisions: {reviewed(batch['decisions'])}"
     if batch["bottleneck"]:
-        yield f"  held back by: {explained(batch['bottleneck'])}"
+        yield printable(f"  held back by: {explained(batch['bottleneck'])}")
+
+
+def _deferral_lines(batch: dict[str, Any]) -> Iterator[str]:
+    deadline = batch["batch_api"]["deadline_at"]
+    held = f"; {dollars(batch['held_usd'])} is held for its calls" if batch["held_usd"] else ""
+    yield f"  through the batch API{f', and live from {deadline}' if deadline else ''}{held}"
+    yield from map(_waiting_line, waiting(batch))
+
+
+def _waiting_line(entry: dict[str, Any]) -> str:
+    since = f" (since {entry['since']})" if entry["since"] else ""
+    return f"  waiting: {entry['summary']}{since}"
 
 
 def _provider_lines(provider: dict[str, Any]) -> Iterator[str]:
@@ -101,6 +129,8 @@ def _provider_lines(provider: dict[str, Any]) -> Iterator[str]:
         f"{provider['name']} ({provider['model']})  {provider['state'].replace('_', ' ')}  "
         f"{provider['in_flight']} in flight, {calls}, {provider['errors']} errors"
     )
+    if "waiting" in provider:
+        yield _waiting_line(provider["waiting"])
     if provider["reason"]:
         yield f"  {provider['reason']}; next probe from {provider['until']}"
     if provider["remedy"]:

@@ -23,6 +23,8 @@ BOTTLENECKS = {  # name: its heading, and how grave it is
     "indexing": ("Indexing", "info"),
     "cooldown": ("Cooldown", "warn"),
     "no_reply": ("No reply", "warn"),
+    "batch_api": ("Batch API", "info"),
+    "batch_api_error": ("Batch API error", "warn"),
     "cap": ("The cap", "warn"),
     "provider_limit": ("Provider limit", "info"),
     "worker_slots": ("Worker slots", "info"),

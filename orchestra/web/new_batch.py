@@ -26,6 +26,7 @@ class NewBatchPage(Page):
                 "providers": providers,
                 "mocks": any(each.model == MOCK for each in providers) or bool(view.workers and not providers),
                 "unpriced": [each.model for each in providers if not each.is_priced],
+                "can_defer": bool(providers) and all(each.batch_api for each in providers) and not store.is_stand_in,
                 "offer": self.application.offer,
                 "suffixes": SUFFIXES,
             }

@@ -164,6 +164,6 @@ def test_a_dry_run_allows_for_the_second_look():
     Pipeline(documents(), NOW).run(question, lambda _: model)
     looking, plain = estimate(), estimate(second_look_chars=0)
     assert 1 <= BYTES_PER_TOKEN * looking.look_tokens / len(sent_bytes(model.requests[1])) < 1.2
-    assert (looking.least_cost, plain.looks) == (plain.least_cost, 0)
-    assert looking.most_cost > 2 * plain.most_cost
+    assert (looking.costs.least, plain.looks) == (plain.costs.least, 0)
+    assert looking.costs.most > 2 * plain.costs.most
     assert "Second looks: at most 1 more calls" in "\n".join(looking.lines(None))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from shlex import quote
 
+from orchestra.cluster.client.deferral import Waiting, find_waiting
 from orchestra.cluster.ledger.faults import LacksModel
 from orchestra.cluster.ledger.spec import ProviderSpec, price_warnings
 from orchestra.cluster.ledger.view import LIMIT_CLOCKS, BatchView, ClusterView, Delay
@@ -37,13 +38,16 @@ def find_bottleneck(view: ClusterView, batch: BatchView) -> Bottleneck | None:
         return None
     if not view.controllers:
         return Bottleneck("no_controller", "no controller is running", "Start `orchestra controller`.")
+    waiting = find_waiting(view, batch)
     if batch.state != "running":
-        return None
+        return _deferral(view, batch, waiting) if waiting else None
     if view.is_full:
         remedy = "Run `orchestra cache clear`, delete finished batches, or raise its maxmemory."
         return Bottleneck("redis_full", "Redis is full", remedy)
     if delay := find_delay(view, batch):
         return _set_aside(batch, delay.detail) if delay.kind == "unreadable" else _indexing(delay)
+    if waiting:
+        return _deferral(view, batch, waiting)
     # Once questions pile up for certain providers, or nothing else is left, only those providers matter.
     todo, providers = batch.count("todo"), list(batch.spec.providers)
     if (lane := max(batch.lanes, key=lambda lane: lane.size, default=None)) and lane.size > min(todo, PILE):
@@ -91,6 +95,29 @@ def _set_aside(batch: BatchView, reason: str) -> Bottleneck:
 def _indexing(delay: Delay) -> Bottleneck:
     progress = f"records, {delay.done:,} of {delay.total:,} done" if delay.total else "the knowledge base"
     return Bottleneck("indexing", f"indexing: {delay.detail} {progress}", "Wait: other batches go on.")
+
+
+def _deferral(view: ClusterView, batch: BatchView, waiting: list[Waiting]) -> Bottleneck:
+    names = [each.provider for each in waiting]
+    providers = [provider for provider in batch.spec.providers if provider.name in names]
+    # Workers send, fetch and cancel the providers' batches.
+    if unserved := [provider for provider in providers if not view.is_served(provider)]:
+        return _outage(view, unserved)
+    if not any(each.calls for each in waiting) and not any(map(view.is_up, providers)):
+        return _outage(view, providers)
+    apis = f"the batch API of {' and '.join(names)}"
+    if troubles := "; ".join(f"{each.provider}: {each.trouble}" for each in waiting if each.trouble):
+        remedy = "It is tried again. If this lasts, check the provider's key, credit and status."
+        return Bottleneck("batch_api_error", f"the last request to a batch API failed ({troubles})", remedy)
+    if batch.state == "cancelling" or not view.defers(batch):
+        cause = "the batch is cancelled" if batch.state == "cancelling" else "the deadline has passed"
+        remedy = "Wait: a provider may take minutes to stop, and what it has finished is kept."
+        return Bottleneck("batch_api", f"{cause}, so its calls are being taken back from {apis}", remedy)
+    detail, remedy = f"calls wait for {apis}", "Wait: a provider takes up to 24 hours. More workers will not help."
+    if batch.count("unfunded"):
+        detail += ", and the cap holds back the others until those are billed"
+        remedy = f"Wait, or send them now with `orchestra retry {batch.id} --max-cost USD` and a higher cap."
+    return Bottleneck("batch_api", detail, remedy)
 
 
 def _quiet_ms(view: ClusterView, provider: ProviderSpec) -> float:

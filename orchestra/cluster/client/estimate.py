@@ -17,6 +17,7 @@ from orchestra.answering.reuse import Found
 from orchestra.answering.subtask.turns import Caller
 from orchestra.answering.synthesis.refinement import INSTRUCTIONS
 from orchestra.cluster.calling.gate import BYTES_PER_TOKEN, cache_digest
+from orchestra.cluster.client.submission import Submission
 from orchestra.cluster.ledger.spec import NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.context.prompt import record_lines
@@ -26,6 +27,16 @@ from orchestra.providers.routing import prompt_window, route
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, changed, sent_bytes
 from orchestra.schemas.questions import Question
 from orchestra.schemas.scenario import Scenario
+from orchestra.text.durations import duration
+
+
+@dataclass
+class Costs:
+    """In billionths of a dollar."""
+
+    least: int = 0  # for the prompts alone
+    held: int = 0  # with the longest replies, which is what the cap holds for a call
+    most: int = 0  # and with every second look
 
 
 @dataclass
@@ -36,20 +47,46 @@ class Estimate(Caller):
     providers: tuple[ProviderSpec, ...]
     store: Store | None
     use_cache: bool = True
+    batch_api: bool = False
+    deadline_s: float | None = None
     questions: int = 0
     cached: int = 0
     matches: Counter[str] = field(default_factory=Counter)  # empty without a library
     calls: Counter[ProviderSpec] = field(default_factory=Counter)
     input_tokens: Counter[ProviderSpec] = field(default_factory=Counter)
     output_tokens: Counter[ProviderSpec] = field(default_factory=Counter)  # if every reply fills its room
-    least_cost: int = 0  # in billionths of a dollar, for the prompts alone
-    most_cost: int = 0  # with the longest replies, and every second look
+    live: Costs = field(default_factory=Costs)
+    batched: Costs = field(default_factory=Costs)  # through the batch APIs
     looks: int = 0  # second looks, if every question needs one
     look_tokens: int = 0
     _requests: list[tuple[CompletionRequest, str]] = field(default_factory=list)  # this question's, with the profiles
     _health: dict[ProviderSpec, dict[bytes, bytes]] = field(default_factory=dict)
     # The prompt's bytes of each call, by the providers that could make it.
     _demand: dict[frozenset[ProviderSpec], list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    @classmethod
+    def of(cls, submission: Submission, store: Store | None, plugins: Plugins) -> Estimate:
+        """Of a submission that is prepared."""
+        options = submission.use_cache, submission.batch_api, submission.deadline_s
+        estimate = cls(submission.scenario, submission.spec.providers, store, *options)
+        estimate.rehearse(estimate.not_free(submission.looked_up()), plugins)
+        return estimate
+
+    @property
+    def costs(self) -> Costs:
+        return self.batched if self.batch_api else self.live
+
+    @property
+    def can_defer(self) -> bool:
+        return all(provider.batch_api for provider in self.providers)
+
+    def _count_cost(self, provider: ProviderSpec, read: int, room: int, *, is_sure: bool) -> None:
+        for costs, priced in ((self.live, provider), (self.batched, provider.batched)):
+            most = priced.most_cost(read, room)
+            costs.most += most
+            if is_sure:
+                costs.least += priced.cost(read, 0)
+                costs.held += most
 
     def not_free(self, looked_up: Iterable[Found]) -> Iterator[Question]:
         """The questions that are left for a model. What the library has is counted on the way."""
@@ -86,7 +123,7 @@ class Estimate(Caller):
         read = min(read, self.window(profile) or read)
         self.looks += 1
         self.look_tokens += read
-        self.most_cost += provider.most_cost(read, self._room(provider, read * BYTES_PER_TOKEN))
+        self._count_cost(provider, read, self._room(provider, read * BYTES_PER_TOKEN), is_sure=False)
 
     def window(self, profile_name: str) -> int | None:
         return prompt_window(self._eligible(profile_name))
@@ -126,13 +163,14 @@ class Estimate(Caller):
         self.calls[provider] += 1
         self.input_tokens[provider] += read
         self.output_tokens[provider] += room
-        self.least_cost += provider.cost(read, 0)
-        self.most_cost += provider.most_cost(read, room)
+        self._count_cost(provider, read, room, is_sure=True)
         self._demand[frozenset(eligible)].append(len(sent))
         return changed(Rehearsal().call(request, profile_name), provider=provider.name)
 
     def least_seconds(self) -> float:
         """At the declared limits, with work spilling wherever it may. Zero if they set no bound."""
+        if self.batch_api:
+            return 0.0
         slowest = 0.0
         for providers in self._demand:
             sizes = [size for others, sizes in self._demand.items() if others <= providers for size in sizes]
@@ -158,22 +196,40 @@ class Estimate(Caller):
         if not all(provider.is_priced for provider in self.calls):
             yield "Dollars: unknown, as a model has no price"
         else:
-            least, most = self.least_cost / NANO, self.most_cost / NANO
-            worst = "with the longest replies" + " and every second look" * bool(self.looks)
-            yield f"Dollars: about ${_plain(least)} for the prompts, and ${_plain(most)} {worst}"
-            if max_cost is not None and max_cost < most:
-                yield f"  the cap of ${max_cost:g} {'will' if max_cost < least else 'may'} leave rows over_budget"
-        minutes, seconds = divmod(math.ceil(self.least_seconds()), 60)
-        bound = (
-            f"{minutes} min {seconds} s at the declared limits"
-            if minutes or seconds
-            else "not bound by a declared limit"
-        )
-        yield f"Least time: {bound}"
+            yield from self._cost_lines(max_cost)
+        yield self._time_line()
         for provider in self.providers:
-            yield f"{provider.name} ({provider.model}): {self.calls[provider]:,} calls, {_prices(provider)}"
+            prices = _prices(provider.batched if self.batch_api else provider)
+            yield f"{provider.name} ({provider.model}): {self.calls[provider]:,} calls, {prices}"
             if not provider.max_tokens and (room := self._room(provider)) > PLAIN_ROOM:
                 yield f"  it thinks, so each reply has room for {room:,} tokens; most will use far fewer"
+
+    def _cost_lines(self, max_cost: float | None) -> Iterator[str]:
+        worst = "with the longest replies" + " and every second look" * bool(self.looks)
+        least, most = self.costs.least / NANO, self.costs.most / NANO
+        yield f"Dollars: about ${_plain(least)} for the prompts, and ${_plain(most)} {worst}"
+        if max_cost is not None and max_cost < most:
+            yield f"  the cap of ${max_cost:g} {'will' if max_cost < least else 'may'} leave rows over_budget"
+        if not self.can_defer:
+            return
+        other, way = (self.live, "Without") if self.batch_api else (self.batched, "With")
+        yield f"{way} --batch-api: ${_plain(other.least / NANO)} to ${_plain(other.most / NANO)}"
+        if self.deadline_s:
+            yield f"  what is still unanswered after {duration(self.deadline_s)} is asked at these prices"
+        if max_cost is not None and max_cost < (held := self.batched.held / NANO):
+            yield (
+                "With --batch-api, the cap means several waves, each with its own wait: a call holds its worst cost "
+                f"until it is answered, so sending all at once needs ${_plain(held)}"
+            )
+
+    def _time_line(self) -> str:
+        if self.batch_api:
+            deadline = f"; live after {duration(self.deadline_s)}" if self.deadline_s else ""
+            return f"Time: up to 24 hours, and as long again for calls that build on a reply{deadline}"
+        minutes, seconds = divmod(math.ceil(self.least_seconds()), 60)
+        if not (minutes or seconds):
+            return "Least time: not bound by a declared limit"
+        return f"Least time: {minutes} min {seconds} s at the declared limits"
 
 
 def _plain(dollars: float) -> str:

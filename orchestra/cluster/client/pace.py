@@ -30,16 +30,22 @@ class _Stretch(NamedTuple):
 
 
 def find_pace(view: ClusterView, batch: BatchView) -> Pace:
-    """Unknown until the first calls have ended, and once rows have stopped coming."""
-    if batch.state != "running" or not batch.milestones:
+    """Unknown until the first calls have ended, and once rows have stopped coming.
+
+    A batch API answers all at once, and does not say when. Its wait counts as a pause, which ends at the deadline.
+    """
+    if batch.state != "running" or not batch.milestones or view.defers(batch):
         return Pace()
     healths = [view.health(provider) for provider in batch.spec.providers]
     asked = batch.count("done") - sum(batch.count(f"rows:{status}") for status in UNASKED_STATUSES)
     # The first release did not time a batch's calls.
     row_ms = batch.number("latency_ms") / max(asked, 1) or max((each.mean_latency_ms for each in healths), default=0)
+    starts = [batch.number("started_at"), *map(float, filter(str.isdigit, batch.stored.get("starts", "").split()))]
+    if batch.spec.batch_api and batch.deadline_at:
+        starts.append(batch.deadline_at)
     return pace_of(
         batch.milestones,
-        starts=[batch.number("started_at"), *map(float, filter(str.isdigit, batch.stored.get("starts", "").split()))],
+        starts=starts,
         now=view.now,
         row_ms=row_ms,
         in_flight=sum(health.count("flying") for health in healths),

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from orchestra.analysis.score import COUNTERS, score
+from orchestra.cluster.client.deferral import Waiting, find_waiting, waiting_at
 from orchestra.cluster.client.diagnosis import find_bottleneck, find_delay, find_parked
 from orchestra.cluster.client.pace import find_pace
 from orchestra.cluster.client.recount import recount
@@ -98,9 +99,27 @@ def batch_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
         **(
             {"indexing": {"stage": indexing.detail, "done": indexing.done, "total": indexing.total}} if indexing else {}
         ),
+        **({"batch_api": _deferral_status(view, batch)} if batch.spec.batch_api else {}),
         **({"parked": parked} if (parked := find_parked(view, batch)) else {}),
         **({"decisions": decisions} if decisions["total"] else {}),
         **({"grade": grade} if grade else {}),
+    }
+
+
+def _deferral_status(view: ClusterView, batch: BatchView) -> dict[str, Any]:
+    return {
+        "deadline_at": _time(batch.deadline_at or 0),
+        "is_past_deadline": not view.defers(batch),
+        "waiting": [_waiting_status(each) for each in find_waiting(view, batch)],
+        "questions_held_by_cap": batch.count("unfunded"),
+    }
+
+
+def _waiting_status(waiting: Waiting) -> dict[str, Any]:
+    return waiting._asdict() | {
+        "since": _time(waiting.since),
+        "trouble": waiting.trouble or None,
+        "summary": str(waiting),
     }
 
 
@@ -113,6 +132,7 @@ def provider_status(view: ClusterView, provider: ProviderSpec) -> dict[str, Any]
     }
     recent_calls = counted.get(window, 0) + counted.get(window - 1, 0) * (1 - into_window / CALL_WINDOW_MS)
     declared_rpm, paced_rpm = view.limit(provider, "rpm"), health.number("rpm")
+    waiting = waiting_at(view, provider, view.batches.values())
     return {
         "name": provider.name,
         "model": provider.model,
@@ -121,6 +141,7 @@ def provider_status(view: ClusterView, provider: ProviderSpec) -> dict[str, Any]
         "remedy": f"{health.advice}." if health.reason and health.advice else None,
         "until": _time(health.number("until")),
         "in_flight": health.count("flying"),
+        **({"waiting": _waiting_status(waiting)} if waiting else {}),
         "calls_per_minute": round(recent_calls * 60_000 / CALL_WINDOW_MS),
         "rpm": declared_rpm,
         "learned_rpm": round(paced_rpm, 1) if paced_rpm and paced_rpm != declared_rpm else None,

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from orchestra.cluster.client.batch import Batch
-from orchestra.cluster.client.estimate import Estimate
+from orchestra.cluster.client.estimate import Costs, Estimate
 from orchestra.cluster.client.exports import export, keep_workbook, workbook_name
 from orchestra.cluster.client.submission import AlreadyAwaited, Once, Submission
 from orchestra.cluster.ledger.spec import NANO
@@ -65,9 +65,8 @@ def dry_run(store: Store, server: ProcessSettings, body: Received) -> replies.Dr
     with blaming(ordered.source_field):
         for _ in submission.briefed_questions():  # so that what fails below is no fault of the request
             pass
-    estimate = Estimate(submission.scenario, submission.spec.providers, store, submission.use_cache)
     try:
-        estimate.rehearse(estimate.not_free(submission.looked_up()), Plugins.with_installed(server.plugins))
+        estimate = Estimate.of(submission, store, Plugins.with_installed(server.plugins))
     except InputError as error:
         raise operators_fault(ordered.options.scenario, error) from None
     is_priced = all(provider.is_priced for provider in estimate.calls)
@@ -81,12 +80,18 @@ def dry_run(store: Store, server: ProcessSettings, body: Received) -> replies.Dr
             cached_calls=estimate.cached,
             input_tokens=estimate.input_tokens.total(),
             most_output_tokens=estimate.output_tokens.total(),
-            least_cost_usd=estimate.least_cost / NANO if is_priced else None,
-            most_cost_usd=estimate.most_cost / NANO if is_priced else None,
+            least_cost_usd=estimate.costs.least / NANO if is_priced else None,
+            most_cost_usd=estimate.costs.most / NANO if is_priced else None,
             least_seconds=estimate.least_seconds(),
-            lines=list(estimate.lines(submission.max_cost)),
+            live=_price(estimate.live) if is_priced else None,
+            batch_api=_price(estimate.batched) if is_priced and estimate.can_defer else None,
+            lines=list(map(in_api_terms, estimate.lines(submission.max_cost))),
         ),
     )
+
+
+def _price(costs: Costs) -> replies.Price:
+    return replies.Price(least_usd=costs.least / NANO, held_usd=costs.held / NANO, most_usd=costs.most / NANO)
 
 
 def _layout(ordered: Ordered, submission: Submission) -> replies.FoundLayout:

@@ -95,6 +95,12 @@ class FoundLayout(BaseModel):
     tables: list[Table] = Field(default=[], description="With `fill`: to edit, and send back as `layout.tables`.")
 
 
+class Price(BaseModel):
+    least_usd: float
+    held_usd: float = Field(description="What the cap holds if every call is under way at once.")
+    most_usd: float
+
+
 class Estimated(BaseModel):
     calls: int
     cached_calls: int
@@ -103,6 +109,8 @@ class Estimated(BaseModel):
     least_cost_usd: float | None = Field(description="For the prompts alone. Null if a model has no price.")
     most_cost_usd: float | None = Field(description="With the longest replies, and every second look.")
     least_seconds: float
+    live: Price | None = Field(description="Without `batch_api`.")
+    batch_api: Price | None = Field(description="With `batch_api`. Null if a provider has none.")
     lines: list[str] = Field(description="The estimate in words.")
 
 

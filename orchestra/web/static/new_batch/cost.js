@@ -12,11 +12,13 @@ const duration = (seconds) => (seconds < 120 ? `${Math.ceil(seconds)} s` : `${Ma
 
 export const chosenCap = () => (cap.disabled || cap.value === "" ? null : cap.valueAsNumber);
 
-export function showEstimate(estimate) {
+export function showEstimate(estimate, options) {
   const { calls, cached_calls: cached, least_cost_usd: least, most_cost_usd: most, least_seconds: seconds } = estimate;
+  const other = options.batch_api ? estimate.live : estimate.batch_api;
   const figures = [
     most === null ? figure("Cost", "unknown", "the model has no price") : figure("Least cost", dollars(least), "for the prompts alone"),
     most !== null && figure("Most cost", dollars(most), "with the longest replies"),
+    other && figure(options.batch_api ? "Without waiting" : "If you wait", dollars(other.most_usd), `at most, and ${dollars(other.least_usd)} at least`),
     figure("Calls", calls.toLocaleString("en"), cached ? `and ${cached.toLocaleString("en")} from the cache` : "to the model"),
     seconds >= 1 && figure("Least time", duration(seconds), "at the model's rate limit"),
   ];
@@ -27,7 +29,7 @@ export function showEstimate(estimate) {
   else if (!isTyped) cap.value = Math.min(Math.max(Math.ceil(most * 100), 1) / 100, CEILING);
 }
 
-function verdict({ least_cost_usd: least, most_cost_usd: most }) {
+function verdict({ least_cost_usd: least, most_cost_usd: most, batch_api: batched }, options) {
   if (most === null) return ["warn", "The model has no price, so this batch has no cap."];
   if (!cap.validity.valid) return ["bad", "The cap must be a number of dollars, such as 2.50."];
   const amount = chosenCap() ?? CEILING;
@@ -35,13 +37,16 @@ function verdict({ least_cost_usd: least, most_cost_usd: most }) {
   if (amount > CEILING) return ["bad", `That is over the ceiling: one batch may spend at most ${dollars(CEILING)} on this cluster.`];
   const wayOn = amount < CEILING ? "You can raise it afterwards and retry them." : "That is the ceiling for one batch, so consider splitting the file.";
   if (amount < least) return ["warn", `A cap of ${dollars(amount)} is under the least cost, so some questions will go unanswered. ${wayOn}`];
+  if (options.batch_api && amount < batched.held_usd) {
+    return ["warn", `A cap under ${dollars(batched.held_usd)} sends the questions in several waves, each with its own wait, and some may go unanswered. ${wayOn}`];
+  }
   if (amount < most) return ["warn", `A cap of ${dollars(amount)} is under the most cost, so some questions may go unanswered. ${wayOn}`];
   return ["", `The batch stops at ${dollars(amount)}.${CEILING < Infinity ? ` The ceiling for one batch is ${dollars(CEILING)}.` : ""}`];
 }
 
 // Says what the cap means. Returns whether a batch may start with it.
-export function judgeCap(estimate) {
-  const [tone, text] = verdict(estimate);
+export function judgeCap(estimate, options) {
+  const [tone, text] = verdict(estimate, options);
   Object.assign(byId("cap-note"), { className: tone ? `o-note o-${tone}` : "o-muted", textContent: text });
   return tone !== "bad";
 }

@@ -12,17 +12,20 @@ let turn = 0, typing, isStarting = false, areSheetsChosen = false;
 const isWorkbook = () => /\.xls[xm]$/i.test(file?.name ?? "");
 const isStopped = (found) => found.layout.doubts.some((doubt) => doubt.stops);
 const typed = (name) => fields[name].value.trim() || null;
+const canDefer = () => Boolean(byId("cluster").dataset.batchApi);
 const say = (id, text) => Object.assign(byId(id), { textContent: text, hidden: !text });
 
 function refreshControls() {
   const hasWorker = !document.querySelector("[data-lacks=worker]");
-  byId("start").disabled = !(checked && judgeCap(checked.found.estimate)) || isStopped(checked.found) || !hasWorker || isStarting;
+  byId("start").disabled = !(checked && judgeCap(checked.found.estimate, checked.options)) || isStopped(checked.found) || !hasWorker || isStarting;
   byId("start").textContent = isStarting ? "Starting…" : hasWorker ? "Start" : "Waiting for a worker";
   byId("choices").disabled = isStarting;
   byId("kinds").hidden = !isWorkbook();
   byId("fill-options").hidden = fields.kind.value !== "fill";
   byId("list-options").hidden = fields.kind.value !== "list";
   byId("sheet-option").hidden = !isWorkbook();
+  byId("deferral").hidden = !(canDefer() || fields.batchApi.checked);
+  byId("deadline-option").hidden = !fields.batchApi.checked;
 }
 
 // What is on show no longer holds, and neither does a dry run that is under way.
@@ -50,6 +53,10 @@ async function readAs(kind) {
   const options = { scenario: fields.scenario.value, instruction: fields.instruction.value.trim(), fill: kind === "fill" };
   if (options.fill) Object.assign(options, { sheets: areSheetsChosen ? tickedSheets() : [], overwrite: fields.overwrite.checked });
   else Object.assign(options, { column: typed("column"), scope_column: typed("scope"), sheets: [typed("listSheet")].filter(Boolean) });
+  if (fields.batchApi.checked) {
+    if (!fields.deadline.validity.valid) return { kind, problem: "The hours to wait must be a number from 0.01 to 10,000, such as 6." };
+    Object.assign(options, { batch_api: true, deadline_s: typed("deadline") && fields.deadline.valueAsNumber * 3600 });
+  }
   if (options.fill && areSheetsChosen && !options.sheets.length) return { kind, problem: "Tick at least one sheet." };
   return dryRun(file, options).then((found) => ({ kind, options, found }), (error) => ({ kind, problem: error.message }));
 }
@@ -73,7 +80,7 @@ async function check() {
   if (result.found) {
     checked = { ...result, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     showLayout(result.found, result.options);
-    showEstimate(result.found.estimate);
+    showEstimate(result.found.estimate, result.options);
   }
   conclude(result.problem);
 }
@@ -116,8 +123,7 @@ async function start() {
 
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", ({ target }) => {
-  if (target === fields.cap) return refreshControls();
-  if (!file || target === fields.file) return;
+  if (target === fields.cap || target === fields.file || !file) return refreshControls();
   areSheetsChosen ||= target.name === "sheet";
   outdate();
   typing = setTimeout(check, target.type === "radio" ? 0 : TYPING_MS);
@@ -127,6 +133,7 @@ function takeChosen() {
   fields.file.value = ""; // so that the same file, once mended, can be chosen again
 }
 fields.file.addEventListener("change", takeChosen);
+refreshControls();
 takeChosen(); // one may have been chosen before this script was loaded
 byId("start").addEventListener("click", start);
 
