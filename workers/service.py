@@ -15,6 +15,7 @@ from celery.exceptions import SecurityWarning
 from celery.worker import state
 
 from orchestra.cluster.calling.caller import HeldProviders, is_draining
+from orchestra.cluster.deferring.collector import Collector
 from orchestra.cluster.ledger.catalogue import Catalogue
 from orchestra.cluster.ledger.spec import ANY_MOCK_QUEUE, SYNTHESIS_QUEUE
 from orchestra.cluster.ledger.store import Store
@@ -49,7 +50,8 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
     store = (JournalledStore if JOURNAL_VARIABLE in os.environ else Store)(settings.redis_url)
     store.exchange = Convoy(store.exchange).exchange
     ledger = Ledger(store, member_name("worker"))
-    providers = HeldProviders([ProviderConfig(**config) for config in settings.providers])
+    configs = [ProviderConfig(**config) for config in settings.providers]
+    providers, collector = HeldProviders(configs), Collector(ledger, configs)
     tools = ToolRunner(settings.plugins, settings.verbosity)  # before a plugin can change the folder or environment
     plugins = Plugins.with_installed(settings.plugins)
     plugins.run_apart = tools.run
@@ -87,12 +89,17 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
         heartbeat.start()
+        collector.start()
         served = ", ".join(provider.name for provider in providers.specs) or "offline mocks"
         announcements.info("%s is ready: %d slots for %s, on %s", ledger.holder, slots, served, store.address)
 
+    def leave(**_: Any) -> None:
+        collector.stop()
+        heartbeat.stop()
+
     signals.setup_logging.connect(lambda **_: None, weak=False)  # any receiver stops Celery from setting up its own
     signals.worker_ready.connect(join, weak=False)
-    signals.worker_shutdown.connect(lambda **_: heartbeat.stop(), weak=False)
+    signals.worker_shutdown.connect(leave, weak=False)
     # Celery's warning about root is for pickled messages, and ours are JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     app.steps["consumer"].update((BufferedEvents, BulkFetching, PromptReconnection))

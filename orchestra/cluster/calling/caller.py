@@ -103,6 +103,7 @@ class GatedCaller(Caller):
         self._providers = providers
         self._job = job
         self._lease = lease
+        self._defers = job.spec.batch_api  # until the gate says that the deadline has passed
 
     def call(self, request: CompletionRequest, profile_name: str) -> AgentResponse:
         lease = self._lease
@@ -165,7 +166,10 @@ class GatedCaller(Caller):
         must_wait = MustWait(wanted, min(0.5 * 2 ** min(setbacks, 8), LONGEST_BACKOFF_S) if retry_later else 0)
         deadline, poll_s, booked = time.monotonic() + SLOT_WAIT_S, 0.02, None
         while held and not is_draining():
-            verdict = gate.ask(list(held.values()), deadline - time.monotonic(), booked)
+            candidates = list(held.values())
+            verdict = (
+                gate.defer(candidates) if self._defers else gate.ask(candidates, deadline - time.monotonic(), booked)
+            )
             booked = None
             if verdict.kind == "go":
                 return held[verdict.value.decode()], verdict.amount
@@ -180,10 +184,12 @@ class GatedCaller(Caller):
                 booked = verdict.value.decode()
                 held = {booked: held[booked]} | held
                 time.sleep(verdict.amount / 1000)
+            elif verdict.kind == "overdue":
+                self._defers = False
             elif verdict.kind == "busy" and time.monotonic() < deadline:
                 time.sleep(poll_s)
                 poll_s = min(poll_s * 1.5, LONGEST_POLL_S)
-            else:
+            else:  # if the gate has released the step, as when it is deferred, shelving it does nothing
                 must_wait.delay_s = max(must_wait.delay_s, LONGEST_POLL_S)
                 break
         raise must_wait
@@ -205,9 +211,9 @@ class GatedCaller(Caller):
             level = logging.INFO if remedy(error.kind) == "wait" else logging.WARNING
             log.log(level, "%s failed: %s", provider.name, error)
             failure = failed_response(request, provider.name, str(error))
-            return failure, gate.settle_error(provider, error, failure)
+            return failure, gate.settlement(provider).error(error, failure)
         detector = self._providers.detector
-        settled = gate.settle_reply(provider, reply, detector.history_size, is_last=is_last)
+        settled = gate.settlement(provider).reply(reply, detector.history_size, is_last=is_last)
         reasons = detector.judge(settled.history)
         if reasons and provider.model != MOCK:
             view = ClusterView.read(self._store)

@@ -6,8 +6,10 @@
 --         most_room if the room is the gate's to choose, is_listed, and digest if the reply is to be cached),
 --       rooms (plain, thinking, growth and usual, from providers/room.py),
 --       booked (the provider on which this call has already waited for its start time, if any)
+-- ARGV[2], if the call is to be deferred: its request. Candidates then have batch prices, and largest_room.
 -- Returns {"go", provider, room}, {"cached", reply}, {"booked", provider, ms}, {"busy"} (ask again soon), {"closed"}
--- (no candidate will open soon), {"over_cap"}, or {"stale"} (the lease was lost).
+-- (no candidate will open soon), {"over_cap"}, or {"stale"} (the lease was lost), or {"overdue"} (too late to defer).
+-- With {"deferred"} and {"unfunded"} (deferred calls hold the rest of the cap), the step has been released.
 local SPILL_AFTER = 250  -- a preferred provider is full when its next start time is further off than this
 local SCOUTS, HEAD_START = 4, 1000  -- an unknown model's first calls, and how long others wait to learn if it thinks
 local FIRST_THINKERS, MORE_PER_FIT = 8, 4  -- a thinking model's calls in flight, and how each whole reply adds to them
@@ -19,9 +21,27 @@ if granted then  -- Redis's reply was lost, and the worker is asking again
   local hold = cjson.decode(granted)
   return {'go', hold.provider, hold.room}
 end
-local batch = redis.call('HMGET', batch_key, 'state', 'cap', 'spent', 'held')
+local batch = redis.call('HMGET', batch_key, 'state', 'cap', 'spent', 'held', 'deferred', 'submitted_at', 'deadline_s')
 if batch[1] ~= 'running' then return {'closed'} end
+local defers = ARGV[2] ~= nil
+if defers and is_overdue(batch[6], batch[7]) then return {'overdue'} end
 refuse_when_full()
+
+-- The question is now in no queue and no lane. settle.lua shelves it once its last deferred step has a result.
+local function await_result()
+  release_step(question, step)
+  redis.call('HINCRBY', question.key, 'deferred', 1)
+  redis.call('HINCRBY', batch_key, 'deferred', 1)
+  return {'deferred'}
+end
+
+-- Steps that wait for another's deferred call form a list through their questions. Each waits so only once.
+local function join_sharers(digest)
+  local last = redis.call('HGET', batch_key .. ':sharing', digest)
+  if not last or redis.call('HSETNX', question.key, 'shares:' .. step .. ':' .. args.turn, last) == 0 then return false end
+  redis.call('HSET', batch_key .. ':sharing', digest, ref .. ':' .. args.turn)
+  return true
+end
 
 for _, lookup in ipairs(args.lookups) do
   local reply = redis.call('GET', key('cache', lookup[2]))
@@ -31,6 +51,7 @@ for _, lookup in ipairs(args.lookups) do
     return {'cached', reply}
   end
   if redis.call('EXISTS', key('asking', lookup[2])) == 1 then return {'busy'} end
+  if defers and join_sharers(lookup[2]) then return await_result() end
 end
 
 -- A learned limit is a guess, so it creeps up: slowly at first, then fast, until a 429 corrects it.
@@ -89,6 +110,22 @@ local function go(candidate, health)
   return {'go', candidate.provider, candidate.room}
 end
 
+local function defer(candidate)
+  local id = question.batch .. ':' .. candidate.provider
+  local desk = key('desk', id)
+  local call = redis.call('HINCRBY', desk, 'serial', 1)
+  local hold = {ref = question.ref, step = step, turn = args.turn, provider = candidate.provider, cost = candidate.cost,
+    room = candidate.room, most_room = candidate.largest_room, prompt_tokens = candidate.prompt_tokens,
+    digest = candidate.digest, started = now, is_last = #args.candidates == 1}
+  hold.is_shared = hold.digest and redis.call('HSETNX', batch_key .. ':sharing', hold.digest, '') == 1
+  redis.call('HSET', desk .. ':calls', call, cjson.encode(hold))
+  redis.call('HSET', desk .. ':requests', call, ARGV[2])
+  add_unsent(desk, call)
+  redis.call('SADD', key('desks'), id)
+  if hold.cost > 0 then redis.call('HINCRBY', batch_key, 'held', hold.cost) end
+  return await_result()
+end
+
 local left = batch[2] and number(batch[2]) - number(batch[3])
 local free = left and left - number(batch[4])
 
@@ -111,7 +148,10 @@ local function choose_room(candidate, health)
   local starved = number(redis.call('HGET', question.key, starved_field(step, args.turn, candidate.provider)))
   local room, wait = math.max(candidate.room, number(health.room), args.rooms.growth * starved), nil
   local flying = redis.call('SCARD', key('provider', candidate.provider, 'flying'))
-  if room > args.rooms.plain then
+  if defers then
+    -- To learn that a model thinks would take hours.
+    if not (health.fits or candidate.is_listed) then room = math.max(room, args.rooms.thinking) end
+  elseif room > args.rooms.plain then
     if flying >= FIRST_THINKERS + MORE_PER_FIT * number(health.fits) then wait = 'ramp' end
   elseif not (health.fits or candidate.is_listed) then
     candidate.is_first_scout = flying == 0
@@ -136,8 +176,16 @@ for _, candidate in ipairs(args.candidates) do
   local wait = candidate.most_room and choose_room(candidate, health)
   candidate.cost, candidate.tokens = cost_with(candidate, candidate.room), expected_tokens(candidate, health)
   if not left or candidate.cost <= left then
-    if verdict == 'over_cap' then verdict = 'closed' end
-    if not health.state or (number(health['until']) <= now and not health.probe) then
+    local is_unfunded = left and candidate.cost > free and number(batch[5]) > 0
+    if verdict == 'over_cap' or (verdict == 'unfunded' and not is_unfunded) then verdict = is_unfunded and 'unfunded' or 'closed' end
+    if is_unfunded then  -- another candidate may be cheaper
+    elseif defers then
+      if left and candidate.cost > free then
+        verdict = 'busy'
+      elseif not health.state or number(health['until']) <= now then
+        return defer(candidate)
+      end
+    elseif not health.state or (number(health['until']) <= now and not health.probe) then
       local start = math.max(now, number(health.next_request))
       for _, clock in pairs(TOKEN_CLOCKS) do start = math.max(start, number(health[clock])) end
       if wait or (left and candidate.cost > free)
@@ -159,5 +207,9 @@ end
 if soonest and soonest.start - now <= args.longest_wait_ms then
   book_start(soonest.candidate, soonest.health, soonest.start)
   return {'booked', soonest.candidate.provider, math.ceil(soonest.start - now)}
+end
+if verdict == 'unfunded' then
+  release_step(question, step)
+  redis.call('SADD', batch_key .. ':unfunded', question.index)
 end
 return {verdict}

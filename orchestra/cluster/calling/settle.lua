@@ -4,6 +4,7 @@
 --     counted (each by limit), room_taught, fits; digest and cache_ms to cache it; empty (why, if it leaves its step with no text)
 --   result "rejected" (a fault of this request), "rate_limited", "outage" or "broken": reason, advice, retry_after_ms,
 --     billed, says_down
+--   for a deferred call: desk, and parcel unless it is unsent. Its result may also be "withdrawn", with nothing else
 -- ARGV[2]: the reply, or the failure as a reply.
 -- Returns {whether this step is done with the provider, the provider's samples}, or nil if the hold is gone.
 local PARKED_FOR = 30000
@@ -33,11 +34,58 @@ end
 proceed_when_full()
 local question, step = question_at(args.ref), args.step
 if args.digest then cache_reply() end
-local stored = redis.call('HGET', key('holds'), question.ref .. ':' .. step)
-if not stored or cjson.decode(stored).call ~= args.call then return nil end
-local hold = close_hold(question, step)
+local batch = key('batch', question.batch)
+
+local function close_live()
+  local stored = redis.call('HGET', key('holds'), question.ref .. ':' .. step)
+  return stored and cjson.decode(stored).call == args.call and close_hold(question, step)
+end
+
+local function end_wait(waiting)
+  if redis.call('HINCRBY', waiting.key, 'deferred', -1) == 0 then shelve(waiting, '', now) end
+  if redis.call('HINCRBY', batch, 'deferred', -1) == 0 then wake_unfunded(question.batch) end
+end
+
+-- Gives the reply to the steps that waited for the same one. If it is not fit for the cache, each asks for itself.
+local function release_sharers(hold)
+  local sharer = redis.call('HGET', batch .. ':sharing', hold.digest)
+  redis.call('HDEL', batch .. ':sharing', hold.digest)
+  while sharer and sharer ~= '' do
+    local waiting, its_step, turn = question_at(sharer), string.match(sharer, '^[^:]+:%d+:(.*):(%d+)$')
+    if args.digest then
+      log_call(waiting, its_step, tonumber(turn), hold.provider, 'cached', 0, 0, 0, 0)
+      redis.call('HSET', waiting.key, 'reply:' .. its_step .. ':' .. turn, ARGV[2])
+    end
+    end_wait(waiting)
+    sharer = redis.call('HGET', waiting.key, 'shares:' .. its_step .. ':' .. turn)
+  end
+end
+
+local function close_deferred()
+  local desk = key('desk', args.desk)
+  local stored = redis.call('HGET', desk .. ':calls', args.call)
+  local hold = stored and cjson.decode(stored)
+  if not hold or hold.ref ~= question.ref or hold.step ~= step then return nil end
+  local removed = args.parcel and redis.call('SREM', desk .. ':parcel:' .. args.parcel, args.call)
+    or redis.call('ZREM', desk .. ':unsent', args.call)
+  if removed == 0 then return nil end
+  redis.call('HDEL', desk .. ':calls', args.call)
+  redis.call('HDEL', desk .. ':requests', args.call)
+  drop_desk_if_empty(args.desk)
+  if hold.cost > 0 then redis.call('HINCRBY', batch, 'held', -hold.cost) end
+  if hold.is_shared then release_sharers(hold) end
+  end_wait(question)
+  -- Patience counts from here, and not from before the wait.
+  if args.sample or args.result == 'withdrawn' then redis.call('HSET', batch, 'collected_at', now) end
+  return hold
+end
+
+local hold = (args.desk and close_deferred or close_live)()
+if not hold or args.result == 'withdrawn' then return nil end
 local provider = key('provider', hold.provider)
 local health = hash(provider)
+-- No probe can wait for hours, so the first deferred result after a cooldown stands in for one.
+if args.desk then hold.probe = health.state and not health.probe and number(health['until']) <= now end
 local is_open = redis.call('EXISTS', question.key) == 1
 
 local function count(field, amount)
@@ -84,7 +132,7 @@ local function note_responsive()
   redis.call('HSET', provider, 'quiet_since', now)
   if not hold.probe or number(health['until']) > now then return end
   redis.call('HDEL', provider, 'state', 'reason', 'advice', 'until', 'down_since', 'backoffs', 'parked_at', 'parked_for')
-  if health.limited_at then learn_limit() end
+  if args.desk then redis.call('HDEL', provider, 'limited_at') elseif health.limited_at then learn_limit() end
 end
 
 local function correct_pace()
@@ -106,6 +154,10 @@ local function note_reply()
   book(args.result == 'usable' and 'used' or 'discarded')
   count('calls', 1)
   count('tokens', args.tokens_in + args.tokens_out)
+  if args.desk then  -- it tells nothing of the provider's speed or live limits
+    count('deferred_calls', 1)
+    return ''
+  end
   count('latency_ms', args.latency_ms)
   for _, bound in ipairs(LATENCY_BOUNDS) do
     if args.latency_ms <= bound then count('latency:' .. bound, 1) break end
@@ -137,7 +189,6 @@ end
 
 -- Returns whether the batch has stopped for its empty replies. The step is then kept, to be asked once that is mended.
 local function note_text()
-  local batch = key('batch', question.batch)
   if args.result == 'usable' then redis.call('HSET', batch, 'has_text', 1) end
   if not args.empty then return false end
   local fields = redis.call('HMGET', batch, 'state', 'has_text', 'stopped')
@@ -210,6 +261,8 @@ else
   elseif args.result == 'broken' then
     cool('parked', PARKED_FOR)
     redis.call('HSET', provider, 'parked_at', now, 'parked_for', args.reason .. '. ' .. args.advice)
+  elseif args.desk then
+    if args.says_down or args.result == 'rate_limited' then cool('cooling') else exhausted = strike() end
   elseif args.result == 'rate_limited' then
     count('accepted', -1)
     redis.call('HSETNX', provider, 'limited_at', now)

@@ -119,7 +119,20 @@ function actions.retry()
   run()
 end
 
+-- Only the record of each parcel stays, for a worker to cancel it at the provider and delete its files.
+local function drop_deferred_calls()
+  for _, provider in ipairs(words(redis.call('HGET', batch, 'providers'))) do
+    local id = args.batch .. ':' .. provider
+    local desk = key('desk', id)
+    for _, token in ipairs(redis.call('HKEYS', desk .. ':parcels')) do redis.call('UNLINK', desk .. ':parcel:' .. token) end
+    redis.call('UNLINK', desk .. ':calls', desk .. ':requests', desk .. ':unsent')
+    drop_desk_if_empty(id)
+  end
+  redis.call('UNLINK', batch .. ':sharing', batch .. ':unfunded')
+end
+
 function actions.delete()
+  drop_deferred_calls()
   for _, index in ipairs(redis.call('SMEMBERS', batch .. ':open')) do
     local question = question_at(args.batch .. ':' .. index)
     for _, step in ipairs(steps_of(question)) do release_step(question, step) end

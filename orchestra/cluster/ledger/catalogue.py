@@ -50,12 +50,12 @@ def pack_scenario(scenario: Scenario) -> tuple[str, bytes]:
 
 def read_scenario(store: Store, batch: str) -> Scenario:
     """A batch's scenario, as it was submitted."""
-    snapshot = _read_snapshot(store, _read_spec(store, batch).scenario)
+    snapshot = _read_snapshot(store, read_spec(store, batch).scenario)
     with reading("scenario"):
         return Scenario.model_validate_json(zlib.decompress(snapshot))
 
 
-def _read_spec(store: Store, batch: str) -> BatchSpec:
+def read_spec(store: Store, batch: str) -> BatchSpec:
     if (stored := store.redis.hget(key("batch", batch), "spec")) is None:
         raise ClusterError(f"no batch {batch}")
     return BatchSpec.from_json(stored)
@@ -218,7 +218,7 @@ class Catalogue:
             load.ended.set()
 
     def _make_job(self, batch: str, load: _Load) -> Job:
-        spec = _read_spec(self._store, batch)
+        spec = read_spec(self._store, batch)
         with self._lock:
             unpacked = load.unpacked = self._unpacked.setdefault(spec.scenario, _Unpacked())
         with unpacked.lock:

@@ -25,6 +25,15 @@
 --   batch:B:revisions        hash  index -> how often the row has been decided, undone or reopened
 --   batch:B:changes          zset  decided index -> its number among the batch's "changes"; those up to "exported" are
 --   batch:B:workbook         string  the file that a `fill` batch's questions came from
+--   batch:B:sharing          hash  digest of a deferred prompt -> the last step to wait for the same reply, if any
+--   batch:B:unfunded         set   indexes that wait for deferred calls to free their part of the cap
+--   desks                    set   "B:P" for each batch and provider with deferred calls, or with parcels to clear away
+--   desk:B:P                 hash  the worker that holds it, when calls came, and the size of the provider's queue
+--   desk:B:P:calls           hash  call -> its hold. The batch's and the question's "deferred" count the waiting steps
+--   desk:B:P:requests        hash  call -> its compressed request
+--   desk:B:P:unsent          zset  calls in no parcel, oldest first
+--   desk:B:P:parcels         hash  token -> a batch at the provider, recorded before it is created
+--   desk:B:P:parcel:T        set   its calls that are not settled
 --   question:B:I             hash  epoch, progress, "FIELD:STEP" for each step, and the call log ("journalled" counts it)
 --   once:K                   string  by digest of an idempotency key: the digest of its request, and its batch
 --   scenario:H               string  a scenario by content hash
@@ -219,6 +228,29 @@ local function shelve(question, lane, due)
   redis.call('ZADD', key('batch', question.batch, 'lane', lane), due, question.index)
 end
 
+local function is_overdue(submitted_at, deadline_s)
+  return deadline_s and now >= number(submitted_at) + 1000 * number(deadline_s)
+end
+
+local function add_unsent(desk, call)
+  if redis.call('EXISTS', desk .. ':unsent') == 0 then redis.call('HSET', desk, 'first_at', now) end
+  redis.call('HSET', desk, 'last_at', now)
+  redis.call('ZADD', desk .. ':unsent', call, call)
+end
+
+local function drop_desk_if_empty(id)
+  if redis.call('EXISTS', key('desk', id, 'calls'), key('desk', id, 'parcels')) > 0 then return false end
+  redis.call('DEL', key('desk', id))
+  redis.call('SREM', key('desks'), id)
+  return true
+end
+
+local function wake_unfunded(batch)
+  local unfunded = key('batch', batch, 'unfunded')
+  for _, index in ipairs(redis.call('SMEMBERS', unfunded)) do shelve(question_at(batch .. ':' .. index), '', now) end
+  redis.call('DEL', unfunded)
+end
+
 local function batch_keys(batch)
   local names = {key('batch', batch)}
   for _, part in ipairs({'questions', 'todo', 'rows', 'statuses', 'grades', 'finished', 'unasked', 'doubts',
@@ -336,6 +368,7 @@ local function run_batch(id)
   redis.call('HDEL', batch, 'finished_at', 'written_at', 'empties', 'has_text')
   redis.call('SADD', key('unfinished'), id)
   keep_batch(id)
+  wake_unfunded(id)
   redis.call('PERSIST', key('scenario', redis.call('HGET', batch, 'scenario')))
   -- Whoever starts work may have mended a key or added credit: probe at once.
   for _, name in ipairs(words(redis.call('HGET', batch, 'providers'))) do

@@ -14,6 +14,7 @@ local function take(question)
 end
 
 local function take_new()
+  if redis.call('EXISTS', batch .. ':unfunded') == 1 then return end
   while #taken < args.count do
     local index = redis.call('LPOP', batch .. ':todo')
     if not index then return end
@@ -34,7 +35,9 @@ local function take_shelved(lane)
     local question, busy = question_at(args.batch .. ':' .. index), false
     local steps = steps_of(question)
     for _, step in ipairs(steps) do busy = busy or redis.call('HEXISTS', question.key, 'token:' .. step) == 1 end
-    if busy then
+    if number(redis.call('HGET', question.key, 'deferred')) > 0 then
+      unshelve(question)  -- its last result shelves it again, so no row closes before its bill is known
+    elseif busy then
       -- Another of its chains is still running, and would be orphaned by a new epoch.
       shelve(question, lane, now + 250)
     else

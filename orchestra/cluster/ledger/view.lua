@@ -1,6 +1,7 @@
 -- Reads the cluster at one instant, and changes nothing.
 -- args: batches (wanted beside the unfinished ones; with any, running batches get their milestones)
 -- Returns JSON: now, is_full, members, and batches, providers and queues by name.
+local LONG_GAP = 10000
 local view = {now = now, members = {}, batches = {}, providers = {}, queues = {}}
 
 -- An empty write changes nothing, but a full Redis refuses it.
@@ -35,7 +36,27 @@ local function milestones(name, submitted_at)
   return found
 end
 
-local function add_details(name, batch)
+local function add_desks(id, batch)
+  batch.desks, batch.unfunded = {}, redis.call('SCARD', key('batch', id, 'unfunded'))
+  batch.resumed_at = redis.call('HGET', key('sweep'), 'resume_at') or nil
+  -- A controller that has just started may look before its first sweep notices the gap.
+  if now - number(redis.call('HGET', key('sweep'), 'at') or now) > LONG_GAP then batch.resumed_at = now end
+  for _, provider in ipairs(words(batch.providers)) do
+    local desk, out, parcels, since = key('desk', id, provider), 0, 0, nil
+    for token, stored in pairs(hash(desk .. ':parcels')) do
+      local sent_at, left = cjson.decode(stored).sent_at, redis.call('SCARD', desk .. ':parcel:' .. token)
+      if sent_at and left > 0 then out, parcels, since = out + left, parcels + 1, math.min(since or now, sent_at) end
+    end
+    local calls, fields = redis.call('HLEN', desk .. ':calls'), redis.call('HMGET', desk, 'trouble', 'holder', 'first_at')
+    local is_unattended = not is_alive(fields[2] or '') and now - number(fields[3]) > LONG_GAP
+    local trouble = is_unattended and 'no live worker has its batch API' or fields[1] or ''
+    if calls > 0 then table.insert(batch.desks, {provider, calls - out, out, parcels, since or 0, trouble}) end
+  end
+end
+
+local function add_details(id, batch)
+  local name = key('batch', id)
+  if batch.deferred and batch.state ~= 'finished' then add_desks(id, batch) end
   batch.todo = redis.call('LLEN', name .. ':todo')
   if batch.state == 'running' and #args.batches > 0 then batch.milestones = milestones(name, number(batch.submitted_at)) end
   for _, lane in ipairs(redis.call('SMEMBERS', name .. ':lanes')) do
@@ -52,7 +73,7 @@ local function add_batch(id)
   local batch = hash(key('batch', id))
   if not batch.state then return end
   batch.lanes = {}
-  if not pcall(add_details, key('batch', id), batch) then batch.misshapen = 'a key of an unknown type' end
+  if not pcall(add_details, id, batch) then batch.misshapen = 'a key of an unknown type' end
   view.batches[id] = batch
 end
 

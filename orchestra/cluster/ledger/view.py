@@ -103,7 +103,7 @@ class ProviderView(Fields):
 
     @property
     def mean_latency_ms(self) -> float:
-        return self.number("latency_ms") / max(self.count("calls"), 1)
+        return self.number("latency_ms") / max(self.count("calls") - self.count("deferred_calls"), 1)
 
 
 class Milestone(NamedTuple):
@@ -240,8 +240,10 @@ class ClusterView:
         return min(filter(None, (getattr(each, name) for each in declared)), default=None)
 
     def down_for(self, batch: BatchView, providers: Iterable[ProviderSpec]) -> float:
-        """How long the batch has had none of these providers."""
-        since = batch.number("started_at")
+        """How long the batch has had none of these providers. A wait for a batch API does not count."""
+        if any(each.out for each in batch.deferred):
+            return 0.0
+        since = max(map(batch.number, ("started_at", "collected_at", "resumed_at")))
         for provider in providers:
             if self.is_up(provider):
                 return 0.0

@@ -36,15 +36,21 @@ def capacity_at_provider(view: ClusterView, provider: ProviderSpec) -> float:
     return capacity
 
 
+def capacity_to_defer(view: ClusterView, provider: ProviderSpec) -> float:
+    """A batch API has limits of its own, which the collector keeps."""
+    health = view.health(provider)
+    return math.inf if health.state == "healthy" or health.number("until") <= view.now else 0
+
+
 class Capacity:
     """The capacity that each of a batch's providers had in a view, less what has been sent since."""
 
-    def __init__(self, view: ClusterView, providers: Iterable[ProviderSpec]) -> None:
+    def __init__(self, view: ClusterView, providers: Iterable[ProviderSpec], *, defers: bool = False) -> None:
         self.view = view
+        at_provider = capacity_to_defer if defers else capacity_at_provider
         self._at_workers = {provider: max(capacity_at_workers(view, provider), 0) for provider in providers}
         self._at_first = {
-            each: int(max(min(capacity, capacity_at_provider(view, each)), 0))
-            for each, capacity in self._at_workers.items()
+            each: int(max(min(capacity, at_provider(view, each)), 0)) for each, capacity in self._at_workers.items()
         }
         self._left = dict(self._at_first)
 

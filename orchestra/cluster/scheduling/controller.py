@@ -11,6 +11,7 @@ import redis
 
 from orchestra.answering.progress import Progress
 from orchestra.cluster.ledger.catalogue import Catalogue, Job
+from orchestra.cluster.ledger.desks import Desk
 from orchestra.cluster.ledger.faults import Unreadable
 from orchestra.cluster.ledger.indexes import drop_unused_indexes
 from orchestra.cluster.ledger.spec import BatchSpec
@@ -131,7 +132,7 @@ class Controller:
     def _admit(self, view: ClusterView, batch: BatchView) -> int:
         if batch.unreadable:
             return 0
-        capacity = Capacity(view, batch.spec.providers)
+        capacity = Capacity(view, batch.spec.providers, defers=view.defers(batch))
         lanes = [lane.name for lane in batch.lanes if lane.due and capacity.total(batch.providers_of(lane))]
         count = min(capacity.total(batch.spec.providers), CHUNK)
         if not count or not (lanes or batch.count("todo")):
@@ -259,6 +260,8 @@ class Controller:
 
     def _close_cancelled(self, view: ClusterView, batch: BatchView) -> int:
         """Only questions that were started need the job, so a batch that is still being indexed ends at once."""
+        for waiting in batch.deferred:  # what is at the provider needs a worker, which has the key
+            Desk(self._store, batch.id, waiting.provider).withdraw_unsent()
         job, lanes = None, batch.lanes
         try:
             if lanes and (job := self._job(batch)) is None:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from orchestra import ClusterError, InputError
-from orchestra.cluster.calling.gate import CACHE_S
+from orchestra.cluster.calling.settlement import CACHE_S
 from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.store import key
 from orchestra.providers.config import ProviderConfig

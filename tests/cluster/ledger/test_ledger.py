@@ -139,7 +139,7 @@ class Transitions(RuleBasedStateMachine):
     @precondition(lambda self: self.gates)
     @rule(at=picks)
     def settle(self, at):
-        self.gates[at % len(self.gates)].settle_reply(self.provider, REPLY.model_copy(deep=True), 8)
+        self.gates[at % len(self.gates)].settlement(self.provider).reply(REPLY.model_copy(deep=True), 8)
 
     @rule(at=picks)
     def shelve(self, at):
