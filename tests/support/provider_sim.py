@@ -248,7 +248,8 @@ class ProviderSim:
         if behaviour.raw:
             return behaviour.raw[0], behaviour.headers, behaviour.raw[1]
         if behaviour.rejects in body or behaviour.rejects in body.get("generationConfig", ()):
-            return 400, {}, {"error": {"message": f"Unknown parameter: '{behaviour.rejects}'."}}
+            said = f"Unknown parameter: '{behaviour.rejects}'."
+            return 400, {}, {"error": {"type": "invalid_request_error", "message": said}}
         if 0 < behaviour.most_room < call.room:
             return 400, {}, {"error": {"message": f"max_tokens is too large: {call.room}."}}
         if behaviour.rpm and not self._admit(call.provider, behaviour.rpm):

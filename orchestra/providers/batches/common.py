@@ -19,7 +19,7 @@ from orchestra.providers.failures import ProviderError, too_large
 from orchestra.schemas.calls import AgentResponse, CompletionRequest
 
 CLOCK_SLACK_S = 600.0
-QUEUE_IS_FULL = re.compile(r"token_limit_exceeded|queue", re.IGNORECASE)
+QUEUE_IS_FULL = re.compile(r"token_limit_exceeded|too_many_tasks|queue", re.IGNORECASE)
 _CUSTOM_ID = re.compile(rb'"custom_id"\s*:\s*"([\w-]{1,64})"')
 
 
@@ -105,9 +105,9 @@ class VendorBatches(ABC):
 
 
 def read_line(text: bytes) -> tuple[str, dict[str, Any] | None]:
-    """A result's custom_id, and its object unless that is broken."""
+    """A result's custom_id, and its object unless that is broken or was too long to keep whole."""
     try:
-        line = json.loads(text)
+        line = json.loads(text) if len(text) < LONGEST_LINE else None
     except (ValueError, RecursionError):
         line = None
     if isinstance(line, dict):

@@ -87,7 +87,9 @@ class Endpoint:
                 line += rest
                 del line[LONGEST_LINE:-_TAIL_BYTES]
             last = bytes(line).strip()
-            if (last and not _is_json(last)) or (not is_framed and count + bool(last) < at_least):
+            if (0 < len(last) < LONGEST_LINE and not _is_json(last)) or (
+                not is_framed and count + bool(last) < at_least
+            ):
                 raise ProviderError("unavailable", "the results were cut short")
             if last:
                 yield last
