@@ -34,6 +34,7 @@ from .ingest.loading import load_scenario as load_scenario
 from .local.orchestrator import Orchestrator as Orchestrator
 from .plugins.hooks import hook as hook
 from .plugins.scaffolds import Scaffold as Scaffold
+from .plugins.scaffolds import SharedScaffold as SharedScaffold
 from .plugins.scaffolds import operation as operation
 from .plugins.tools import tool as tool
 from .providers.base import Provider as Provider

@@ -18,6 +18,7 @@ from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.scheduling.dispatch import Dispatcher, is_outage
+from orchestra.cluster.sharing.steps import StatesInLedger
 from orchestra.cluster.transport.celery_fixes import REDIS_ERRORS
 from orchestra.errors import OrchestraError
 from orchestra.logs import about
@@ -97,7 +98,8 @@ class Tasks:
             with self._slots:
                 if is_draining():
                     raise MustWait(job.spec.providers)
-                outcome = job.pipeline.answer(progress, step, lease.outcomes(progress), caller)
+                shared = StatesInLedger(self._ledger.store, lease)
+                outcome = job.pipeline.answer(progress, step, lease.outcomes(progress), caller, shared)
         except MustWait as wait:
             self._ledger.shelve(lease, wait.wanted, wait.delay_s)
             return Report("parked")  # the word that Flower shows for a shelved question

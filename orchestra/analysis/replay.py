@@ -36,7 +36,7 @@ def replay(setting: Setting, run: RunResult) -> Iterator[Prompt]:
         try:
             conversation = Conversation(setting, run.asked or lone_question(run.question), task, transcript)
             for turn in transcript.turns:
-                conversation.prepare()
+                conversation.prepare(turn.shared)
                 conversation.drop(turn.dropped)
                 yield Prompt(transcript, turn, conversation.tree.copy(), conversation.request())
                 if turn is not transcript.turns[-1]:

@@ -1,8 +1,8 @@
 """The three phases of answering a question: plan, answer a sub-task, synthesise.
 
-`Orchestrator.run` and the cluster both call them. Tools apart, they do no I/O and are deterministic, so any process
-can run any step from a `Progress`, and run it again after a crash. A question is answered in rounds of steps, and a
-round's stage says whether its calls plan, answer, refine, write or check.
+`Orchestrator.run` and the cluster both call them. Tools and shared scaffolds apart, they do no I/O and are
+deterministic, so any process can run any step from a `Progress`, and run it again after a crash. A question is answered
+in rounds of steps, and a round's stage says whether its calls plan, answer, refine, write or check.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from orchestra.answering.rounds import Rounds, filler_of
 from orchestra.answering.scoring import Scorer
 from orchestra.answering.subtask.conversation import Setting
 from orchestra.answering.subtask.evidence import gather_evidence, scaffolds_after, turn_after
+from orchestra.answering.subtask.sharing import SharedStates, StatesInMemory
 from orchestra.answering.subtask.turns import Caller, converse, unasked
 from orchestra.answering.subtask.writer import writing_fault, writing_material
 from orchestra.answering.synthesis.field_values import fill_fields
@@ -57,9 +58,11 @@ class Pipeline:
         shared_index: SharedIndex | None = None,
         plugins: Plugins | None = None,
         wording: int = WORDING,
+        shared: SharedStates | None = None,
     ) -> None:
         self.scenario = scenario
         self.wording = wording
+        self._shared = shared or StatesInMemory()
         self.policy = policy or scenario.policy
         self.knowledge = KnowledgeBase(scenario, now, policy=self.policy, memory=memory, shared_index=shared_index)
         self.setting = Setting(scenario, self.policy, self.knowledge, plugins or Plugins())
@@ -114,7 +117,12 @@ class Pipeline:
         )
 
     def answer(
-        self, progress: Progress, step: Step, done: Mapping[str, AgentResponse], caller: Caller
+        self,
+        progress: Progress,
+        step: Step,
+        done: Mapping[str, AgentResponse],
+        caller: Caller,
+        shared: SharedStates | None = None,
     ) -> AgentResponse:
         """One step's reply. Of `done`, this round's finished steps, only the step's prerequisites are read.
 
@@ -138,7 +146,7 @@ class Pipeline:
         elif outcome := self._gather(start, progress, step, done):
             return outcome
         log.info("execute %s as %s (profile %s, %d records)", task.id, task.role, step.profile, len(start.record_ids))
-        reply = converse(self.setting, progress.question, task, start, caller, step.profile)
+        reply = converse(self.setting, progress.question, task, start, caller, step.profile, shared or self._shared)
         log.debug("%s via %s: %s", task.id, reply.provider, reply.content)
         return reply
 

@@ -23,6 +23,7 @@ from orchestra.cli import (
     local,
     providers,
     review,
+    scaffolds,
     services,
     status,
     upkeep,
@@ -34,7 +35,7 @@ INTERRUPTED = 130
 GROUPS = {
     "answer questions": ("batch", "fill", "submit", "review", "results", "episodes", "library"),
     "steer a batch": ("status", "pause", "resume", "cancel", "retry", "delete"),
-    "run a cluster": ("up", "controller", "worker", "flower", "health", "providers", "cache", "settings"),
+    "run a cluster": ("up", "controller", "worker", "flower", "health", "providers", "cache", "scaffolds", "settings"),
     "make and check scenarios": ("ingest", "list", "validate", "export", "inspect"),
     "try a scenario in one process": ("run", "eval", "context"),
 }
@@ -62,6 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
         health,
         providers,
         upkeep,
+        scaffolds,
         local,
         context,
         episodes,

@@ -109,6 +109,8 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
     outputs = filter(None, (getattr(args, option, None) for option in ("out", "report", "save_layout")))
     _, *inputs = input_paths(args) or [Path()]  # the first is the scenario
     scenario = open_scenario(args.scenario, leave_out=[*inputs, *outputs])
+    if scaffolds := getattr(args, "scaffold", None):
+        scenario = scenario.model_copy(update={"roles": [role.keeping(scaffolds) for role in scenario.roles]})
     if checker := getattr(args, "checker", None):
         return scenario.model_copy(update={"policy": scenario.policy.model_copy(update={"checker": checker})})
     return scenario
@@ -131,10 +133,10 @@ def open_cluster(args: argparse.Namespace, *, for_new_batch: bool = False) -> It
     from orchestra.cluster.ledger.store import Store, plain_errors
 
     if not (url := named_url(args)):
-        from orchestra.local.private_cluster import has_archived_batches, has_stored_batches, running_url
+        from orchestra.local.private_cluster import has_archive, has_stored_batches, running_url
 
         if not (url := running_url(lasting=for_new_batch)):
-            if not (for_new_batch or has_stored_batches() or has_archived_batches()):
+            if not (for_new_batch or has_stored_batches() or has_archive()):
                 raise ClusterError(NO_CLUSTER)
             with private_cluster() as stack:
                 if not for_new_batch:

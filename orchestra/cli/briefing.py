@@ -20,8 +20,30 @@ def add_checker_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_scaffold_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scaffold",
+        action="append",
+        type=_scaffold_entry,
+        metavar="SCAFFOLD[:NAME]",
+        help="give every role a scaffold, such as glossary; a shared one's state outlives the batch under NAME",
+    )
+
+
+def _scaffold_entry(text: str) -> str:
+    from orchestra.schemas.scenario import scaffold_and_owner
+
+    try:
+        if not scaffold_and_owner(text)[0].isidentifier():
+            raise ValueError(f"expected a scaffold's name, such as glossary or glossary:legal, not {text!r}")
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text
+
+
 def add_instruction_option(parser: argparse.ArgumentParser) -> None:
     add_checker_option(parser)
+    add_scaffold_option(parser)
     parser.add_argument("--instruction", default="", metavar="TEXT", help="goes into every prompt")
     parser.set_defaults(field=[], fields=None, context_column=[], scope_column=None, each_document=False)
 

@@ -185,4 +185,6 @@ def _orchestrator(scenario: Scenario, args: argparse.Namespace, hooks: Sequence[
         if not configs[0].is_mock:
             raise InputError(f"--degrade-after and --fail-after need a mock, and {configs[0].name} is a real model")
         providers[0] = MockProvider(configs[0].name, degrade_after=args.degrade_after, fail_after=args.fail_after)
+    if any(":" in entry for role in scenario.roles for entry in role.scaffolds):
+        say("Named states live on a cluster. This command starts with empty ones, and does not keep them.")
     return Orchestrator(scenario, providers, plugins=[*args.plugin, *hooks])

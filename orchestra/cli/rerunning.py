@@ -16,8 +16,13 @@ from orchestra.cluster.ledger.view import ClusterView
 from orchestra.local.archive import discard, left_open
 from orchestra.local.journal import Journal
 from orchestra.local.private_cluster import LocalStack
+from orchestra.plugins.loading import Plugins
 
 NEW_BATCH = "This is a new batch, with a cap of its own."
+OWN_STATES_LOST = (
+    "Without redis-server, a shared scaffold starts empty when a batch is taken up again, "
+    "unless its state has a name, as in --scaffold glossary:NAME."
+)
 
 
 def adopt_or_start(store: Store, submission: Submission, stack: LocalStack | None, journal: Journal | None) -> str:
@@ -35,7 +40,14 @@ def adopt_or_start(store: Store, submission: Submission, stack: LocalStack | Non
                 return submission.submit(store, awaited=True)
             if (spent := journal.delivered_usd) is not None:
                 say(f"{NEW_BATCH} The last run asked the same, and spent ${spent:.4f}.")
+            if journal.spent_usd and _has_states_of_its_own(submission):
+                say(OWN_STATES_LOST)
             return submission.submit(store, journal.finished(), journal.spent_usd, awaited=True)
+
+
+def _has_states_of_its_own(submission: Submission) -> bool:
+    unnamed = {entry for role in submission.scenario.roles for entry in role.scaffolds if ":" not in entry}
+    return bool(unnamed and unnamed & Plugins.with_installed(submission.plugins).shared)
 
 
 def _go_on_with_archived(store: Store, submission: Submission, stack: LocalStack) -> str | None:

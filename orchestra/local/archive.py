@@ -13,16 +13,18 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from operator import not_
 from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from orchestra.analysis.score import COUNTERS
 from orchestra.cluster.client.submission import in_chunks
 from orchestra.cluster.ledger.spec import NANO
 from orchestra.cluster.ledger.store import Store, key
+from orchestra.cluster.sharing.stored import stored_states
 from orchestra.errors import ClusterError
 from orchestra.local.journal import Journal
 from orchestra.local.launch import ARCHIVE
@@ -35,6 +37,7 @@ class Head(BaseModel):
     format_version: Literal[1] = 1
     fields: dict[str, str]  # the batch's hash in the ledger
     expires_at: float | None = None  # in milliseconds
+    shared: dict[str, str] = Field(default_factory=dict, exclude_if=not_)  # the states that are its own
 
 
 class Line(BaseModel):
@@ -77,6 +80,7 @@ def save(store: Store, batch_id: str, indexes: Iterable[int]) -> None:
         if not stored:
             return
         head = Head(fields={name.decode(): value.decode() for name, value in stored.items()}, expires_at=expires_at)
+        head.shared = {name: state.decode() for name, state in stored_states(store, batch=batch_id).items()}
         for name, source in _blobs(batch_id, head).items():
             if not (folder / name).exists() and (content := store.redis.get(source)):
                 _write(folder / name, content)
@@ -214,6 +218,8 @@ def _restore(store: Store, batch_id: str, head: Head) -> None:
                 values = {index: base64.b64decode(value) for index, value in values.items()}
             if values:
                 (writes.hset if part in HASHES else writes.zadd)(f"{batch}:{part}", mapping=values)
+    if head.shared:
+        writes.hset(f"{batch}:scaffolds", mapping=head.shared)
     if todo := [line.index for line in lines if not line.statuses]:
         writes.rpush(f"{batch}:todo", *todo).sadd(key("unfinished"), batch_id)
     writes.hset(batch, mapping=_totals(batch_id, head, lines))

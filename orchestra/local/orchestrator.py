@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, MutableMapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from orchestra.analysis.evaluation import Case, EvalReport, build_report, cases_of
 from orchestra.answering.pipeline import Pipeline
 from orchestra.answering.rows import make_row
+from orchestra.answering.subtask.sharing import StatesInMemory
 from orchestra.answering.subtask.turns import Caller
+from orchestra.errors import InputError
 from orchestra.plugins.loading import Plugin, Plugins, check_loaded
 from orchestra.providers.base import Provider
 from orchestra.providers.detector import ThrottleDetector
@@ -21,12 +23,14 @@ from orchestra.schemas.calls import AgentResponse, CompletionRequest
 from orchestra.schemas.declarations import Declarations, declared_fields
 from orchestra.schemas.questions import Question, lone_question
 from orchestra.schemas.results import RunResult
-from orchestra.schemas.scenario import ControllerPolicy, Scenario
+from orchestra.schemas.scenario import ControllerPolicy, Scenario, scaffold_and_owner
 from orchestra.sheets.brief import Brief
 from orchestra.sheets.questions import QuestionSource, as_questions
 
 if TYPE_CHECKING:
     from poincare_memory import Memory
+
+_NAMED_STATES: dict[str, Any] = {}
 
 
 class Orchestrator:
@@ -34,7 +38,8 @@ class Orchestrator:
 
     Without `providers`, each provider that the scenario's profiles name is an offline mock. `policy` and `memory`
     replace the scenario's. `clock` is read once, here: as in a batch, every question is answered as of that moment.
-    `plugins` are tools, hooks and scaffolds, or modules that hold them.
+    `plugins` are tools, hooks and scaffolds, or modules that hold them. For shared scaffolds, an orchestrator is one
+    batch. Named states are kept in `named_states`, or else for as long as the process runs.
     """
 
     def __init__(
@@ -47,6 +52,7 @@ class Orchestrator:
         detector: ThrottleDetector | None = None,
         *,
         plugins: Iterable[Plugin] = (),
+        named_states: MutableMapping[str, Any] | None = None,
     ) -> None:
         if providers is None:
             providers = [MockProvider(name) for name in scenario.provider_names]
@@ -55,7 +61,8 @@ class Orchestrator:
         loaded = Plugins.with_installed(plugins)
         check_loaded(scenario, loaded.names)
         now = clock() if clock else datetime.now(UTC)
-        self._pipeline = Pipeline(scenario, now, policy=policy, memory=memory, plugins=loaded)
+        self._shared = StatesInMemory(_NAMED_STATES if named_states is None else named_states)
+        self._pipeline = Pipeline(scenario, now, policy=policy, memory=memory, plugins=loaded, shared=self._shared)
         self.policy = self._pipeline.policy
 
     def run(self, question: str | Question, *, fields: Declarations = (), instruction: str = "") -> RunResult:
@@ -84,6 +91,21 @@ class Orchestrator:
             cases = cases_of(as_questions(questions), {item.id for item in self.scenario.knowledge})
         rows = (make_row(case.question, self.run(case.question)) for case in cases)
         return build_report(self.scenario.name, zip(cases, rows, strict=True))
+
+    def shared_state(self, scaffold: str) -> Any:
+        """The state of a shared scaffold, given as a role lists it. It is `{}` until an operation has changed it."""
+        name, owner = self._listed(scaffold)
+        return self._shared.read({name: owner})[name]
+
+    def reset_shared_state(self, scaffold: str) -> None:
+        self._shared.reset(*self._listed(scaffold))
+
+    def _listed(self, entry: str) -> tuple[str, str]:
+        listed = {each: scaffold_and_owner(each) for role in self.scenario.roles for each in role.scaffolds}
+        shared = sorted(each for each in listed if listed[each][0] in self._pipeline.setting.plugins.shared)
+        if entry not in shared:
+            raise InputError(f"no role has the shared scaffold {entry}; they have {', '.join(shared) or 'none'}")
+        return listed[entry]
 
 
 @dataclass

@@ -29,6 +29,7 @@ from orchestra.local.launch import (
     flower_command,
     worker_command,
 )
+from orchestra.local.named_states import NamedStates, saved_files
 from orchestra.local.processes import Child
 from orchestra.providers.room import CEILING, timeout_for
 
@@ -49,8 +50,8 @@ def has_stored_batches() -> bool:
     return _DATA.is_dir() and redis_program() is not None
 
 
-def has_archived_batches() -> bool:
-    return bool(archived_ids())
+def has_archive() -> bool:
+    return bool(archived_ids() or saved_files())
 
 
 def running_url(*, lasting: bool = False) -> str | None:
@@ -90,6 +91,7 @@ class LocalStack:
         self._longest_call_s = 0.0
         self._rows_done: dict[str, int] = {}
         self._archive: Archive | None = None
+        self._named: NamedStates | None = None
         self._save_at = 0.0
 
     def __enter__(self) -> LocalStack:
@@ -133,7 +135,8 @@ class LocalStack:
                 discard(batch_id)
 
     def save(self) -> None:
-        if self._archive and not self.is_durable:
+        if self._archive and self._named and not self.is_durable:
+            self._named.catch_up()
             self._archive.catch_up()
         self._save_at = time.monotonic() + SAVE_EVERY_S
 
@@ -239,7 +242,8 @@ class LocalStack:
             )
         self._redis = Child("Redis", command, os.environ, STATE / "logs" / "redis.log")
         self.store = self._connect(self._redis, url)
-        self._archive = Archive(self.store)
+        self._archive, self._named = Archive(self.store), NamedStates(self.store)
+        self._named.restore(for_good=self.is_durable)
         # Whoever is listed ended with the last run, so their leases need not be waited out.
         self.store.redis.delete(key("members"), key("member_expiry"), key("sweep"))
         self.store.redis.zunionstore(key("leases"), {key("leases"): 0})

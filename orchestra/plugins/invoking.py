@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
 from orchestra.errors import InputError
-from orchestra.plugins.scaffolds import operations_of
+from orchestra.plugins.messages import with_messages
+from orchestra.plugins.scaffolds import operations_of, takes_messages
 
 if TYPE_CHECKING:
     from orchestra.plugins.loading import Plugins
@@ -22,28 +24,30 @@ class Invocation:
     timeout_s: float
     room: int  # characters of the result that are of any use
     scaffold: str | None = None
-    state: Any = None  # the scaffold's
+    states: dict[str, Any] = field(default_factory=dict)  # that scaffold's, and of those that take messages
 
 
 @dataclass(frozen=True)
 class Outcome:
     text: str  # the result, or why there is none
     failed: bool = False
-    state: Any = None  # the scaffold's
+    states: dict[str, Any] = field(default_factory=dict)  # afterwards
 
 
 def invoke(plugins: Plugins, asked: Invocation) -> Outcome:
     """Raises whatever the tool does."""
+    scaffolds = {name: plugins.scaffolds[name].model_validate(deepcopy(state)) for name, state in asked.states.items()}
     if asked.scaffold:
-        kind = plugins.scaffolds[asked.scaffold]
-        tool = next(each for each in operations_of(kind) if each.name == asked.tool)
-        owner = [kind.model_validate(deepcopy(asked.state))]
+        owner = [scaffolds[asked.scaffold]]
+        tool = next(each for each in operations_of(type(owner[0])) if each.name == asked.tool)
     else:
         tool, owner = plugins.tools[asked.tool], []
     arguments = tool.read_arguments(asked.arguments) if isinstance(asked.arguments, str) else asked.arguments
-    value = tool(*owner, **arguments)
+    receivers = {name: each.on_message for name, each in scaffolds.items() if takes_messages(type(each))}
+    run = partial(tool, *owner, **arguments)
+    value = with_messages(run, receivers) if owner else run()
     text = value if isinstance(value, str) else to_json(value, fallback=str).decode()
-    return Outcome(text[: asked.room], state=owner[0].model_dump(mode="json") if owner else None)
+    return Outcome(text[: asked.room], states={name: each.model_dump(mode="json") for name, each in scaffolds.items()})
 
 
 def reason_for(error: BaseException) -> str:

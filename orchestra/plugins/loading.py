@@ -15,12 +15,13 @@ from typing import TypeVar
 
 from orchestra.errors import InputError
 from orchestra.plugins.calculator import calculator
+from orchestra.plugins.glossary import Glossary
 from orchestra.plugins.hooks import Event, Hook
 from orchestra.plugins.invoking import Invocation, Outcome
-from orchestra.plugins.scaffolds import Findings, Scaffold, name_of, operations_of
+from orchestra.plugins.scaffolds import Findings, Scaffold, SharedScaffold, name_of, operations_of
 from orchestra.plugins.tools import Tool, tool
 from orchestra.schemas.components import coordinate
-from orchestra.schemas.scenario import Scenario
+from orchestra.schemas.scenario import Scenario, scaffold_and_owner
 
 ENTRY_POINT_GROUP = "orchestra.plugins"
 Plugin = str | ModuleType | Tool | Hook | type[Scaffold]
@@ -34,7 +35,7 @@ def search(query: str) -> str:
 
 
 class Plugins:
-    """The built-in tools and scaffold, and what each of `plugins` is or, if it is a module, holds."""
+    """The built-in tools and scaffolds, and what each of `plugins` is or, if it is a module, holds."""
 
     def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
         self.tools = {each.name: each for each in (search, calculator)}
@@ -49,15 +50,17 @@ class Plugins:
             parts = list(vars(loaded).values()) if isinstance(loaded, ModuleType) else [loaded]
             if not sum(map(self._add, parts)):
                 raise InputError(f"the plugin {getattr(loaded, '__name__', loaded)} has no @tool, @hook or Scaffold")
+        self.scaffolds.setdefault(name_of(Glossary), Glossary)  # last, as a plugin may have its own
+        self.shared = {name for name, kind in self.scaffolds.items() if issubclass(kind, SharedScaffold)}
+        self.names = self._names()  # all that a scenario could ask for, as `needs_of` words it
 
     @classmethod
     def with_installed(cls, plugins: Iterable[Plugin] = ()) -> Plugins:
         return cls([*_installed(), *([plugins] if isinstance(plugins, str) else plugins)])
 
-    @property
-    def names(self) -> list[str]:
-        """All that a scenario could ask for, as `needs_of` words it."""
+    def _names(self) -> list[str]:
         kinds: dict[str, Iterable[str]] = {"tool": self.tools, "scaffold": self.scaffolds, "plugin": self._modules}
+        kinds["shared scaffold"] = sorted(self.shared)
         return [f"{kind} {name}" for kind, names in kinds.items() for name in names]
 
     def _add(self, part: object) -> bool:
@@ -66,7 +69,7 @@ class Plugins:
         elif isinstance(part, Hook):
             if part not in self.hooks[part.event]:
                 self.hooks[part.event].append(part)
-        elif isinstance(part, type) and issubclass(part, Scaffold) and part is not Scaffold:
+        elif isinstance(part, type) and issubclass(part, Scaffold) and part not in (Scaffold, SharedScaffold):
             if any(field.is_required() for field in part.model_fields.values()):
                 raise InputError(f"each field of the scaffold {part.__name__} needs a default")
             coordinate(part.position)
@@ -81,7 +84,8 @@ def needs_of(scenario: Scenario) -> Iterator[str]:
     yield from (f"plugin {module_name(name)}" for name in scenario.plugins)
     for role in scenario.roles:
         yield from (f"tool {name}" for name in role.tools)
-        yield from (f"scaffold {name}" for name in role.scaffolds)
+        for name, owner in map(scaffold_and_owner, role.scaffolds):
+            yield f"shared scaffold {name}" if owner else f"scaffold {name}"
 
 
 def check_loaded(scenario: Scenario, names: Iterable[str], where: str = "this process") -> None:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from pydantic.alias_generators import to_snake
 
 from orchestra.errors import InputError
+from orchestra.plugins.messages import post
 from orchestra.plugins.tools import Tool, describe
 from orchestra.schemas.components import ATTACHMENT
 
@@ -48,6 +49,25 @@ class Scaffold(BaseModel):
     def merge(self, other: Self) -> Self:
         """The state for a sub-task that builds on two others. By default, the later one's."""
         return other
+
+    def send_message(self, to: str, body: Any) -> None:
+        """From an operation or `on_message`, send anything that JSON can carry to another scaffold of the role."""
+        post(name_of(type(self)), to, body)
+
+    def on_message(self, sender: str, body: Any) -> None:
+        """Handle a message. Only a scaffold that defines this can be sent one."""
+
+
+class SharedScaffold(Scaffold):
+    """Its state belongs to the batch, or to NAME if a role lists it as `scaffold:NAME`."""
+
+    def seen_with(self, prompt: str) -> Self:
+        """The part of the state that a turn with this text renders, and that is saved with it. By default, all."""
+        return self
+
+
+def takes_messages(scaffold: type[Scaffold]) -> bool:
+    return getattr(scaffold, "on_message", None) is not Scaffold.on_message
 
 
 def name_of(scaffold: type[Scaffold]) -> str:

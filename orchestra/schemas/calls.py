@@ -63,6 +63,8 @@ class Turn(BaseModel):
     tool_calls: list[ToolCall] = Field(default_factory=list)
     tool_results: list[ToolResult] = Field(default_factory=list)  # one for each call, if they were run
     scaffolds: dict[str, Any] = Field(default_factory=dict)  # their states afterwards
+    # What it was shown of each shared scaffold, unless the step's last turn was shown the same.
+    shared: dict[str, Any] = Field(default_factory=dict, exclude_if=not_)
 
 
 class Transcript(BaseModel):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
@@ -159,6 +160,14 @@ class CapabilityProfile(_Strict):
     pin_provider: bool = False  # never spill or fail over to another provider
 
 
+def scaffold_and_owner(entry: str) -> tuple[str, str]:
+    """A role's "glossary:legal" as the scaffold and the name of its state, which is "" if it has none."""
+    scaffold, colon, owner = entry.partition(":")
+    if colon and not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", owner):  # it names a Redis key and a file
+        raise ValueError("a shared state's name is 1 to 64 of a-z, 0-9, _ and -, and starts with a letter or digit")
+    return scaffold, owner
+
+
 class AgentRole(_Strict):
     """A specialist: its instructions, the domains that it covers, and the profile that runs it."""
 
@@ -169,6 +178,20 @@ class AgentRole(_Strict):
     profile: FilledText
     tools: list[FilledText] = Field(default_factory=list)
     scaffolds: list[FilledText] = Field(default_factory=list)
+
+    @field_validator("scaffolds")
+    @classmethod
+    def _one_state_each(cls, entries: list[str]) -> list[str]:
+        owners: dict[str, str] = {}
+        for scaffold, owner in map(scaffold_and_owner, entries):
+            if owners.setdefault(scaffold, owner) != owner:
+                raise ValueError(f"a role has one state of {scaffold}, so list it once")
+        return entries
+
+    def keeping(self, entries: list[str]) -> Self:
+        """This role with these scaffolds too. Each replaces an earlier entry for the same scaffold."""
+        by_scaffold = {scaffold_and_owner(entry)[0]: entry for entry in (*self.scaffolds, *entries)}
+        return self.model_copy(update={"scaffolds": list(by_scaffold.values())})
 
 
 class Stage(_Strict):

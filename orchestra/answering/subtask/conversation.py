@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from pydantic_core import to_json
 
@@ -16,17 +16,18 @@ from orchestra.context.tree import ContextTree
 from orchestra.errors import InputError
 from orchestra.plugins.hooks import ModelCall
 from orchestra.plugins.loading import Plugins
-from orchestra.plugins.scaffolds import Scaffold, operations_of
+from orchestra.plugins.scaffolds import Scaffold, SharedScaffold, operations_of
 from orchestra.plugins.tools import Tool
 from orchestra.retrieval.base import KnowledgeBase, Record
 from orchestra.schemas.calls import CompletionRequest, Transcript, Turn, sent_bytes
 from orchestra.schemas.components import MESSAGE, Component
 from orchestra.schemas.plans import SubTask
 from orchestra.schemas.questions import Question
-from orchestra.schemas.scenario import ControllerPolicy, Scenario, component_of
+from orchestra.schemas.scenario import ControllerPolicy, Scenario, component_of, scaffold_and_owner
 from orchestra.text.lines import one_line
 
 BYTES_PER_TOKEN = 3  # prose takes about 4, and code, numbers and Chinese fewer
+_OUR_WORDS = ("rules", "marker", "instruction", "scaffold")  # types of component
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,11 @@ class Conversation:
         self.number = 0  # of this turn, within the step
         plugins, is_answer = setting.plugins, transcript.stage == "answer"
         self.tools: dict[str, tuple[Tool, str | None]] = {}  # each with its scaffold's name, if it is an operation
-        self._scaffolds = self.role.scaffolds if is_answer else []
+        self.scaffolds = dict(map(scaffold_and_owner, self.role.scaffolds)) if is_answer else {}
+        self.shared = {name: owner for name, owner in self.scaffolds.items() if name in plugins.shared}
+        self.seen: dict[str, Any] = {}  # of the shared ones
         self._offer([plugins.tools[name] for name in self.role.tools if is_answer], None)
-        for name in self._scaffolds:
+        for name in self.scaffolds:
             self._offer(operations_of(plugins.scaffolds[name]), name)
         self._records: dict[str, Record] = {}
         self.tree = ContextTree(before=plugins.hooks["before_change"], after=plugins.hooks["after_change"])
@@ -75,10 +78,17 @@ class Conversation:
     def model_call(self) -> ModelCall:
         return ModelCall(self.question.question, self.task.id, self.role.name, self.tree)
 
-    def prepare(self) -> None:
+    def look_at(self, states: dict[str, Any]) -> dict[str, Any]:
+        """What this turn is to be shown of these shared states."""
+        text = "\n".join(each.text for each in self.tree.select() if each.type not in _OUR_WORDS)
+        whole = {name: cast(SharedScaffold, self.scaffold(name, states)) for name in states}
+        return {name: scaffold.seen_with(text).model_dump(mode="json") for name, scaffold in whole.items()}
+
+    def prepare(self, newly_seen: dict[str, Any]) -> None:
         """Make the tree ready for this turn's call."""
-        for name in self._scaffolds:
-            scaffold = self.scaffold(name, self.states)
+        self.seen |= newly_seen
+        for name in self.scaffolds:
+            scaffold = self.scaffold(name, self.seen if name in self.shared else self.states)
             self.tree.delete(f"scaffold[{name}]")
             if text := scaffold.render():
                 self.tree.insert(Component(text, scaffold.position, ttl=1, cadence=1, type="scaffold", key=name))

@@ -12,6 +12,7 @@ from functools import partial
 from pydantic_core import to_json
 
 from orchestra.answering.subtask.conversation import Conversation, Setting, checksum
+from orchestra.answering.subtask.sharing import SharedStates, States
 from orchestra.answering.subtask.sources import check_sources
 from orchestra.answering.subtask.toolbox import run_tools
 from orchestra.context.field_prompt import keyed
@@ -56,14 +57,20 @@ def unasked(task: SubTask, reason: str, *, refused: bool = True) -> AgentRespons
 
 
 def converse(
-    setting: Setting, question: Question, task: SubTask, transcript: Transcript, caller: Caller, profile: str
+    setting: Setting,
+    question: Question,
+    task: SubTask,
+    transcript: Transcript,
+    caller: Caller,
+    profile: str,
+    shared: SharedStates,
 ) -> AgentResponse:
     """The step's last reply, checked, with `transcript` filled in and attached."""
     states = transcript.scaffolds
     try:
         with _plugins_may_raise():
             conversation = Conversation(setting, question, task, transcript)
-        reply = _take_turns(conversation, caller, profile)
+        reply = _take_turns(conversation, caller, profile, shared)
         states = conversation.states
     except _PluginError as error:
         log.warning("%s %s", task.id, error)
@@ -74,19 +81,21 @@ def converse(
     return reply
 
 
-def _take_turns(conversation: Conversation, caller: Caller, profile: str) -> AgentResponse:
+def _take_turns(conversation: Conversation, caller: Caller, profile: str, shared: SharedStates) -> AgentResponse:
     hooks, turns = conversation.setting.plugins.hooks, conversation.transcript.turns
     window = caller.window(profile)
     while True:
         with _plugins_may_raise():
-            conversation.prepare()
+            newly_seen = _newly_seen(conversation, shared) if conversation.shared else {}
+            conversation.prepare(newly_seen)
             request = conversation.request()
             if dropped := conversation.fit(request, window):
                 request = conversation.request()
         if hooks["chunk"]:
             request.on_chunk = partial(_announce, conversation)
         reply = caller.call(request, profile)
-        turns.append(Turn(checksum=checksum(request), dropped=dropped))  # it was sent, whatever a hook now says
+        # It was sent, whatever a hook now says.
+        turns.append(Turn(checksum=checksum(request), dropped=dropped, shared=newly_seen))
         with _plugins_may_raise():
             for hook in hooks["after_model_call"] if not reply.refused else ():
                 # A copy of the tree: these hooks are not run when prompts are rebuilt, so they must change none.
@@ -100,7 +109,7 @@ def _take_turns(conversation: Conversation, caller: Caller, profile: str) -> Age
             reason = f"the model still wanted tools after {len(turns)} turn(s); raise the policy's max_turns"
             reason = reason if conversation.tools else "the model called a tool, and was offered none"
             return reply.model_copy(update={"content": reason, "refused": True})
-        turns[-1] = caller.once(conversation.number, partial(run_tools, conversation, turns[-1]))
+        turns[-1] = caller.once(conversation.number, partial(run_tools, conversation, turns[-1], shared))
         with _plugins_may_raise():
             conversation.advance(turns[-1])
     if conversation.transcript.stage != "answer":
@@ -110,6 +119,11 @@ def _take_turns(conversation: Conversation, caller: Caller, profile: str) -> Age
         marks(reply).from_row = True
         return reply
     return check_sources(reply, request, [*_tool_statements(conversation)])
+
+
+def _newly_seen(conversation: Conversation, shared: SharedStates) -> States:
+    seen = shared.seen(conversation.number, lambda: conversation.look_at(shared.read(conversation.shared)))
+    return {name: state for name, state in seen.items() if state != conversation.seen.get(name)}
 
 
 def _with_distinct_ids(calls: Sequence[ToolCall], turn: int) -> list[ToolCall]:

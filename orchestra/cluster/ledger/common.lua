@@ -34,6 +34,8 @@
 --   desk:B:P:unsent          zset  calls in no parcel, oldest first
 --   desk:B:P:parcels         hash  token -> a batch at the provider, recorded before it is created
 --   desk:B:P:parcel:T        set   its calls that are not settled
+--   batch:B:scaffolds        hash  shared scaffold -> its state
+--   scaffolds, scaffolds:N   set, hash  names of states that outlive batches; as batch:B:scaffolds, for one of them
 --   question:B:I             hash  epoch, progress, "FIELD:STEP" for each step, and the call log ("journalled" counts it)
 --   once:K                   string  by digest of an idempotency key: the digest of its request, and its batch
 --   scenario:H               string  a scenario by content hash
@@ -254,7 +256,7 @@ end
 local function batch_keys(batch)
   local names = {key('batch', batch)}
   for _, part in ipairs({'questions', 'todo', 'rows', 'statuses', 'grades', 'finished', 'unasked', 'doubts',
-                         'decisions', 'revisions', 'changes', 'workbook'}) do
+                         'decisions', 'revisions', 'changes', 'workbook', 'scaffolds'}) do
     names[#names + 1] = key('batch', batch, part)
   end
   return names

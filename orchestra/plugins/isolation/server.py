@@ -56,7 +56,7 @@ class Server:
                 call["arguments"] = pickle.loads(bytes.fromhex(edited))
             with about(**subject) if subject else nullcontext():
                 outcome = invoke(self._plugins, Invocation(**call))
-            if len(json.dumps(outcome.state)) > MAX_STATE_CHARS:
+            if any(len(json.dumps(state)) > MAX_STATE_CHARS for state in outcome.states.values()):
                 raise InputError(f"a scaffold's state may take at most {MAX_STATE_CHARS} characters")
         except BaseException as error:
             outcome = Outcome(reason_for(error)[: call["room"]], failed=True)
