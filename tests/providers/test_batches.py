@@ -142,6 +142,13 @@ def test_a_failed_line_is_the_live_error_and_is_not_billed(sim, config, api, err
     assert (batched.value.explained(), batched.value.maybe_billed) == (live.value.explained(), False)
 
 
+@pytest.mark.parametrize("body", ["null", "{}"])
+def test_a_success_that_cannot_be_read_counts_as_paid(api, body):
+    with pytest.raises(ProviderError) as failed:
+        api.read(question(), Result("0", "replied", 200, body))
+    assert (failed.value.kind, failed.value.maybe_billed) == ("unavailable", True)
+
+
 def test_a_rejection_beside_a_success_needs_no_control(sim, api):
     sim.set("a", error="bad_request", only_if="Question 1?")
     requests = questions(2)

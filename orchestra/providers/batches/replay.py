@@ -57,7 +57,8 @@ class Replayer(ChatProvider):
         try:
             outcome = client._run(request)
         except ProviderError as error:
-            error.maybe_billed &= is_paid  # live, a timeout leaves that open
+            # Unlike a live call's, a line's status always tells: a timeout is free, and an unreadable 200 is not.
+            error.maybe_billed = is_paid and (error.maybe_billed or error.kind == "unavailable")
             raise
         return SendAgain(json.dumps([*earlier, refusal])) if isinstance(outcome, Line) else outcome
 
