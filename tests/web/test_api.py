@@ -225,6 +225,9 @@ def test_a_forms_layout_can_be_edited_and_sent_back(api):
         ({"library": "library.jsonl"}, "library"),
         ({"max_cost": CEILING + 0.01}, "max_cost"),
         ({"max_cost": "1"}, "max_cost"),
+        ({"batch_api": True}, "batch_api"),
+        ({"deadline_s": 60}, "batch_api"),
+        ({"batch_api": True, "deadline_s": 0}, "deadline_s"),
         ({"context_columns": ["team"]}, "context_columns"),
     ],
 )

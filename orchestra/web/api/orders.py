@@ -103,9 +103,8 @@ class Ordered:
                 server.plugins,
                 use_cache=not options.no_cache,
                 scoping=Scoping(options.scope_column, options.each_document),
-                **{name: getattr(options, name) for name in Settings.model_fields} | {"max_cost": None},
+                **options.model_dump(include=set(Settings.model_fields) - {"max_cost"}),
                 questions_file=self.file.name if self.file else None,
-                batch_api=False,
             )
         on_scopes = [] if self.form else submission.questions.notes  # a form takes no scope
         self.notes += map(in_api_terms, dict.fromkeys([*questions.notes, *on_scopes]))
