@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import time
 from typing import Any
 
 from orchestra.cli.access import process_settings, say
 from orchestra.cli.progress import follow
 from orchestra.cli.status import waiting
 from orchestra.cluster.client.batch import Batch
+from orchestra.cluster.client.deferral import is_at_a_provider
 from orchestra.cluster.ledger.store import Store
 from orchestra.local.private_cluster import LocalStack
 from orchestra.providers.config import ProviderConfig
+
+CLEARING_S = 60
 
 
 def start_services(stack: LocalStack, args: argparse.Namespace, providers: list[ProviderConfig]) -> None:
@@ -28,7 +32,7 @@ def attend(store: Store, batch_id: str, stack: LocalStack | None) -> dict[str, A
             stack.keep_alive()
 
     try:
-        return follow(batch, look_after, starting=stack is not None)
+        status = follow(batch, look_after, starting=stack is not None)
     except KeyboardInterrupt:
         if stack is None:
             say(f"Batch {batch_id} goes on. The same command follows it, and `orchestra cancel` stops it.")
@@ -41,3 +45,17 @@ def attend(store: Store, batch_id: str, stack: LocalStack | None) -> dict[str, A
             if out := [each["summary"] for each in waiting(batch.status()) if each["calls"]]:
                 say(f"The provider goes on meanwhile: {'; '.join(out)}. `orchestra cancel {batch_id}` stops that.")
         raise
+    if stack:
+        await_clearing(stack, batch_id)
+    return status
+
+
+def await_clearing(stack: LocalStack, batch_id: str) -> None:
+    """Keep the workers until they have removed what a batch that has ended left at the providers."""
+    deadline = time.monotonic() + CLEARING_S
+    while is_at_a_provider(stack.store, batch_id):
+        if time.monotonic() > deadline:
+            say("note: the provider still has some of the batch; the next run here with its providers removes that")
+            return
+        stack.keep_alive()
+        time.sleep(0.1)

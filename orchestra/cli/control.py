@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestra.cli.access import (
+    DEFAULT_CONCURRENCY,
     Commands,
     add_command,
     add_stack_options,
@@ -24,6 +25,7 @@ from orchestra.errors import InputError
 if TYPE_CHECKING:
     from orchestra.cluster.client.batch import Batch
     from orchestra.cluster.ledger.spec import ProviderSpec
+    from orchestra.local.private_cluster import LocalStack
     from orchestra.providers.config import ProviderConfig
 
 
@@ -35,10 +37,12 @@ def register(commands: Commands) -> None:
 
     add("pause", pause_batch, "start no more calls until the batch is resumed")
     resume = add("resume", resume_batch, "continue a paused batch")
-    add("cancel", cancel_batch, "stop spending; finished rows stay")
+    cancel = add("cancel", cancel_batch, "stop spending; finished rows stay")
     retry = add("retry", retry_batch, "rerun the rows that are neither answered nor not_found")
     retry.add_argument("--max-cost", type=dollars, metavar="USD", help="the new cap, counting what is spent")
-    add("delete", delete_batch, "remove a batch and its rows")
+    delete = add("delete", delete_batch, "remove a batch and its rows")
+    for parser in (cancel, delete):
+        add_provider_options(parser)
     for parser in (resume, retry):
         parser.add_argument("-o", "--out", type=Path, help="wait for the batch, and write its rows here")
         add_provider_options(parser)
@@ -60,13 +64,12 @@ def cancel_batch(args: argparse.Namespace) -> int:
 
     with open_cluster(args) as (store, stack):
         batch = Batch(store, args.batch)
+        providers = _providers_to_stop(args, stack)
         batch.cancel()
         if stack:
             from orchestra.cli.attending import attend
 
-            # A controller writes the cancelled rows. With no worker, no other batch spends meanwhile.
-            stack.pause_all()
-            stack.start_services(process_settings(args, store.url), workers=0, concurrency=0)
+            _start_stopping(args, stack, providers)
             attend(store, batch.id, stack)
         _say_state(batch)
     return 0
@@ -76,13 +79,35 @@ def delete_batch(args: argparse.Namespace) -> int:
     from orchestra.cluster.client.batch import Batch
     from orchestra.cluster.client.status import stored_decisions
 
-    with open_cluster(args) as (store, _):
+    with open_cluster(args) as (store, stack):
         batch = Batch(store, args.batch)
         decisions = stored_decisions(store, batch.id)
+        providers = _providers_to_stop(args, stack)
         batch.delete()
+        if stack and providers:
+            from orchestra.cli.attending import await_clearing
+
+            _start_stopping(args, stack, providers)
+            await_clearing(stack, batch.id)
     dropped = f", with its decisions: {reviewed(decisions)}" if decisions else ""
     say(f"Batch {args.batch} is deleted{dropped}.")
     return 0
+
+
+def _providers_to_stop(args: argparse.Namespace, stack: LocalStack | None) -> list[ProviderConfig]:
+    """Those that a stopped private cluster needs, to take a batch back from their batch APIs."""
+    from orchestra.cluster.client.deferral import is_at_a_provider
+    from orchestra.cluster.client.status import read_batch
+
+    if not (stack and is_at_a_provider(stack.store, args.batch)):
+        return []
+    return providers_for(args, read_batch(stack.store, args.batch)[1].spec.providers)
+
+
+def _start_stopping(args: argparse.Namespace, stack: LocalStack, providers: list[ProviderConfig]) -> None:
+    """A controller writes the cancelled rows, and a worker tells the providers. No other batch spends meanwhile."""
+    stack.pause_all()
+    stack.start_services(process_settings(args, stack.store.url, providers), 1 if providers else 0, DEFAULT_CONCURRENCY)
 
 
 def resume_batch(args: argparse.Namespace) -> int:

@@ -16,6 +16,7 @@ LOG_EVERY_S = 10
 LOG_WAIT_EVERY_S = 600  # while a batch API has the calls, and no row comes
 STALLED_AFTER_S = 2
 STARTING_S = 20  # that a private cluster may take to come up unremarked
+STARTING_STALLS = ("no_controller", "no_worker", "batch_api_error")
 COUNTING_STALLS = ("indexing", "no_reply")  # their figures keep changing
 STALLS = ("no_controller", "no_worker", "misconfigured", "cooldown", "redis_full", "unreadable", *COUNTING_STALLS)
 WAITS = (*STALLS, "batch_api", "batch_api_error")
@@ -51,7 +52,7 @@ def follow(
                     say(f"{provider} is parked: {reason}.")
             if name != stall:
                 stall, changed = name, now
-            is_excused = starting and stall in ("no_controller", "no_worker") and now - started < STARTING_S
+            is_excused = starting and stall in STARTING_STALLS and now - started < STARTING_S
             is_too_soon = stall in COUNTING_STALLS and now - said_at < LOG_EVERY_S
             if stall and detail != said and now - changed > STALLED_AFTER_S and not (is_excused or is_too_soon):
                 said, said_at = detail, now

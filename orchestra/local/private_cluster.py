@@ -247,6 +247,8 @@ class LocalStack:
         # Whoever is listed ended with the last run, so their leases need not be waited out.
         self.store.redis.delete(key("members"), key("member_expiry"), key("sweep"))
         self.store.redis.zunionstore(key("leases"), {key("leases"): 0})
+        for desk in self.store.redis.smembers(key("desks")):
+            self.store.redis.hdel(key("desk", desk.decode()), "holder")
         _write_private(_ADDRESS, json.dumps({"url": url, "lasting": self._lasting}))
 
     def _connect(self, server: Child, url: str) -> Store:

@@ -27,7 +27,8 @@ DROP = """([name, text]) => {
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     with ProviderSim() as sim, closing(Cluster(tmp_path_factory.mktemp("new-batch"))) as cluster:
-        cluster.use_providers(sim.config("a"))
+        sim.batches.set("a", ends_after_s=None)
+        cluster.use_providers(sim.config("a", batch_api=True))
         cluster.add_controller(), cluster.add_worker()
         del cluster.env["ORCHESTRA_PROVIDERS"]
         depots().to_file(cluster.folder / "depots.json")
@@ -128,6 +129,30 @@ def test_a_dropped_list_that_ends_at_its_cap_goes_on_with_a_cap_within_the_ceili
     page.get_by_label("New cap").fill("2")
     page.get_by_role("button", name="Retry 3 rows").click()
     expect(page.locator(".o-legend")).to_contain_text("3 answered")
+
+
+def test_a_batch_at_half_price_shows_what_waits_at_the_provider(shared, page):
+    page.get_by_role("radio", name="Depots").check()
+    page.evaluate(DROP, ["later.txt", "\n".join(questions(5, start=100))])
+    expect(page.locator("#figures")).to_contain_text("If you wait")
+    page.get_by_label("Pay half, and wait").check()
+    page.get_by_label("Hours to wait").fill("0")
+    expect(page.locator("#file-problem")).to_contain_text("The hours to wait must be")
+    page.get_by_label("Hours to wait").fill("6")
+    expect(page.locator("#estimate-lines")).to_contain_text("live after 6 h")
+    expect(page.locator("#figures")).to_contain_text("Without waiting")
+    page.locator("#start").click()
+    batch = started(shared, page)
+
+    expect(page.locator("[data-waiting=a]")).to_contain_text(re.compile(r"5\s+for \d+ s, since 20"))
+    expect(page.locator("[data-bottleneck=batch_api]")).to_contain_text("calls wait for the batch API of a")
+    expect(page.get_by_text("Time left")).to_have_count(0)
+    status = batch.status()
+    assert (status["seconds_left"], bool(status["batch_api"]["deadline_at"])) == (None, True)
+    page.goto("/providers")
+    expect(page.locator("[data-waiting=a]")).to_contain_text("5")
+    batch.cancel()
+    assert batch.wait(60)["ending"] == "cancelled"
 
 
 def test_a_bad_file_is_explained_and_a_plain_sheet_is_read_as_a_list(shared, page):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from orchestra.cluster.ledger.spec import ProviderSpec
+from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.view import BatchView, ClusterView, Deferred
 from orchestra.text.durations import duration
 
@@ -43,3 +44,8 @@ def waiting_at(view: ClusterView, provider: ProviderSpec, batches: Iterable[Batc
 
 def find_waiting(view: ClusterView, batch: BatchView) -> list[Waiting]:
     return list(filter(None, (waiting_at(view, provider, [batch]) for provider in batch.spec.providers)))
+
+
+def is_at_a_provider(store: Store, batch_id: str) -> bool:
+    """Whether a worker has anything left to send, fetch, cancel or delete there. The batch itself may be gone."""
+    return any(desk.decode().partition(":")[0] == batch_id for desk in store.redis.smembers(key("desks")))

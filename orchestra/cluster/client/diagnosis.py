@@ -108,7 +108,7 @@ def _deferral(view: ClusterView, batch: BatchView, waiting: list[Waiting]) -> Bo
     apis = f"the batch API of {' and '.join(names)}"
     if troubles := "; ".join(f"{each.provider}: {each.trouble}" for each in waiting if each.trouble):
         remedy = "It is tried again. If this lasts, check the provider's key, credit and status."
-        return Bottleneck("batch_api_error", f"the last request to a batch API failed ({troubles})", remedy)
+        return Bottleneck("batch_api_error", f"trouble with a batch API ({troubles})", remedy)
     if batch.state == "cancelling" or not view.defers(batch):
         cause = "the batch is cancelled" if batch.state == "cancelling" else "the deadline has passed"
         remedy = "Wait: a provider may take minutes to stop, and what it has finished is kept."
