@@ -6,7 +6,7 @@ import platform
 import statistics
 from functools import partial
 
-from benchmarks import cluster_rates, documents, forms, library, one_process, quota, scopes
+from benchmarks import cluster_rates, deferred, documents, forms, library, one_process, quota, scopes
 
 MEASURES = {
     "slots": cluster_rates.slots,
@@ -15,6 +15,7 @@ MEASURES = {
     "long_batch": cluster_rates.long_batch,
     "large_scenario": cluster_rates.large_scenario,
     "many_batches": cluster_rates.many_batches,
+    "deferred": deferred.deferred,
     "token_quota": quota.token_quota,
     "fill": forms.fill,
     "long_pdf": documents.long_pdf,
