@@ -99,7 +99,7 @@ class JournalledStore(Store):
             journal, spend = self._read(batch)
             _add_or_exit(journal, spend.model_copy(update={"index": int(index), "row": unpack_row(payloads[0])}))
         result = super().run(script, *payloads, **args)
-        if script == "settle" or (script == "gate" and Verdict.parse(result).kind in ("go", "deferred")):
+        if script == "settle" or (script == "gate" and Verdict.parse(result).kind == "go"):
             journal, spend = self._read(args["ref"].partition(":")[0])
             _add_or_exit(journal, spend)
         return result

@@ -107,6 +107,6 @@ def _provider_metrics(view: ClusterView) -> Iterator[Metric]:
     for provider in providers:
         health = view.health(provider)
         buckets = [(str(seconds), count) for seconds, count in replies_within(health).items()]
-        buckets.append(("+Inf", health.count("calls")))
+        buckets.append(("+Inf", health.live_calls))
         latency.add_metric((provider.name, provider.model), buckets, health.number("latency_ms") / 1000)
     yield latency

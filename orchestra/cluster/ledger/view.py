@@ -102,8 +102,13 @@ class ProviderView(Fields):
         self.advice: str = self.stored.get("advice", "")  # what a person can do about the reason
 
     @property
+    def live_calls(self) -> int:
+        """Only these have a latency."""
+        return self.count("calls") - self.count("deferred_calls")
+
+    @property
     def mean_latency_ms(self) -> float:
-        return self.number("latency_ms") / max(self.count("calls") - self.count("deferred_calls"), 1)
+        return self.number("latency_ms") / max(self.live_calls, 1)
 
 
 class Milestone(NamedTuple):
