@@ -40,12 +40,16 @@ def write_report(
     )
     file.write(before)
     remaining, count, cost, unpriced = iter(rows), 0, 0.0, 0
-    while block := list(itertools.islice(remaining, ROWS_PER_BLOCK)):
-        entries = [_entry(row, layout, records or {}) | (_in_grid(row) if is_grid else {}) for row in block]
+    while True:
+        entries = []
+        for row in itertools.islice(remaining, ROWS_PER_BLOCK):
+            entries.append(_entry(row, layout, records or {}) | (_in_grid(row) if is_grid else {}))
+            cost += row.cost_usd or 0
+            unpriced += row.cost_usd is None
+        if not entries:
+            break
         file.write(json_block(entries))
-        count += len(block)
-        cost += sum(row.cost_usd or 0 for row in block)
-        unpriced += sum(row.cost_usd is None for row in block)
+        count += len(entries)
     file.write(json_block(summary_of(status, count, cost, unpriced)) + after)
 
 
