@@ -63,7 +63,8 @@ def kill_all(site, process):
 
 def test_the_same_command_picks_up_what_the_provider_did_while_nothing_ran(site, sim, command):
     need("redis-server")
-    first = site.start(*command, "--batch-api")
+    one_wave = re.search(r"needs a cap of \$([\d.]+)", site.run(*command, "--dry-run", "--max-cost", 0).stdout)[1]
+    first = site.start(*command, "--batch-api", "--max-cost", one_wave)
     wait_for(lambda: sent(sim) == 12 and "calls wait for the batch API of a" in first.log.read_text(), "the wait")
     first.send_signal(signal.SIGHUP)
     assert first.wait(60) == 130

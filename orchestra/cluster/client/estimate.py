@@ -16,13 +16,13 @@ from orchestra.answering.pipeline import Pipeline
 from orchestra.answering.reuse import Found
 from orchestra.answering.subtask.turns import Caller
 from orchestra.answering.synthesis.refinement import INSTRUCTIONS
-from orchestra.cluster.calling.gate import BYTES_PER_TOKEN, cache_digest
+from orchestra.cluster.calling.gate import BYTES_PER_TOKEN, cache_digest, most_tokens
 from orchestra.cluster.client.submission import Submission
 from orchestra.cluster.ledger.spec import NANO, ProviderSpec
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.context.prompt import record_lines
 from orchestra.plugins.loading import Plugins, check_loaded
-from orchestra.providers.room import PLAIN_ROOM, USUAL_REPLY, room_for
+from orchestra.providers.room import PLAIN_ROOM, THINKING_ROOM, USUAL_REPLY, room_for
 from orchestra.providers.routing import prompt_window, route
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, changed, sent_bytes
 from orchestra.schemas.questions import Question
@@ -35,8 +35,7 @@ class Costs:
     """In billionths of a dollar."""
 
     least: int = 0  # for the prompts alone
-    held: int = 0  # with the longest replies, which is what the cap holds for a call
-    most: int = 0  # and with every second look
+    most: int = 0  # with the longest replies, and every second look
 
 
 @dataclass
@@ -57,6 +56,7 @@ class Estimate(Caller):
     output_tokens: Counter[ProviderSpec] = field(default_factory=Counter)  # if every reply fills its room
     live: Costs = field(default_factory=Costs)
     batched: Costs = field(default_factory=Costs)  # through the batch APIs
+    holds: int = 0  # of the cap, if every call waits at a batch API at once
     looks: int = 0  # second looks, if every question needs one
     look_tokens: int = 0
     _requests: list[tuple[CompletionRequest, str]] = field(default_factory=list)  # this question's, with the profiles
@@ -82,11 +82,9 @@ class Estimate(Caller):
 
     def _count_cost(self, provider: ProviderSpec, read: int, room: int, *, is_sure: bool) -> None:
         for costs, priced in ((self.live, provider), (self.batched, provider.batched)):
-            most = priced.most_cost(read, room)
-            costs.most += most
+            costs.most += priced.most_cost(read, room)
             if is_sure:
                 costs.least += priced.cost(read, 0)
-                costs.held += most
 
     def not_free(self, looked_up: Iterable[Found]) -> Iterator[Question]:
         """The questions that are left for a model. What the library has is counted on the way."""
@@ -136,6 +134,12 @@ class Estimate(Caller):
     def _room(self, provider: ProviderSpec, prompt_bytes: int = 0) -> int:
         return room_for(provider, prompt_bytes, int(self._learned(provider, "room")))
 
+    def _deferred_room(self, provider: ProviderSpec, prompt_bytes: int) -> int:
+        """As in gate.lua: a model that is neither listed nor tried may turn out to think."""
+        room = self._room(provider, prompt_bytes)
+        is_known = provider.max_output_tokens is not None or self._learned(provider, "fits")
+        return room if is_known else room_for(provider, prompt_bytes, max(room, THINKING_ROOM))
+
     def _calls_per_minute(self, provider: ProviderSpec, prompt_bytes: int) -> float:
         room = self._room(provider, prompt_bytes)
         read = prompt_bytes // BYTES_PER_TOKEN * (self._learned(provider, "input_share") or 1)
@@ -164,6 +168,7 @@ class Estimate(Caller):
         self.input_tokens[provider] += read
         self.output_tokens[provider] += room
         self._count_cost(provider, read, room, is_sure=True)
+        self.holds += provider.batched.most_cost(most_tokens(request, sent), self._deferred_room(provider, len(sent)))
         self._demand[frozenset(eligible)].append(len(sent))
         return changed(Rehearsal().call(request, profile_name), provider=provider.name)
 
@@ -199,7 +204,7 @@ class Estimate(Caller):
             yield from self._cost_lines(max_cost)
         yield self._time_line()
         for provider in self.providers:
-            prices = _prices(provider.batched if self.batch_api else provider)
+            prices = _prices(provider) + ", before the batch API's discount" * (self.batch_api and provider.is_priced)
             yield f"{provider.name} ({provider.model}): {self.calls[provider]:,} calls, {prices}"
             if not provider.max_tokens and (room := self._room(provider)) > PLAIN_ROOM:
                 yield f"  it thinks, so each reply has room for {room:,} tokens; most will use far fewer"
@@ -216,10 +221,10 @@ class Estimate(Caller):
         yield f"{way} --batch-api: ${_plain(other.least / NANO)} to ${_plain(other.most / NANO)}"
         if self.deadline_s:
             yield f"  what is still unanswered after {duration(self.deadline_s)} is asked at these prices"
-        if max_cost is not None and max_cost < (held := self.batched.held / NANO):
+        if max_cost is not None and max_cost < (held := self.holds / NANO):
             yield (
                 "With --batch-api, the cap means several waves, each with its own wait: a call holds its worst cost "
-                f"until it is answered, so sending all at once needs ${_plain(held)}"
+                f"until it is answered, so sending all at once needs a cap of ${math.ceil(held * 100) / 100:,.2f}"
             )
 
     def _time_line(self) -> str:

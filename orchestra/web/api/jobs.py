@@ -85,13 +85,14 @@ def dry_run(store: Store, server: ProcessSettings, body: Received) -> replies.Dr
             least_seconds=estimate.least_seconds(),
             live=_price(estimate.live) if is_priced else None,
             batch_api=_price(estimate.batched) if is_priced and estimate.can_defer else None,
+            batch_api_holds_usd=estimate.holds / NANO if is_priced and estimate.can_defer else None,
             lines=list(map(in_api_terms, estimate.lines(submission.max_cost))),
         ),
     )
 
 
 def _price(costs: Costs) -> replies.Price:
-    return replies.Price(least_usd=costs.least / NANO, held_usd=costs.held / NANO, most_usd=costs.most / NANO)
+    return replies.Price(least_usd=costs.least / NANO, most_usd=costs.most / NANO)
 
 
 def _layout(ordered: Ordered, submission: Submission) -> replies.FoundLayout:

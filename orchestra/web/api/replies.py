@@ -97,7 +97,6 @@ class FoundLayout(BaseModel):
 
 class Price(BaseModel):
     least_usd: float
-    held_usd: float = Field(description="What the cap holds if every call is under way at once.")
     most_usd: float
 
 
@@ -111,6 +110,7 @@ class Estimated(BaseModel):
     least_seconds: float
     live: Price | None = Field(description="Without `batch_api`.")
     batch_api: Price | None = Field(description="With `batch_api`. Null if a provider has none.")
+    batch_api_holds_usd: float | None = Field(description="Under a lower cap, the batch API gets the calls in waves.")
     lines: list[str] = Field(description="The estimate in words.")
 
 

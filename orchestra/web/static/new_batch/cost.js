@@ -7,6 +7,7 @@ let isTyped = false;
 cap.addEventListener("input", () => (isTyped = true));
 
 const dollars = (amount) => `$${amount.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: amount < 0.1 ? 4 : 2 })}`;
+const cents = (amount) => Math.max(Math.ceil(amount * 100), 1) / 100;
 const figure = (name, value, remark) => element("div", {}, element("dt", {}, name), element("dd", {}, value, element("small", {}, remark)));
 const duration = (seconds) => (seconds < 120 ? `${Math.ceil(seconds)} s` : `${Math.round(seconds / 60).toLocaleString("en")} min`);
 
@@ -26,10 +27,16 @@ export function showEstimate(estimate, options) {
   byId("estimate-lines").textContent = estimate.lines.join("\n");
   cap.disabled = most === null;
   if (cap.disabled) cap.value = "";
-  else if (!isTyped) cap.value = Math.min(Math.max(Math.ceil(most * 100), 1) / 100, CEILING);
+  else if (!isTyped) cap.value = Math.min(cents(enough(estimate, options)), CEILING);
 }
 
-function verdict({ least_cost_usd: least, most_cost_usd: most, batch_api: batched }, options) {
+// To answer every question: in one wave, and at the full price if there is a deadline.
+function enough(estimate, options) {
+  if (!options.batch_api) return estimate.most_cost_usd;
+  return Math.max(estimate.batch_api_holds_usd, options.deadline_s ? estimate.live.most_usd : estimate.most_cost_usd);
+}
+
+function verdict({ least_cost_usd: least, most_cost_usd: most, batch_api_holds_usd: holds }, options) {
   if (most === null) return ["warn", "The model has no price, so this batch has no cap."];
   if (!cap.validity.valid) return ["bad", "The cap must be a number of dollars, such as 2.50."];
   const amount = chosenCap() ?? CEILING;
@@ -37,8 +44,8 @@ function verdict({ least_cost_usd: least, most_cost_usd: most, batch_api: batche
   if (amount > CEILING) return ["bad", `That is over the ceiling: one batch may spend at most ${dollars(CEILING)} on this cluster.`];
   const wayOn = amount < CEILING ? "You can raise it afterwards and retry them." : "That is the ceiling for one batch, so consider splitting the file.";
   if (amount < least) return ["warn", `A cap of ${dollars(amount)} is under the least cost, so some questions will go unanswered. ${wayOn}`];
-  if (options.batch_api && amount < batched.held_usd) {
-    return ["warn", `A cap under ${dollars(batched.held_usd)} sends the questions in several waves, each with its own wait, and some may go unanswered. ${wayOn}`];
+  if (options.batch_api && amount < holds) {
+    return ["warn", `A cap under ${dollars(cents(holds))} sends the questions in several waves, each with its own wait.${amount < most ? ` Some may go unanswered. ${wayOn}` : ""}`];
   }
   if (amount < most) return ["warn", `A cap of ${dollars(amount)} is under the most cost, so some questions may go unanswered. ${wayOn}`];
   return ["", `The batch stops at ${dollars(amount)}.${CEILING < Infinity ? ` The ceiling for one batch is ${dollars(CEILING)}.` : ""}`];
