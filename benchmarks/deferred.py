@@ -7,7 +7,6 @@ from benchmarks.corpus import make_questions, make_scenario
 from benchmarks.rig import LONGEST_RUN_S, cpu_s, peak_mb, rig
 from orchestra.cluster.ledger.view import ClusterView
 from tests.support.provider_sim import ProviderSim
-from tests.support.waiting import wait_for
 
 LIVE_CALLS = 2_000
 WATCHED_S = 5
@@ -28,7 +27,7 @@ def deferred(count=100_000):
         sim.batches.set("a", ends_after_s=None)
         redis_before, started = cluster.redis_bytes(), time.monotonic()
         batch = cluster.submit(questions[LIVE_CALLS:], scenario, batch_api=True)
-        wait_for(lambda: _is_all_sent(batch.status(), count), "every call to be sent", LONGEST_RUN_S)
+        assert any(_is_all_sent(status, count) for status in batch.watch(LONGEST_RUN_S))
         figures = {"seconds to send them": time.monotonic() - started}
         figures |= _while_waiting(cluster, processes)
         figures["Redis KB a waiting call"] = (cluster.redis_bytes() - redis_before) / count / 1024
