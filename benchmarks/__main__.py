@@ -6,7 +6,7 @@ import platform
 import statistics
 from functools import partial
 
-from benchmarks import cluster_rates, deferred, documents, forms, library, one_process, quota, scopes
+from benchmarks import cluster_rates, deferred, documents, forms, glossary, library, one_process, quota, scopes
 
 MEASURES = {
     "slots": cluster_rates.slots,
@@ -23,6 +23,7 @@ MEASURES = {
     "startup": one_process.startup,
     "each_document": scopes.each_document,
     "library_lookup": library.lookup,
+    "glossary": glossary.reruns,
 }
 
 

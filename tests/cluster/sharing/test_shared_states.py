@@ -13,6 +13,7 @@ from orchestra.cluster.calling.caller import MustWait
 from orchestra.cluster.ledger.store import key
 from orchestra.cluster.sharing.steps import StatesInLedger
 from orchestra.cluster.sharing.stored import stored_states
+from orchestra.local.archive import Archive, save
 from orchestra.plugins.invoking import Outcome
 from tests.cluster.ledger.test_ledger import Bench
 from tests.support.cluster import finished_rows, kill, questions, read_jsonl
@@ -110,6 +111,19 @@ def test_a_shelved_step_sees_what_it_saw_and_operates_once_and_a_stale_one_not_a
         second.operate(OWNERS, "2:0", count)
     assert stored_states(cluster.store, batch=bench.batch.id) == {}
     assert json.loads(command("show", "house")) == {"named": {"n": 1}}
+
+
+def test_a_batchs_own_state_is_archived_with_it_and_so_is_a_reset(cluster, command, monkeypatch):
+    monkeypatch.chdir(cluster.folder)
+    bench, archive = Bench(cluster, 1), Archive(cluster.store)
+    claim(bench)[1].operate({"own": ""}, "0:0", count)
+    save(cluster.store, bench.batch.id, [0])
+    for left in ({"own": {"n": 1}}, {}):
+        cluster.redis.flushall()
+        assert archive.restore(bench.batch.id)
+        assert json.loads(command("show", "--batch", bench.batch.id)) == left
+        command("reset", "--batch", bench.batch.id)
+        archive.catch_up()
 
 
 def test_the_command_refuses_what_is_not_there_and_resets_what_it_cannot_read(cluster, command):
