@@ -13,7 +13,7 @@ import gevent
 
 from orchestra.cluster.deferring.results import Results
 from orchestra.cluster.ledger.desks import Desk, DeskLost, DeskView, Parcel
-from orchestra.providers.batches.base import BatchApi, Draft, QueueFull, new_token
+from orchestra.providers.batches.base import BatchApi, Draft, QueueFull, ResultsGone, new_token
 from orchestra.providers.failures import ProviderError, remedy
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ QUIET_S = 1  # calls are sent once none has come for this long
 QUIET_WITH_MORE_TO_COME_S = 10
 LONGEST_GATHERING_S = 300
 CREATION_TRIES = 6  # then the calls fail, so that they may go to another provider, or run out of patience
+GONE_AFTER = 4  # polls in a row; one 404 may be a gateway's, and to believe it is to pay again
 CALLS_LISTED_PER_S = 100  # a provider may take longer to list a large batch
 QUEUE_SHARE = 0.9  # of a queue's stated size, since our count of tokens is rough
 QUEUE_GROWTH = 1.25  # after each parcel that was run, as others may have filled the queue only for a while
@@ -55,6 +56,7 @@ class Watch:
     last_heard: float = field(default_factory=time.monotonic)
     is_recalled: bool = False
     is_cancelled: bool = False
+    times_gone: int = 0
     doubt: ProviderError | None = None  # the error that left it unknown whether the parcel was created
 
 
@@ -175,11 +177,14 @@ class Clerk:
             self._report(error, view)
             watch.polls.take(error.retry_after_s)
             patience_s = (view.is_recalled and view.number("patience_s")) or RESULTS_KEPT_S
-            if time.monotonic() - watch.last_heard > patience_s:
+            watch.times_gone += isinstance(error, ResultsGone)
+            if watch.times_gone >= GONE_AFTER:
+                self._write_off(parcel, error.detail)
+            elif time.monotonic() - watch.last_heard > patience_s:
                 self._write_off(parcel, error.detail)
                 self._close(parcel)
         else:
-            watch.last_heard = time.monotonic()
+            watch.last_heard, watch.times_gone = time.monotonic(), 0
             watch.polls.take()
 
     def _follow(self, parcel: Parcel, watch: Watch, view: DeskView) -> bool:
@@ -200,7 +205,7 @@ class Clerk:
             if progress.state == "queue_full":
                 self._shrink(parcel, error, view, progress.queue_tokens)
             elif progress.state == "gone":
-                self._write_off(parcel, "it no longer has the batch")
+                raise ResultsGone
             else:
                 if progress.state == "ended":
                     self._download(parcel, parcel.id, view)
