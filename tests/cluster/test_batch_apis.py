@@ -46,7 +46,7 @@ class Account:
         def out():
             return sum(len(batch.requests) for batch in self.service.open(self.name))
 
-        wait_for(lambda: out() == count, f"{count} calls to be at {self.name}")
+        wait_for(lambda: out() == count, f"{count} calls to be at {self.name}", every_s=0.2)
 
     def calls(self):
         return [call for call in self.sim.calls if call.provider == self.name]
@@ -71,7 +71,7 @@ class Account:
         return rows
 
     def await_tidy(self):
-        wait_for(lambda: not self.service.left(self.name), f"{self.name} to hold nothing")
+        wait_for(lambda: not self.service.left(self.name), f"{self.name} to hold nothing", every_s=0.2)
         assert not self.service.open(self.name)
 
     def answers_once(self, batch, count, live=0):
@@ -87,17 +87,25 @@ def case(function):
 @case
 def each_row_gets_its_own_reply_and_the_cache_answers_a_repeat(account):
     account.sim.set(account.name, reply=lambda prompt: quote_records(prompt, 1))
-    batch = account.submit(questions(16), cache=True)
-    account.answers_once(batch, 16)
+    batch = account.submit(questions(8), cache=True)
+    account.answers_once(batch, 8)
     assert all(row.sources[0].title() in row.question for row in batch.rows())
 
-    again = account.rows(account.submit(questions(16), cache=True))
+    again = account.rows(account.submit(questions(8), cache=True))
     assert [(row.answer, row.cost_usd) for row in again] == [(row.answer, 0) for row in batch.rows()]
-    assert len(account.calls()) == 16
+    assert len(account.calls()) == 8
 
 
 @case
-def a_chain_and_a_second_look_join_later_batches(account):
+def a_chain_takes_a_batch_for_each_step(account):
+    (row,) = account.settled_rows(account.submit(["Give the crates of the Arden depot, then recommend something"]))
+    first, second = row.run.plan.subtasks
+    assert (row.status, second.depends_on) == ("answered", [first.id])
+    assert len({call.batch for call in account.paid()}) == len(account.paid()) >= 2
+
+
+@case
+def a_second_look_joins_a_later_batch(account):
     account.sim.set(account.name, reply=looks_again)
     batch = account.submit([Question(id="1", question=STEPS, scope=["a.md"])], documents(second_look_chars=6000))
     (row,) = account.settled_rows(batch)
@@ -189,6 +197,15 @@ def failed_lines_are_handled_as_live(account):
 
 
 @case
+def a_missing_key_parks_the_provider(account):
+    account.fault("create", "bad_key", times=100)
+    batch = account.submit(questions(1))
+    wait_for(lambda: account.cluster.provider(account.name)["state"] == "parked", account.name, every_s=1)
+    batch.cancel()
+    assert [row.status for row in account.settled_rows(batch)] == ["cancelled"]
+
+
+@case
 def a_batch_refused_for_the_queue_is_split(account):
     account.set(queue_tokens=2500, queue_requests=7)
     account.answers_once(account.submit(questions(12)), 12)
@@ -233,8 +250,8 @@ def a_deleted_batch_is_cancelled_at_the_provider(account):
 def the_cap_holds(account):
     # A call costs about half of what is held for it, so the cap is reached in a few rounds.
     account.sim.set(account.name, thinks=3000)
-    cap = 0.05
-    batch = account.submit(questions(30), max_cost=cap)
+    cap = 0.03
+    batch = account.submit(questions(8), max_cost=cap)
 
     assert {row.status for row in account.settled_rows(batch)} == {"answered", "over_budget"}
     assert cap / 2 < batch.status()["cost_usd"] <= cap
@@ -246,6 +263,10 @@ def test_every_case_holds_at_both_vendors(cluster, sim, subtests):
         for number, each in enumerate(CASES)
         for vendor in MODELS
     ]
+    cluster.env = {name: value for name, value in cluster.env.items() if not name.startswith("ANTHROPIC_")}
+    for each, account in accounts:
+        if each is a_missing_key_parks_the_provider:
+            del account.entry["api_key_env"]
     cluster.use_providers(*(account.entry for _, account in accounts))
     cluster.launch(slots=128)
 

@@ -39,9 +39,9 @@ def _anthropic(config: ProviderConfig) -> BatchApi:
     url = httpx2.URL(named or _ANTHROPIC_URL)
     url = url.copy_with(path=url.path.rstrip("/").removesuffix("/messages").removesuffix("/v1") + "/v1/messages")
     headers, key = {"Anthropic-Version": "2023-06-01"}, ""
-    if not config.uses_tokens:
-        usual = next(filter(os.environ.get, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")), "ANTHROPIC_API_KEY")
-        variable = config.api_key_env or usual
+    variable = config.api_key_env or next(filter(os.environ.get, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")), None)
+    # With no key, a worker still starts. The vendor's refusal then parks the provider, as for a live call.
+    if variable and not config.uses_tokens:
         key = key_in(config, variable)
         is_bearer = variable == "ANTHROPIC_AUTH_TOKEN" and not config.api_key_env
         headers |= {"Authorization": f"Bearer {key}"} if is_bearer else {"X-Api-Key": key}
