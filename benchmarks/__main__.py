@@ -6,13 +6,24 @@ import platform
 import statistics
 from functools import partial
 
-from benchmarks import cluster_rates, deferred, documents, forms, glossary, library, one_process, quota, scopes
+from benchmarks import (
+    cluster_rates,
+    deferred,
+    documents,
+    forms,
+    glossary,
+    library,
+    long_batch,
+    one_process,
+    quota,
+    scopes,
+)
 
 MEASURES = {
     "slots": cluster_rates.slots,
     "scale": cluster_rates.scale,
     "flat_out": cluster_rates.flat_out,
-    "long_batch": cluster_rates.long_batch,
+    "long_batch": long_batch.long_batch,
     "large_scenario": cluster_rates.large_scenario,
     "many_batches": cluster_rates.many_batches,
     "deferred": deferred.deferred,
@@ -32,11 +43,13 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(MEASURES)}; default: all")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--peer", metavar="PYTHON", help="an interpreter that has poincare-orchestra, for `records`")
-    parser.add_argument("--older", metavar="FOLDER", help="an older checkout, for `long_pdf`")
+    parser.add_argument("--curator", metavar="PYTHON", help="one that has bespokelabs-curator, for `flat_out`")
+    parser.add_argument("--older", metavar="FOLDER", help="an older checkout to compare with")
     args = parser.parse_args()
     if unknown := set(args.names) - set(MEASURES):
         parser.error(f"no measure is named {', '.join(sorted(unknown))}")
     measures = MEASURES | {"records": partial(one_process.records, args.peer)}
+    measures["flat_out"] = partial(cluster_rates.flat_out, args.curator, args.older)
     measures["long_pdf"] = partial(documents.long_pdf, args.older)
 
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}; medians of {args.runs} (least to most)")

@@ -3,20 +3,22 @@
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from statistics import fmean
 
 from benchmarks.corpus import make_questions, make_scenario
-from benchmarks.rig import LONGEST_RUN_S, cpu_s, peak_mb, rig, steady_rate
+from benchmarks.rig import LONGEST_RUN_S, ROOT, cpu_s, peak_mb, rig, steady_rate
 from orchestra.cluster.ledger.store import key
 
 RECORDS = 1_000
-FLAT_OUT_SLOTS = 200
+FLAT_OUT_SLOTS = 250
+ALL_CPU = "CPU ms a question, all"
 
 
 @contextmanager
-def warm_cluster(latency_s, workers, slots, scenario):
+def warm_cluster(latency_s, workers, slots, scenario, checkout=ROOT):
     """A cluster whose processes have loaded the scenario and the provider's client."""
-    with rig() as cluster:
+    with rig(checkout) as cluster:
         cluster.simulate(latency_s)
         cluster.launch(workers, slots)
         cluster.work(scenario, make_questions(scenario, 20 * workers, seed=0))
@@ -51,29 +53,25 @@ def scale():
         return {"rate of four workers / one": call_rate(cluster.work(scenario, questions[400:])) / alone}
 
 
-def flat_out():
-    """Two workers of 200 slots, then two bare LiteLLM Router loops of 200, on 0.5 s calls."""
+def flat_out(curator=None, older=None):
+    """Two workers of 250 slots on 0.5 s calls, then two bare LiteLLM Router loops of 250, and the peers if given."""
     scenario = make_scenario(RECORDS)
     with warm_cluster(0.5, 2, FLAT_OUT_SLOTS, scenario) as cluster:
         figures = _costs(cluster, scenario, 5_000)
-        earlier = len(cluster.calls())
-        arguments = cluster.simulator_url, 1_500, FLAT_OUT_SLOTS
-        loops = [cluster.spawn(sys.executable, "-m", "benchmarks.router_loop", *arguments) for _ in range(2)]
-        for loop in loops:
-            assert loop.wait(LONGEST_RUN_S) == 0, loop.log.read_text()
-        theirs = call_rate(cluster.calls()[earlier:])
-    return figures | {"the loops' calls a second": theirs, "our rate / the loops'": figures["calls a second"] / theirs}
-
-
-def long_batch():
-    """100,000 questions against 10,000, flat out, each on a new cluster. The short batch runs before and after."""
-    scenario, runs = make_scenario(RECORDS), []
-    for count in (10_000, 100_000, 10_000):
-        with warm_cluster(0.5, 2, FLAT_OUT_SLOTS, scenario) as cluster:
-            runs.append(_costs(cluster, scenario, count))
-    before, long, after = runs
-    ratios = {f"{label}: long / short": long[label] / fmean([before[label], after[label]]) for label in long}
-    return ratios | {f"{label}: long": value for label, value in long.items()}
+        url = cluster.simulator_url
+        peers = {"the loops": [(sys.executable, "-m", "benchmarks.router_loop", url, 1_500, FLAT_OUT_SLOTS)] * 2}
+        if curator:
+            words = round(fmean(call["input_tokens"] for call in cluster.calls()) / 2)  # of two simulated tokens each
+            peers["Curator"] = [(Path(curator).absolute(), ROOT / "benchmarks" / "curator_loop.py", url, 5_000, words)]
+        for name, commands in peers.items():
+            theirs = _rate_of(cluster, commands)
+            figures[f"calls a second, {name}"] = theirs
+            figures[f"calls a second, ours / {name}"] = figures["calls a second"] / theirs
+    if older:
+        with warm_cluster(0.5, 2, FLAT_OUT_SLOTS, scenario, older) as cluster:
+            theirs = _costs(cluster, scenario, 5_000)[ALL_CPU]
+        figures |= {f"{ALL_CPU}, older": theirs, f"{ALL_CPU}, ours / older": figures[ALL_CPU] / theirs}
+    return figures
 
 
 def large_scenario():
@@ -115,6 +113,13 @@ def many_batches():
         }
 
 
+def _rate_of(cluster, commands):
+    earlier = len(cluster.calls())
+    for process in [cluster.spawn(*command) for command in commands]:
+        assert process.wait(LONGEST_RUN_S) == 0, process.log.read_text()
+    return call_rate(cluster.calls()[earlier:])
+
+
 def _costs(cluster, scenario, count):
     """What a batch takes."""
     groups = {"controller": [cluster.controller], "workers": cluster.workers, "Redis": [cluster.server]}
@@ -128,10 +133,12 @@ def _costs(cluster, scenario, count):
     cpu_after, with_replies = cpu_by_group(), cluster.redis_bytes()
     cluster.forget_replies()
     without_replies = cluster.redis_bytes()
+    cpu_ms = {name: 1000 * (cpu_after[name] - cpu_before[name]) / count for name in groups}
     return {
         "calls a second": call_rate(calls),
         "calls a question": len(calls) / count,
-        **{f"CPU ms a question, {name}": 1000 * (cpu_after[name] - cpu_before[name]) / count for name in groups},
+        **{f"CPU ms a question, {name}": ms for name, ms in cpu_ms.items()},
+        ALL_CPU: sum(cpu_ms.values()),
         "controller's peak MB": peak_mb(cluster.controller),
         "worker's peak MB": max(map(peak_mb, cluster.workers)),
         "Redis KB a row": (without_replies - bytes_before) / count / 1024,

@@ -13,7 +13,7 @@ WATCHED_S = 5
 
 
 def deferred(count=100_000):
-    """One worker of 200 slots: 2,000 live calls, then 100,000 that all wait at a batch API at once."""
+    """One worker of 250 slots: 2,000 live calls, then 100,000 that all wait at a batch API at once."""
     scenario = make_scenario(RECORDS)
     questions = make_questions(scenario, LIVE_CALLS + count)
     with ProviderSim() as sim, rig() as cluster:

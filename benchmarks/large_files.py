@@ -1,15 +1,15 @@
 """Peak memory of submitting and exporting a large sheet: python -m benchmarks.large_files [ROWS]."""
 
 import csv
-import os
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from openpyxl import Workbook
 
+from benchmarks.rig import peak_mb
 from orchestra import Orchestrator, load_scenario
 from orchestra.answering.rows import make_row
 from orchestra.cluster.client.submission import Submission
@@ -43,10 +43,14 @@ def finished_batch(cluster, scenario):
 def report(cluster, name, *args):
     started = time.monotonic()
     process = cluster.start(*args)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
+    # The peak that wait4 reports would start from this process's own.
+    peak = 0
+    while process.poll() is None:
+        with suppress(IndexError):  # it has just ended
+            peak = peak_mb(process)
+        time.sleep(0.02)
     assert process.returncode == 0, process.log.read_text()
-    print(f"{name}: {usage.ru_maxrss / 1024:.0f} MB, {time.monotonic() - started:.0f} s", flush=True)
+    print(f"{name}: {peak:.0f} MB, {time.monotonic() - started:.0f} s", flush=True)
 
 
 def main(count=100_000):

@@ -12,27 +12,37 @@ from orchestra.cluster.ledger.store import key
 from tests.support.cluster import Cluster
 from tests.support.waiting import wait_for
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 LONGEST_RUN_S = 3600
 ONE_THREAD = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # idle BLAS threads spin, and would count as CPU
 
 
 class Rig(Cluster):
-    def __init__(self, folder):
+    """Its processes run the code in `checkout`."""
+
+    def __init__(self, folder, checkout):
         super().__init__(folder)
         del self.env["ORCHESTRA_LEASE_S"]
-        self.env["PYTHONPATH"] = str(ROOT)
+        self.checkout = Path(checkout).resolve()
+        self.env["PYTHONPATH"] = str(self.checkout)
 
     def simulate(self, latency_s):
         """Start providers `a` and `b`, in a process of their own."""
         behaviour = {"latency_s": latency_s, "sigma": 0.2, "keep_prompts": False}
         arguments = json.dumps({"a": behaviour, "b": behaviour}), "--seconds", LONGEST_RUN_S
-        self.simulator = self.spawn(sys.executable, "-m", "tests.support.provider_sim", *arguments)
+        command = sys.executable, "-m", "tests.support.provider_sim", *arguments
+        self.simulator = self.spawn(*command, env={"PYTHONPATH": str(ROOT)})
         wait_for(lambda: self.simulator.log.read_text().endswith("\n"), "the simulator")
         self.simulator_url = self.simulator.log.read_text().strip()
         prices = {"input_usd_per_mtok": 1, "output_usd_per_mtok": 4}
         bases = {name: f"{self.simulator_url}/{name}/v1" for name in "ab"}
         self.use_providers(*({"name": n, "model": f"openai/sim-{n}", "api_base": bases[n]} | prices for n in bases))
+
+    def submit(self, asked, scenario=None, **options):
+        if self.checkout == ROOT:
+            return super().submit(asked, scenario, **options)
+        # Older processes cannot read a batch that newer code has stored.
+        return self.client.batch(self.run("submit", *self.write_inputs(asked, scenario)).stdout.strip())
 
     def calls(self):
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{self.simulator_url}/calls") as reply:
@@ -54,8 +64,8 @@ class Rig(Cluster):
 
 
 @contextmanager
-def rig():
-    with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder))) as made:
+def rig(checkout=ROOT):
+    with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder), checkout)) as made:
         yield made
 
 
