@@ -29,7 +29,7 @@ from orchestra.cluster.transport.celery_fixes import (
     BufferedEvents,
     BulkFetching,
     PromptReconnection,
-    send_callback,
+    run_callback,
 )
 from orchestra.local.journal import JournalledStore
 from orchestra.local.launch import JOURNAL_VARIABLE, ProcessSettings
@@ -62,8 +62,8 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
     @app.task(name=ANSWER_TASK)  # type: ignore[untyped-decorator]
     def answer(ref: str, step: str, epoch: int) -> str:
         report = tasks.answer(ref, step, epoch)
-        if report.ends_round:
-            send_callback(app, answer.request)
+        if callback := report.callback:
+            run_callback(worker.consumer, answer.request, lambda: callback().text)
         return report.text
 
     @app.task(name=SYNTHESISE_TASK)  # type: ignore[untyped-decorator]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from gevent.lock import Semaphore
 
@@ -14,7 +15,7 @@ from orchestra.answering.subtask.turns import unasked
 from orchestra.cluster.calling.caller import GatedCaller, HeldProviders, MustWait, is_draining
 from orchestra.cluster.ledger.catalogue import Catalogue, Job
 from orchestra.cluster.ledger.faults import Unreadable
-from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
+from orchestra.cluster.ledger.transitions import OWN_STEP, Lease, Ledger, step_name
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.scheduling.dispatch import Dispatcher, is_outage
@@ -33,7 +34,7 @@ SHELVED_S = 0.5
 @dataclass(frozen=True)
 class Report:
     text: str  # the task's result, which only Flower reads
-    ends_round: bool = False
+    callback: Callable[[], Report] | None = None  # the chord's, if this step ended the round
 
 
 class Tasks:
@@ -50,7 +51,8 @@ class Tasks:
         self._dispatcher = dispatcher
 
     def answer(self, ref: str, step: str, epoch: int) -> Report:
-        return self._claimed(self._answer, ref, step, epoch)
+        callback = partial(self.synthesise, ref, OWN_STEP, epoch)
+        return self._claimed(partial(self._answer, callback), ref, step, epoch)
 
     def synthesise(self, ref: str, step: str, epoch: int) -> Report:
         return self._claimed(self._synthesise, ref, step, epoch)
@@ -91,7 +93,7 @@ class Tasks:
         self._ledger.shelve(lease, (), SHELVED_S)
         return Report("parked")
 
-    def _answer(self, lease: Lease, job: Job, progress: Progress) -> Report:
+    def _answer(self, callback: Callable[[], Report], lease: Lease, job: Job, progress: Progress) -> Report:
         step = next(step for step in progress.steps if step_name(progress, step) == lease.step)
         caller = GatedCaller(self._ledger.store, self._providers, job, lease)
         try:
@@ -110,9 +112,9 @@ class Tasks:
             outcome = unasked(step.subtask, f"internal error: {type(error).__name__}")
         if (left := self._ledger.complete(lease, outcome)) is None:
             # Perhaps only Redis's reply was lost. A callback that is not due does nothing.
-            return Report("superseded", ends_round=True)
+            return Report("superseded", callback)
         text = outcome.content if outcome.refused else f"answered by {outcome.provider or 'no model'}"
-        return Report(text, ends_round=not left)
+        return Report(text, None if left else callback)
 
     def _synthesise(self, lease: Lease, job: Job, progress: Progress) -> Report:
         try:

@@ -95,13 +95,22 @@ class ChordBackend(BaseBackend):  # type: ignore[misc]
         pass
 
 
-def send_callback(app: App, request: Any) -> None:
-    """Fire the chord of a running task, once the ledger has said that its step was the last of the round."""
-    if request.chord:
-        try:
-            app.signature(request.chord).apply_async(add_to_parent=False)
-        except REDIS_ERRORS as error:
-            log.warning("left a callback to be recovered: %s", error)
+def run_callback(consumer: Any, request: Any, work: Callable[[], str]) -> None:
+    """Run the callback of a task's chord here and now, and tell Flower of it as a task of its own."""
+    if not request.chord:
+        work()
+        return
+    options = request.chord["options"]
+
+    def tell(event: str, **fields: Any) -> None:
+        if dispatcher := consumer.event_dispatcher:
+            dispatcher.send(event, uuid=options["task_id"], **fields)
+
+    family = {"root_id": options["root_id"], "parent_id": request.id}
+    tell("task-received", name=request.chord["task"], args=options["argsrepr"], kwargs="{}", retries=0, **family)
+    tell("task-started")
+    start = time.monotonic()
+    tell("task-succeeded", result=repr(work()), runtime=time.monotonic() - start)
 
 
 class SynthesisFirst(round_robin_cycle):  # type: ignore[misc]

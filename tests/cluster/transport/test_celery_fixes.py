@@ -4,11 +4,9 @@ import json
 
 import pytest
 from celery import chord
-from celery.app.task import Context
 
 from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE
 from orchestra.cluster.transport.canvas import ANSWER_TASK, SYNTHESISE_TASK, make_app
-from orchestra.cluster.transport.celery_fixes import send_callback
 from tests.support.cluster import depots, kill, questions
 from tests.support.waiting import wait_for
 
@@ -32,15 +30,6 @@ def test_chords_can_be_published_together(cluster):
         send_chord(app)
         assert cluster.redis.llen(SYNTHESIS_QUEUE) == 0
     assert cluster.redis.llen(SYNTHESIS_QUEUE) == 4
-
-
-def test_only_the_step_that_ends_a_round_sends_its_callback(cluster):
-    app = make_app(cluster.url)
-    request = Context(chord=dict(app.signature(SYNTHESISE_TASK)))
-    app.backend.mark_as_done("first", "answered", request)
-    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 0
-    send_callback(app, request)
-    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 1
 
 
 def test_callbacks_go_before_steps_and_providers_take_turns(cluster):
