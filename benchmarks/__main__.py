@@ -17,6 +17,7 @@ from benchmarks import (
     one_process,
     quota,
     scopes,
+    small_batch,
 )
 
 MEASURES = {
@@ -32,6 +33,7 @@ MEASURES = {
     "long_pdf": documents.long_pdf,
     "records": one_process.records,
     "startup": one_process.startup,
+    "small_batch": small_batch.small_batch,
     "each_document": scopes.each_document,
     "library_lookup": library.lookup,
     "glossary": glossary.reruns,
@@ -50,6 +52,7 @@ def main():
         parser.error(f"no measure is named {', '.join(sorted(unknown))}")
     measures = MEASURES | {"records": partial(one_process.records, args.peer)}
     measures["flat_out"] = partial(cluster_rates.flat_out, args.curator, args.older)
+    measures["small_batch"] = partial(small_batch.small_batch, args.older)
     measures["long_pdf"] = partial(documents.long_pdf, args.older)
 
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}; medians of {args.runs} (least to most)")
