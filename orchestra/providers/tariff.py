@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from orchestra.schemas.calls import AgentResponse, marks
@@ -25,7 +27,8 @@ class Usage(NamedTuple):
     @classmethod
     def of(cls, reply: AgentResponse) -> Usage:
         read, written = reply.input_tokens or 0, reply.output_tokens or 0
-        return cls(read, written, marks(reply).cache_read, marks(reply).cache_write, reply.reasoning_tokens)
+        marked = marks(reply)
+        return cls(read, written, marked.cache_read, marked.cache_write, reply.reasoning_tokens)
 
 
 class Rates(NamedTuple):
@@ -115,11 +118,12 @@ def cost_usd(tariff: Sequence[Rates], usage: Usage) -> float:
 
 def most_usd(tariff: Sequence[Rates], input_tokens: int, output_tokens: int) -> float:
     """The most that one call of at most these tokens can cost."""
-    reached = _reached(tariff, input_tokens)
-    read = max(max(rates.input, rates.cache_read, rates.cache_write) for rates in reached)
-    written = max(max(rates.output, rates.reasoning) for rates in reached)
+    read = written = 0.0
+    for rates in _reached(tariff, input_tokens):
+        read = max(read, rates.input, rates.cache_read, rates.cache_write)
+        written = max(written, rates.output, rates.reasoning)
     return (input_tokens * read + output_tokens * written) / 1e6
 
 
-def _reached(tariff: Sequence[Rates], input_tokens: int) -> list[Rates]:
-    return [tariff[0], *(rates for rates in tariff[1:] if input_tokens > rates.above)]
+def _reached(tariff: Sequence[Rates], input_tokens: int) -> Sequence[Rates]:
+    return tariff[: bisect_left(tariff, input_tokens, lo=1, key=attrgetter("above"))]

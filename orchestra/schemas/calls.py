@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from operator import not_
+from functools import partial
+from operator import eq, is_, not_
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -17,6 +18,11 @@ from orchestra.schemas.reply_schemas import with_id_enum
 
 Message = dict[str, Any]  # one chat message, in OpenAI's shape
 Purpose = Literal["plan", "answer", "write", "check"]  # what a step's prompt asks for
+
+
+def json_bytes(model: BaseModel) -> bytes:
+    """As `model_dump_json`, which decodes these bytes only for them to be encoded again."""
+    return model.__pydantic_serializer__.to_json(model)
 
 
 class Quote(BaseModel):
@@ -81,7 +87,7 @@ class Transcript(BaseModel):
     facts: list[str] = Field(default_factory=list)
     instruction: str = ""
     fills_fields: bool = Field(default=False, exclude_if=not_)
-    wording: int = Field(default=1, exclude_if=lambda wording: wording == 1)  # see context/prompt.py
+    wording: int = Field(default=1, exclude_if=partial(eq, 1))  # see context/prompt.py
     first_turn: int = 0  # in its chain
     scaffolds: dict[str, Any] = Field(default_factory=dict)
     turns: list[Turn] = Field(default_factory=list)
@@ -144,7 +150,7 @@ class AgentResponse(BaseModel):
     input_tokens: int | None = None  # as billed; None when the provider reported no usage
     output_tokens: int | None = None
     reasoning_tokens: int = Field(default=0, exclude_if=not_)  # billed output that is not visible
-    found: bool | None = Field(default=None, exclude_if=lambda found: found is None)  # as the reply says, if it does
+    found: bool | None = Field(default=None, exclude_if=partial(is_, None))  # as the reply says, if it does
     look_for: list[str] = Field(default_factory=list, exclude_if=not_)  # words to search for, if it found nothing
     fields: dict[str, Any] = Field(default_factory=dict, exclude_if=not_)  # by name, as the model wrote them
     tool_calls: list[ToolCall] = Field(default_factory=list, exclude_if=not_)

@@ -76,5 +76,5 @@ def test_other_params_have_another_queue_and_cache_and_only_a_digest_is_stored()
     plain, low, high = specs = list(map(ProviderSpec.of, configs))
     assert len({each.queue for each in specs}) == len({cache_digest(each, b"?") for each in specs}) == 3
     assert [HeldProviders(configs[1:2]).merged_spec(each) for each in specs] == [None, low, None]
-    assert (plain.answerer, "high" in json.dumps(vars(high))) == ("mock", False)
+    assert (plain.answerer, "high" in json.dumps(high.to_dict())) == ("mock", False)
     assert ProviderSpec.from_dict(vars(high)) == high

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import gevent
@@ -28,7 +29,6 @@ from orchestra.providers.factory import build_provider
 from orchestra.providers.failures import ProviderError, as_provider_error, failed_response, remedy
 from orchestra.providers.mock import MockProvider
 from orchestra.providers.room import PLAIN_ROOM
-from orchestra.providers.routing import prompt_window
 from orchestra.providers.vendors import TOKEN_LIMITS
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, Turn, marks
 
@@ -61,8 +61,9 @@ class HeldProviders:
         self.in_flight: Counter[str] = Counter()
         self.detector = ThrottleDetector()
         self._clients = {each.key: build_provider(config) for each, config in zip(self.specs, configs, strict=True)}
+        self.merged_spec = lru_cache(maxsize=256)(self._merged_spec)
 
-    def merged_spec(self, submitted: ProviderSpec) -> ProviderSpec | None:
+    def _merged_spec(self, submitted: ProviderSpec) -> ProviderSpec | None:
         """The batch's prices, this worker's max_tokens, and the stricter limits. None if it is not held."""
         if not self.specs:
             return submitted if submitted.model == MOCK else None
@@ -133,7 +134,7 @@ class GatedCaller(Caller):
         return list(failures.values())[-1]
 
     def window(self, profile_name: str) -> int | None:
-        return prompt_window(self._job.route(profile_name, {}, {}))
+        return self._job.windows[profile_name]
 
     def once(self, turn: int, run_tools: Callable[[], Turn]) -> Turn:
         lease = self._lease
@@ -162,8 +163,6 @@ class GatedCaller(Caller):
             for each in wanted
             if each.key not in retry_later and (spec := self._providers.merged_spec(each))
         }
-        setbacks = self._lease.count(f"setbacks:{self._lease.step}") // len(wanted)
-        must_wait = MustWait(wanted, min(0.5 * 2 ** min(setbacks, 8), LONGEST_BACKOFF_S) if retry_later else 0)
         deadline, poll_s, booked = time.monotonic() + SLOT_WAIT_S, 0.02, None
         while held and not is_draining():
             candidates = list(held.values())
@@ -190,9 +189,12 @@ class GatedCaller(Caller):
                 time.sleep(poll_s)
                 poll_s = min(poll_s * 1.5, LONGEST_POLL_S)
             else:  # if the gate has released the step, as when it is deferred, shelving it does nothing
-                must_wait.delay_s = max(must_wait.delay_s, LONGEST_POLL_S)
-                break
-        raise must_wait
+                raise MustWait(wanted, self._backoff_s(wanted) if retry_later else LONGEST_POLL_S)
+        raise MustWait(wanted, self._backoff_s(wanted) if retry_later else 0)
+
+    def _backoff_s(self, wanted: list[ProviderSpec]) -> float:
+        setbacks = self._lease.count(f"setbacks:{self._lease.step}") // len(wanted)
+        return min(0.5 * (1 << min(setbacks, 8)), LONGEST_BACKOFF_S)
 
     def _attempt(
         self,

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from functools import lru_cache
+from itertools import count
+from typing import Any, Literal, NamedTuple
 
 from orchestra.cluster.calling.settlement import Settlement
 from orchestra.cluster.ledger.desks import pack_request
@@ -27,6 +27,8 @@ from orchestra.schemas.calls import CompletionRequest, sent_bytes
 TEMPLATE_TOKENS = 64  # that a provider's chat template may add
 TOOL_TEMPLATE_TOKENS = 1000  # and its instructions on calling tools
 BYTES_PER_TOKEN = 4  # typically
+_ROOMS = {"plain": PLAIN_ROOM, "thinking": THINKING_ROOM, "growth": GROWTH, "usual": USUAL_REPLY}
+_call_numbers = count()
 
 
 def most_tokens(request: CompletionRequest, sent: bytes) -> int:
@@ -38,8 +40,21 @@ def cache_digest(provider: ProviderSpec, sent: bytes) -> str:
     return hashlib.sha256(provider.answerer.encode() + b"\0" + sent).hexdigest()[:40]
 
 
-@dataclass(frozen=True)
-class Verdict:
+@lru_cache(maxsize=256)
+def _declared(provider: ProviderSpec) -> dict[str, Any]:
+    """What the gate is told of a provider, whatever the call."""
+    declared = {
+        "provider": provider.key,
+        "is_listed": provider.max_output_tokens is not None,
+        "rpm": provider.rpm,
+        **{limit: getattr(provider, limit) for limit in TOKEN_LIMITS},
+        "tpm_counts": provider.vendor.tpm_counts,
+        "concurrency": provider.max_concurrency,
+    }
+    return {name: value for name, value in declared.items() if value is not None}
+
+
+class Verdict(NamedTuple):
     """One of the answers listed in gate.lua."""
 
     kind: Literal["go", "cached", "booked", "busy", "closed", "over_cap", "stale", "deferred", "unfunded", "overdue"]
@@ -85,7 +100,7 @@ class Gate:
     def _ask(
         self, candidates: list[dict[str, Any]], longest_wait_s: float, booked: str | None, *request: bytes
     ) -> Verdict:
-        self._call = secrets.token_hex(6)
+        self._call = f"{self._lease.token}.{next(_call_numbers)}"
         reply = self._store.run(
             "gate",
             *request,
@@ -96,7 +111,7 @@ class Gate:
             lookups=list(self._digests.items()),
             candidates=candidates,
             booked=booked,
-            rooms={"plain": PLAIN_ROOM, "thinking": THINKING_ROOM, "growth": GROWTH, "usual": USUAL_REPLY},
+            rooms=_ROOMS,
         )
         verdict = Verdict.parse(reply)
         if verdict.kind == "go":
@@ -104,21 +119,15 @@ class Gate:
         return verdict
 
     def _describe(self, provider: ProviderSpec) -> dict[str, Any]:
-        prompt_cost, room = provider.most_cost(self._most_tokens, 0), room_for(provider, len(self._sent))
-        described = {
-            "provider": provider.key,
+        size, prompt_cost = len(self._sent), provider.most_cost(self._most_tokens, 0)
+        described = _declared(provider) | {
             "prompt_cost": prompt_cost,
             "token_cost": (provider.most_cost(self._most_tokens, 10**6) - prompt_cost) / 10**6,
-            "prompt_tokens": len(self._sent) // BYTES_PER_TOKEN,
-            "room": room,
-            "most_room": None
-            if provider.max_tokens or provider.model == MOCK
-            else most_room(provider, len(self._sent)),
-            "is_listed": provider.max_output_tokens is not None,
-            "rpm": provider.rpm,
-            **{limit: getattr(provider, limit) for limit in TOKEN_LIMITS},
-            "tpm_counts": provider.vendor.tpm_counts,
-            "concurrency": provider.max_concurrency,
-            "digest": self._digests.get(provider.key),
+            "prompt_tokens": size // BYTES_PER_TOKEN,
+            "room": room_for(provider, size),
         }
-        return {name: value for name, value in described.items() if value is not None}
+        if not provider.max_tokens and provider.model != MOCK:
+            described["most_room"] = most_room(provider, size)
+        if provider.key in self._digests:
+            described["digest"] = self._digests[provider.key]
+        return described

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.store import Store
@@ -15,15 +15,14 @@ from orchestra.providers.room import (
     room_taught,
 )
 from orchestra.providers.tariff import Usage
-from orchestra.schemas.calls import AgentResponse, ThrottleEvent, marks
+from orchestra.schemas.calls import AgentResponse, ThrottleEvent, json_bytes, marks
 
 CACHE_S = 30 * 24 * 3600
 LONGEST_RETRY_AFTER_S = 24 * 3600
 _SAMPLE = struct.Struct("<fIf?")
 
 
-@dataclass(frozen=True)
-class Settled:
+class Settled(NamedTuple):
     """What the ledger made of a call."""
 
     is_final: bool  # this turn is not to be put to the provider again
@@ -43,22 +42,22 @@ class Settlement:
 
     def reply(self, reply: AgentResponse, history_size: int = 0, *, is_last: bool = True) -> Settled:
         """Book a reply. `is_last` says that no other provider is left to try."""
-        read, written = reply.input_tokens, reply.output_tokens
+        read, written, marked = reply.input_tokens, reply.output_tokens, marks(reply)
         usage = {}  # with none reported, the hold stands as the cost
         if read is not None and written is not None:
-            counted = self.provider.vendor.counted(read, written, self.room, marks(reply).cache_read)
+            counted = self.provider.vendor.counted(read, written, self.room, marked.cache_read)
             usage = {"cost": self.provider.cost(*Usage.of(reply)), "counted": counted}
-        stated, marks(reply).limits = marks(reply).limits, {}
+        stated, marked.limits = marked.limits, {}
         result = "unusable" if reply.refused else "usable"
         if can_grow(reply, self.room, self.most_room):
             result = "starved"
-        is_whole = not (reply.refused or reply.form == "cut" or marks(reply).cut_prompt)
+        is_whole = not (reply.refused or reply.form == "cut" or marked.cut_prompt)
         exhausted, history = self._settle(
             reply,
             result=result,
             room_taught=room_taught(reply),
-            fits=not marks(reply).starved_at,
-            empty=_why_empty(self.provider, reply) if is_last and result == "unusable" and marks(reply).empty else None,
+            fits=not marked.starved_at,
+            empty=_why_empty(self.provider, reply) if is_last and result == "unusable" and marked.empty else None,
             tokens_in=read or 0,
             tokens_out=written or 0,
             sample=_SAMPLE.pack(*sample_of(reply)).hex(),
@@ -95,7 +94,7 @@ class Settlement:
     def _settle(self, reply: AgentResponse, **args: Any) -> tuple[int, bytes]:
         settled = self.store.run(
             "settle",
-            reply.model_dump_json(),
+            json_bytes(reply),
             **self.place,
             latency_ms=round(reply.latency_s * 1000),
             **args,

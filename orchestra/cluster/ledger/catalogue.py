@@ -12,7 +12,7 @@ from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -26,7 +26,7 @@ from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.view import Delay
 from orchestra.errors import ClusterError, OrchestraError
 from orchestra.plugins.loading import Plugins
-from orchestra.providers.routing import route
+from orchestra.providers.routing import prompt_window, route
 from orchestra.retrieval import neural, onnx_embedder
 from orchestra.retrieval.base import Aside, SharedIndex, directly
 from orchestra.schemas.scenario import CapabilityProfile, KnowledgeItem, Scenario
@@ -79,8 +79,17 @@ class Job:
         self, profile: str, cooling: dict[str, float], load: dict[str, float], avoid: Collection[str] = ()
     ) -> list[ProviderSpec]:
         """The batch's providers that may serve a profile, best first."""
-        providers = {provider.name: provider for provider in self.spec.providers}
+        providers = self._providers
         return [providers[name] for name in route(self.profiles[profile], list(providers), cooling, load, avoid)]
+
+    @cached_property
+    def windows(self) -> dict[str, int | None]:
+        """The tokens that a prompt of each profile may take, where that is known."""
+        return {name: prompt_window(self.route(name, {}, {})) for name in self.profiles}
+
+    @cached_property
+    def _providers(self) -> dict[str, ProviderSpec]:
+        return {provider.name: provider for provider in self.spec.providers}
 
 
 @dataclass

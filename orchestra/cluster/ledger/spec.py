@@ -58,6 +58,9 @@ class ProviderSpec:
     batch_api: bool = False  # whether it has one
     batch_rates: Tariff = ()  # if they are not half
 
+    def __hash__(self) -> int:
+        return hash(self.key)  # far cheaper than that of every field
+
     @classmethod
     def of(cls, config: ProviderConfig) -> ProviderSpec:
         priced, names = config.priced(), {field.name for field in fields(cls)} - {"vendor_name", "batch_api", *_TARIFFS}
@@ -94,11 +97,11 @@ class ProviderSpec:
         digest = hashlib.sha256(json.dumps([self.name, self.answerer]).encode()).hexdigest()
         return f"{re.sub(r'[^A-Za-z0-9_-]', '_', self.name)[:40]}.{digest[:12]}"
 
-    @property
+    @cached_property
     def queue(self) -> str:
         return f"orchestra.{self.key}"
 
-    @property
+    @cached_property
     def vendor(self) -> Vendor:
         return VENDORS.get(self.vendor_name) or vendor_of(self.model)
 

@@ -7,17 +7,19 @@ any holder --shelve--> shelved --take--> held by a controller;  the sweep shelve
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import secrets
 import time
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
+
+from pydantic_core import from_json
 
 from orchestra.analysis.score import counts_of
 from orchestra.answering.progress import Progress, Step
@@ -28,7 +30,7 @@ from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.view import BatchView, Delay, Member
 from orchestra.errors import reason_for
 from orchestra.providers.prices import estimate_energy
-from orchestra.schemas.calls import AgentResponse, CallRecord, ThrottleEvent
+from orchestra.schemas.calls import AgentResponse, CallRecord, ThrottleEvent, json_bytes
 from orchestra.schemas.questions import Question
 from orchestra.schemas.results import Row, RowStatus, RunResult
 from orchestra.sheets.result_table import needs_review
@@ -41,7 +43,7 @@ Chains = Sequence[Sequence[tuple[str, str]]]  # of (step, queue)
 
 
 def pack_row(row: Row) -> bytes:
-    return zlib.compress(row.model_dump_json().encode(), level=2)
+    return zlib.compress(json_bytes(row), level=1)
 
 
 def unpack_row(packed: bytes) -> Row:
@@ -143,20 +145,19 @@ class Lease:
         calls = [call for call in earlier if call.outcome != "cached"]
         for call in calls:
             call.outcome = "lost" if call.outcome == "lost" else "discarded"
-        attempts = Counter((call.round, call.step, call.turn) for call in calls)
         providers = {provider.key: provider for provider in spec.providers}
         for order in range(1, self.count("journalled") + 1):
-            step, turn, key, outcome, cost, read, written, latency_ms = json.loads(self.fields[f"call:{order}"])
+            step, turn, key, outcome, cost, read, written, latency_ms = from_json(self.fields[f"call:{order}"])
             round_number, _, step_id = step.partition(".")
-            place = (int(round_number), step_id, int(turn))
+            place, provider = (int(round_number), step_id, int(turn)), providers[key]
             calls.append(
                 CallRecord(
                     round=place[0],
                     step=step_id,
                     turn=turn,
-                    attempt=attempts[place],
-                    provider=providers[key].name,
-                    model=providers[key].model,
+                    attempt=sum((call.round, call.step, call.turn) == place for call in calls),
+                    provider=provider.name,
+                    model=provider.model,
                     outcome=outcome,
                     input_tokens=read,
                     output_tokens=written,
@@ -164,8 +165,7 @@ class Lease:
                     cost_usd=None if cost == UNPRICED else cost / NANO,
                 )
             )
-            estimate_energy(calls[-1], providers[key].power_watts, providers[key].joules_per_token)
-            attempts[place] += 1
+            estimate_energy(calls[-1], provider.power_watts, provider.joules_per_token)
         return calls
 
 
@@ -178,6 +178,7 @@ class Ledger:
         self.lease_ms = round(lease_s * 1000)
         self.delays: Callable[[], Sequence[Delay]] = list  # for each heartbeat to carry
         self._held: dict[int, Lease] = {}
+        self._tokens = map(hex, itertools.count(secrets.randbits(64)))
 
     @contextmanager
     def renewing(self, *leases: Lease) -> Iterator[None]:
@@ -205,7 +206,7 @@ class Ledger:
         return int(self.store.run("sweep", served=served_queues, lease_ms=self.lease_ms))
 
     def take(self, batch: BatchView, lanes: Sequence[str], new: NewQuestions, count: int) -> list[Lease]:
-        token = secrets.token_hex(8)
+        token = next(self._tokens)
         taken = self.store.run(
             "take",
             batch=batch.id,
@@ -222,13 +223,13 @@ class Ledger:
     def send(self, rounds: Sequence[tuple[Lease, Progress, Chains]]) -> list[int | None]:
         """Record each round. Returns the epoch for its messages, or None where the lease was lost."""
         calls = (
-            ([progress.model_dump_json()], lease.proof | {"chains": chains, "callback_queue": SYNTHESIS_QUEUE})
+            ([json_bytes(progress)], lease.proof | {"chains": chains, "callback_queue": SYNTHESIS_QUEUE})
             for lease, progress, chains in rounds
         )
         return self.store.run_each("send", calls)
 
     def claim(self, ref: str, step: str, epoch: int) -> Lease | None:
-        token = secrets.token_hex(8)
+        token = next(self._tokens)
         flat = self.store.run(
             "claim", ref=ref, step=step, epoch=epoch, token=token, holder=self.holder, lease_ms=self.lease_ms
         )
@@ -254,7 +255,7 @@ class Ledger:
         self, lease: Lease, wanted: Sequence[ProviderSpec], delay_s: float = 0, progress: Progress | None = None
     ) -> None:
         """Leave the question until one of the wanted providers has capacity."""
-        saved, lane = [progress.model_dump_json()] if progress else [], " ".join(sorted(each.key for each in wanted))
+        saved, lane = [json_bytes(progress)] if progress else [], " ".join(sorted(each.key for each in wanted))
         self.store.run("shelve", *saved, **lease.proof, lane=lane, delay_ms=round(delay_s * 1000))
 
     def count_fault(self, lease: Lease, error: BaseException) -> None:

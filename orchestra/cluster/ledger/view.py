@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from orchestra.cluster.ledger.faults import Unreadable, reading
@@ -198,7 +198,7 @@ class ClusterView:
             is_full=stored["is_full"],
         )
 
-    @property
+    @cached_property
     def workers(self) -> list[Member]:
         return [member for member in self.members if member.kind == "worker" and not member.draining]
 

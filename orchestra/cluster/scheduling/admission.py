@@ -46,13 +46,17 @@ class Capacity:
     """The capacity that each of a batch's providers had in a view, less what has been sent since."""
 
     def __init__(self, view: ClusterView, providers: Iterable[ProviderSpec], *, defers: bool = False) -> None:
-        self.view = view
         at_provider = capacity_to_defer if defers else capacity_at_provider
         self._at_workers = {provider: max(capacity_at_workers(view, provider), 0) for provider in providers}
         self._at_first = {
             each: int(max(min(capacity, at_provider(view, each)), 0)) for each, capacity in self._at_workers.items()
         }
         self._left = dict(self._at_first)
+        self.queues = {each: view.queue_for(each) for each in self._left}
+        self.served = set(filter(view.is_served, self._left))
+        # By name, as routing takes them.
+        self.cooling = {each.name: 1.0 for each in self._left if not view.is_up(each)}
+        self.load = {each.name: view.health(each).number("flying") for each in self._left}
 
     def total(self, providers: Iterable[ProviderSpec]) -> int:
         """Providers on the same workers share their slots, so their capacities do not simply add up."""
@@ -62,7 +66,7 @@ class Capacity:
     def choose(self, ranked: list[ProviderSpec]) -> ProviderSpec:
         """The best provider with capacity; else the best that a worker serves."""
         chosen = min(
-            ranked, key=lambda each: (self._left[each] <= 0, not self._at_first[each], not self.view.is_served(each))
+            ranked, key=lambda each: (self._left[each] <= 0, not self._at_first[each], each not in self.served)
         )
         self._left[chosen] -= 1
         return chosen

@@ -33,15 +33,20 @@ class Dispatcher:
         done = lease.outcomes(progress)
         pending = ([step for step in steps if step.subtask.id not in done] for steps in progress.chains())
         chains = [steps for steps in pending if steps]
+        ranked = {
+            step.subtask.id: self._candidates(lease, job, progress, step, capacity)
+            for steps in chains
+            for step in steps
+        }
         if chains:
-            wanted = self._candidates(lease, job, progress, chains[0][0], capacity)
-            if not (capacity.total(wanted) if needs_capacity else any(map(capacity.view.is_served, wanted))):
+            wanted = ranked[chains[0][0].subtask.id]
+            if not (capacity.total(wanted) if needs_capacity else capacity.served.intersection(wanted)):
                 self._ledger.shelve(lease, wanted, progress=progress)
                 return []
 
         def routed(step: Step) -> tuple[Step, ProviderSpec, str]:
-            provider = capacity.choose(self._candidates(lease, job, progress, step, capacity))
-            return step, provider, capacity.view.queue_for(provider)
+            provider = capacity.choose(ranked[step.subtask.id])
+            return step, provider, capacity.queues[provider]
 
         return [Round(lease, progress, [list(map(routed, steps)) for steps in chains])]
 
@@ -57,8 +62,7 @@ class Dispatcher:
 
     @staticmethod
     def _candidates(lease: Lease, job: Job, progress: Progress, step: Step, capacity: Capacity) -> list[ProviderSpec]:
-        view, name = capacity.view, step_name(progress, step)
-        cooling = {provider.name: 1.0 for provider in job.spec.providers if not view.is_up(provider)}
-        load = {provider.name: view.health(provider).number("flying") for provider in job.spec.providers}
-        ranked = job.route(step.profile, cooling, load, step.subtask.avoid_providers)
-        return [provider for provider in ranked if not lease.failure(name, lease.turns_done(name), provider)] or ranked
+        name = step_name(progress, step)
+        turn = lease.turns_done(name)
+        ranked = job.route(step.profile, capacity.cooling, capacity.load, step.subtask.avoid_providers)
+        return [provider for provider in ranked if not lease.failure(name, turn, provider)] or ranked
