@@ -1,11 +1,11 @@
-"""The two tasks. Each claims its step, works, and saves. Neither raises: a raise would lose the chord's callback."""
+"""The two tasks. Each holds its step, works, and saves. Neither raises: a raise would lose the chord's callback."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from gevent.lock import Semaphore
 
@@ -15,7 +15,7 @@ from orchestra.answering.subtask.turns import unasked
 from orchestra.cluster.calling.caller import GatedCaller, HeldProviders, MustWait, is_draining
 from orchestra.cluster.ledger.catalogue import Catalogue, Job
 from orchestra.cluster.ledger.faults import Unreadable
-from orchestra.cluster.ledger.transitions import OWN_STEP, Lease, Ledger, step_name
+from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.scheduling.dispatch import Dispatcher, is_outage
@@ -31,10 +31,17 @@ LOAD_WAIT_S = 1.0  # steps wait this long for a batch to load; later ones are sh
 SHELVED_S = 0.5
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     text: str  # the task's result, which only Flower reads
     callback: Callable[[], Report] | None = None  # the chord's, if this step ended the round
+
+
+Work = Callable[[Lease, Job, Progress], Report]
+
+
+def _left(ref: str, step: str, error: Exception) -> Report:
+    log.warning("left %s:%s to be recovered: %s", ref, step, error, exc_info=not isinstance(error, REDIS_ERRORS))
+    return Report("left to be recovered")
 
 
 class Tasks:
@@ -51,26 +58,26 @@ class Tasks:
         self._dispatcher = dispatcher
 
     def answer(self, ref: str, step: str, epoch: int) -> Report:
-        callback = partial(self.synthesise, ref, OWN_STEP, epoch)
-        return self._claimed(partial(self._answer, callback), ref, step, epoch)
+        return self._claimed(self._answer, ref, step, epoch)
 
     def synthesise(self, ref: str, step: str, epoch: int) -> Report:
         return self._claimed(self._synthesise, ref, step, epoch)
 
-    def _claimed(self, work: Callable[[Lease, Job, Progress], Report], ref: str, step: str, epoch: int) -> Report:
+    def _claimed(self, work: Work, ref: str, step: str, epoch: int) -> Report:
         try:
             lease = self._ledger.claim(ref, step, epoch)
-            if lease is None:
-                return Report("skipped")
+        except Exception as error:
+            return _left(ref, step, error)
+        return self._held(work, lease) if lease else Report("skipped")
+
+    def _held(self, work: Work, lease: Lease) -> Report:
+        try:
             with self._ledger.renewing(lease):
                 return self._counted(work, lease)
         except Exception as error:
-            log.warning(
-                "left %s:%s to be recovered: %s", ref, step, error, exc_info=not isinstance(error, REDIS_ERRORS)
-            )
-            return Report("left to be recovered")
+            return _left(lease.ref, lease.step, error)
 
-    def _counted(self, work: Callable[[Lease, Job, Progress], Report], lease: Lease) -> Report:
+    def _counted(self, work: Work, lease: Lease) -> Report:
         """Whatever the step raises spends one of its tries, unless it is an outage or data that we cannot read."""
         try:
             job = self._catalogue.ready(lease.batch, LOAD_WAIT_S)
@@ -93,7 +100,7 @@ class Tasks:
         self._ledger.shelve(lease, (), SHELVED_S)
         return Report("parked")
 
-    def _answer(self, callback: Callable[[], Report], lease: Lease, job: Job, progress: Progress) -> Report:
+    def _answer(self, lease: Lease, job: Job, progress: Progress) -> Report:
         step = next(step for step in progress.steps if step_name(progress, step) == lease.step)
         caller = GatedCaller(self._ledger.store, self._providers, job, lease)
         try:
@@ -110,11 +117,11 @@ class Tasks:
         except Exception as error:
             log.exception("step %s failed", lease.step)
             outcome = unasked(step.subtask, f"internal error: {type(error).__name__}")
-        if (left := self._ledger.complete(lease, outcome)) is None:
-            # Perhaps only Redis's reply was lost. A callback that is not due does nothing.
-            return Report("superseded", callback)
+        is_saved, callback = self._ledger.complete(lease, outcome)
+        if not is_saved:
+            return Report("superseded")
         text = outcome.content if outcome.refused else f"answered by {outcome.provider or 'no model'}"
-        return Report(text, None if left else callback)
+        return Report(text, partial(self._held, self._synthesise, callback) if callback else None)
 
     def _synthesise(self, lease: Lease, job: Job, progress: Progress) -> Report:
         try:

@@ -1,7 +1,8 @@
 """An open question's transitions. Each is guarded on a lease, so a late or repeated one changes nothing.
 
-todo --take--> held by a controller --send--> steps queued --claim--> running --complete--> callback queued
-callback --claim--> held by a worker --send--> (another round), or --finish--> row
+todo --take--> held by a controller --send--> steps queued --claim--> running --complete--> done
+the last step --complete--> callback, held by the same worker --send--> (another round), or --finish--> row
+a round that is sent with no steps left --> callback queued --claim--> held by a worker
 any holder --shelve--> shelved --take--> held by a controller;  the sweep shelves whatever was lost
 """
 
@@ -17,7 +18,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic_core import from_json
 
@@ -79,10 +80,18 @@ class Lease:
     token: str
     fields: dict[str, bytes]
     received: float = field(default_factory=time.monotonic, compare=False)
+    _outcomes: dict[str, AgentResponse] = field(default_factory=dict, compare=False)  # by step, as they are read
 
     @classmethod
     def parse(cls, ref: str, step: str, token: str, flat: list[bytes]) -> Lease:
         return cls(ref, step, token, dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)))
+
+    def for_callback(self, flat: list[bytes], outcome: AgentResponse) -> Lease:
+        """The lease that follows a round's last step. It need not read again what that step read or wrote."""
+        callback = Lease.parse(self.ref, OWN_STEP, self.token, flat)
+        callback.question, callback.progress = self.question, self.progress
+        callback._outcomes = self._outcomes | {self.step: outcome}
+        return callback
 
     @property
     def batch(self) -> str:
@@ -120,9 +129,16 @@ class Lease:
         return round(before_ms / 1000 + time.monotonic() - self.received, 3)
 
     def outcomes(self, progress: Progress) -> dict[str, AgentResponse]:
-        stored = {step.subtask.id: self.fields.get(f"outcome:{step_name(progress, step)}") for step in progress.steps}
-        with reading("progress"):
-            return {name: AgentResponse.model_validate_json(text) for name, text in stored.items() if text}
+        """Of the round's finished steps, by sub-task."""
+        done = {}
+        for step in progress.steps:
+            name = step_name(progress, step)
+            if stored := self.fields.get(f"outcome:{name}"):
+                if name not in self._outcomes:
+                    with reading("progress"):
+                        self._outcomes[name] = AgentResponse.model_validate_json(stored)
+                done[step.subtask.id] = self._outcomes[name]
+        return done
 
     def reply(self, step: str, turn: int) -> bytes | None:
         return self.fields.get(f"reply:{step}:{turn}")
@@ -167,6 +183,11 @@ class Lease:
             )
             estimate_energy(calls[-1], provider.power_watts, provider.joules_per_token)
         return calls
+
+
+class Completion(NamedTuple):
+    is_saved: bool  # else the lease was lost
+    callback: Lease | None  # if the step was the last of its round
 
 
 class Ledger:
@@ -245,11 +266,9 @@ class Ledger:
             time.sleep(0.05)
         self.store.run("claim", **lease.proof, holder=self.holder, emptied=True)
 
-    def complete(self, lease: Lease, outcome: AgentResponse) -> int | None:
-        """Returns how many steps of the round are left, or None if the lease was lost."""
-        saved = outcome.model_dump_json()
-        left: int | None = self.store.run("complete", saved, **lease.proof)
-        return left
+    def complete(self, lease: Lease, outcome: AgentResponse) -> Completion:
+        flat = self.store.run("complete", json_bytes(outcome), **lease.proof, lease_ms=self.lease_ms)
+        return Completion(flat is not None, lease.for_callback(flat, outcome) if flat else None)
 
     def shelve(
         self, lease: Lease, wanted: Sequence[ProviderSpec], delay_s: float = 0, progress: Progress | None = None

@@ -113,9 +113,7 @@ class Transitions(RuleBasedStateMachine):
     def work_on(self, lease):
         is_good = self.give_up(lease)
         if lease.step != OWN_STEP:
-            assert (self.ledger.complete(lease, REPLY) is not None) == is_good
-            if is_good:
-                self.completed.add((lease.ref, lease.step))
+            self.complete(lease, is_good)
         elif len(lease.outcomes(PROGRESS)) < len(STEPS):
             sent = self.bench.send(lease)
             assert bool(sent) == is_good
@@ -125,6 +123,20 @@ class Transitions(RuleBasedStateMachine):
             assert bool(row) == is_good
             if row:
                 self.rows[lease.ref] = row
+
+    def complete(self, lease, is_good):
+        """The round's last step gets the callback's lease, and gets it again if it asks again."""
+        is_saved, callback = self.ledger.complete(lease, REPLY)
+        if is_good:
+            self.completed.add((lease.ref, lease.step))
+            is_last = sum(ref == lease.ref for ref, _ in self.completed) == len(STEPS)
+            assert (is_saved, bool(callback)) == (True, is_last)
+            if callback:
+                assert callback.outcomes(PROGRESS) == dict.fromkeys("abc", REPLY)
+                self.hold(callback)
+        else:
+            held = self.holders.get((lease.ref, OWN_STEP))
+            assert is_saved == bool(callback) == bool(held and held.token == lease.token)
 
     @rule(at=picks)
     def call(self, at):
@@ -213,3 +225,30 @@ def test_a_question_is_convicted_only_by_the_death_of_a_worker_that_ran_nothing_
     worker.wait_until_alone(lease)
     bench.lapse(lease)
     assert marked("convicted") == [True, False, False]
+
+
+def last_step(bench, worker):
+    (lease,) = bench.take(1)
+    return worker.claim(*bench.send(lease, [STEPS[:1]])[0])
+
+
+def test_a_callback_whose_worker_dies_is_sent_again_without_its_steps(cluster):
+    bench = Bench(cluster, 1)
+    step = last_step(bench, bench.ledger)
+    callback = bench.ledger.complete(step, REPLY).callback
+    assert bench.ledger.complete(step, REPLY).callback == callback  # as when Redis's reply is lost
+    bench.lapse(callback)
+    assert bench.ledger.complete(step, REPLY) == (False, None)
+
+    (message,) = bench.send(*bench.take(1), [STEPS[:1]])
+    assert bench.ledger.claim(*message).outcomes(PROGRESS) == {"a": REPLY}
+
+
+def test_a_suspect_stays_one_through_its_callback(cluster):
+    bench = Bench(cluster, 1)
+    for number in range(2):
+        bench.lapse(last_step(bench, Ledger(cluster.store, f"worker-{number}", LEASE_S)))
+    worker = Ledger(cluster.store, "worker-2", LEASE_S)
+    bench.lapse(worker.complete(last_step(bench, worker), REPLY).callback)
+    assert bench.take(1)[0].count("on_trial")
+    assert not cluster.redis.exists(key("suspects"))

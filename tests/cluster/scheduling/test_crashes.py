@@ -185,17 +185,17 @@ def test_a_lost_message_and_a_step_that_its_chord_never_counted_are_recovered(cl
     asked = questions(2)
     batch = cluster.submit(asked, cache=False)
     _, state = read_batch(cluster.store, batch.id)
-    job, ledger = Catalogue(cluster.store).job(batch.id), Ledger(cluster.store, "cut-off")
+    job, ledger = Catalogue(cluster.store).job(batch.id), Ledger(cluster.store, "cut-off", lease_s=1)
     # Both steps are queued in the ledger, and no message tells of either.
     for lease in ledger.take(state, [], "last", 2):
         progress = job.pipeline.plan(lease.question)
         step = step_name(progress, progress.steps[0])
         (epoch,) = ledger.send([(lease, progress, [[(step, job.spec.providers[0].queue)]])])
-    # The second is saved by a worker that is cut off before it sends the callback.
+    # The second is saved by a worker that is cut off before it runs the callback.
     providers = HeldProviders([ProviderConfig(**sim.config("a"))])
     lease = ledger.claim(lease.ref, step, epoch)
     caller = GatedCaller(cluster.store, providers, job, lease)
-    assert ledger.complete(lease, job.pipeline.answer(progress, progress.steps[0], {}, caller)) == 0
+    assert ledger.complete(lease, job.pipeline.answer(progress, progress.steps[0], {}, caller)).callback
     cluster.launch()
 
     assert_whole(cluster, sim, batch, asked)
