@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from orchestra.answering.approved import cite_through, precedents, record_reader, show_precedents
 from orchestra.answering.checker import Checker
 from orchestra.answering.planning.planner import Planner
+from orchestra.answering.planning.roles import Roster
 from orchestra.answering.progress import Progress, Step
 from orchestra.answering.replies import NOT_FOUND, found_nothing, has_answer, is_over_budget, is_settled
 from orchestra.answering.rounds import Rounds, filler_of
@@ -67,6 +68,7 @@ class Pipeline:
         self.knowledge = KnowledgeBase(scenario, now, policy=self.policy, memory=memory, shared_index=shared_index)
         self.setting = Setting(scenario, self.policy, self.knowledge, plugins or Plugins())
         self._roles = {role.name: role for role in scenario.roles}
+        self._roster = Roster(scenario.roles, scenario.profiles)
         self._scorer = Scorer(self.knowledge, self.policy)
         self._checker = Checker(scenario, self.policy)
         self.look = SecondLook(scenario, self.policy, wording)
@@ -205,7 +207,7 @@ class Pipeline:
         return result
 
     def _planner(self, question: Question, spent: float = 0) -> Planner:
-        return Planner(self._rounds.search(question), self.scenario.roles, self.scenario.profiles, self.policy, spent)
+        return Planner(self._rounds.search(question), self._roster, self.policy, spent)
 
     def _gather(
         self, start: Transcript, progress: Progress, step: Step, done: Mapping[str, AgentResponse]

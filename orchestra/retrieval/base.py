@@ -16,6 +16,7 @@ from poincare_memory.temporal import to_utc
 
 from orchestra.retrieval.index import Index, build_index
 from orchestra.retrieval.names import leading_phrase, title
+from orchestra.retrieval.queries import Query
 from orchestra.retrieval.ranking import SHORTLIST, Hit, Ranker, Ranking
 from orchestra.retrieval.reading import Reading
 from orchestra.retrieval.scopes import Scopes, lapse
@@ -173,13 +174,12 @@ class KnowledgeBase:
             ranking: Ranking = self.aside(search)
         return ranking
 
-    def shared_terms(self, query: str, ids: Iterable[str]) -> list[str]:
-        """The terms of a query that the records hold between them."""
-        return self._ranker().shared_terms(query, ids)
+    def query(self, text: str) -> Query:
+        return self._ranker().query(text)
 
     def coverage(self, query: str, ids: Iterable[str]) -> float:
         """The share of a query's terms, weighted by rarity, that the records hold between them."""
-        return self._ranker().coverage(query, ids)
+        return self.query(query).coverage(ids)
 
     def branch(self, id: str) -> str:
         """A record's ancestor one level below the root, or the record itself."""
@@ -202,6 +202,8 @@ class KnowledgeBase:
     def _ranker(self) -> Ranker:
         if self._part_ranker:
             return self._part_ranker
+        if self._current and isinstance(self._source, ScenarioSource):  # its records never change
+            return self._current
         with self._lock:
             if isinstance(self._source, MemorySource):
                 index = _index_of(self._source, self._embedder)

@@ -24,10 +24,25 @@ _ball = PoincareBall(1.0)
 _SHELL_RADIUS = np.tanh(_BASE_DEPTH / 2)
 
 
+def _axis(term: str) -> tuple[int, float]:
+    """The axis and sign that a term adds its weight to: an embedding that needs no model."""
+    hashed = crc32(term.encode())
+    return hashed % DIMENSIONS, 1.0 if hashed >> 31 else -1.0
+
+
 def term_axes(vocabulary: Iterable[str]) -> tuple[Ints, Floats]:
-    """The axis and sign that each term adds its weight to: an embedding that needs no model."""
-    hashes = np.array([crc32(term.encode()) for term in vocabulary], dtype=np.int64)
-    return (hashes % DIMENSIONS).astype(np.int32), np.where(hashes >> 31, 1.0, -1.0)
+    """The axis and the sign of each term."""
+    table = np.fromiter(map(_axis, vocabulary), dtype=[("axis", np.int32), ("sign", np.float64)])
+    return table["axis"], table["sign"]
+
+
+def direction_of(weights: Iterable[tuple[str, float]]) -> Floats:
+    """The sum of a few weighted terms, each along its axis."""
+    direction = np.zeros(DIMENSIONS)
+    for term, weight in weights:
+        axis, sign = _axis(term)
+        direction[axis] += sign * weight
+    return direction
 
 
 def place(embeddings: NDArray[np.float32], parents: Ints, levels: Ints) -> None:

@@ -8,9 +8,8 @@ from __future__ import annotations
 import io
 import json
 from array import array
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
 
@@ -30,6 +29,7 @@ OnProgress = Callable[[str, int, int], None]  # the stage ("reading" or "embeddi
 
 FORMAT_VERSION = 4  # raise it when the tokeniser or the arrays change
 _REPORT_EVERY = 500  # records
+_NOWHERE = slice(0, 0)
 _K1 = 1.2
 _B = 0.6
 _HEADING_WEIGHTS = (2.0, 1.0, 0.7, 0.5, 0.25, 0.25)  # of a word in the parent's title, the grandparent's, ...
@@ -64,6 +64,15 @@ class Index:
     def _term_ids(self) -> dict[str, int]:
         return {term: term_id for term_id, term in enumerate(self.vocabulary)}
 
+    # A memoryview gives a single number, or a slice, in a fraction of numpy's time.
+    @cached_property
+    def _offsets(self) -> memoryview:
+        return self.offsets.data
+
+    @cached_property
+    def _postings(self) -> memoryview:
+        return self.postings.data
+
     def make_tables(self) -> None:
         """Fill in the look-up tables, which are otherwise made by their first use."""
         _ = self.position, self.name_table, self._term_ids
@@ -74,18 +83,32 @@ class Index:
     def span(self, term: str) -> slice:
         """Where a term's postings and impacts lie; empty for a term that no record holds."""
         term_id = self._term_ids.get(term)
-        return slice(0, 0) if term_id is None else slice(self.offsets.item(term_id), self.offsets.item(term_id + 1))
+        return _NOWHERE if term_id is None else slice(self._offsets[term_id], self._offsets[term_id + 1])
 
-    def rarity(self, *forms: str) -> float:
-        """Inverse document frequency of a word's terms. One that no record holds counts as held by a single record."""
-        holders = 0
-        for span in map(self.span, forms):
-            holders += span.stop - span.start
-        return _rarity(min(holders, len(self.ids)), len(self.ids))
+    def holders(self, forms: Sequence[str]) -> memoryview:
+        """The positions of the records that hold a word, ascending; twice where one holds two of its forms."""
+        if len(forms) == 1:
+            return self._postings[self.span(forms[0])]
+        return np.sort(np.concatenate([self.postings[self.span(form)] for form in forms]), kind="stable").data
 
-    def any_holds(self, positions: Iterable[int], term: str) -> bool:
-        holders = self.postings.data[self.span(term)]  # for a few records, bisect is quicker than numpy
-        return any((at := bisect_left(holders, each)) < len(holders) and holders[at] == each for each in positions)
+    def rarity(self, term: str) -> float:
+        """Inverse document frequency. A term that no record holds counts as held by a single record."""
+        span = self.span(term)
+        return _rarity(span.stop - span.start, len(self.ids))
+
+    def rarity_of(self, holders: int) -> float:
+        return _rarity(holders, len(self.ids))
+
+    def matches(self, weights: Mapping[str, float]) -> NDArray[np.float32]:
+        """Each record's BM25 score for these terms."""
+        scores = np.zeros(len(self.ids), dtype=np.float32)
+        if spans := list(map(self.span, weights)):
+            impacts = [
+                self.impacts[span] if weight == 1 else self.impacts[span] * weight
+                for span, weight in zip(spans, weights.values(), strict=True)
+            ]
+            np.add.at(scores, np.concatenate([self.postings[span] for span in spans]), np.concatenate(impacts))
+        return scores
 
     def to_bytes(self) -> bytes:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -228,7 +251,7 @@ def _title_terms(record: MemoryRecord, language: str) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _rarity(holders: int, records: int) -> float:
-    return float(idf(max(holders, 1), max(records, 1)))
+    return float(idf(max(min(holders, records), 1), max(records, 1)))
 
 
 def idf(holders: int | NDArray[np.int64], records: int) -> NDArray[np.float64]:

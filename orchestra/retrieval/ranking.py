@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from functools import cached_property, lru_cache, partial
-from itertools import islice, starmap
-from typing import NamedTuple
+from itertools import islice
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +19,10 @@ from orchestra.retrieval.geometry import Floats
 from orchestra.retrieval.index import Index
 from orchestra.retrieval.names import Mention, is_heading, title
 from orchestra.retrieval.onnx_embedder import is_onnx
+from orchestra.retrieval.queries import Query
 from orchestra.retrieval.sources import KEPT_RECORDS, MemorySource, Source, passage
 from orchestra.text.dates import date_terms, periods
-from orchestra.text.terms import pairs, query_terms
+from orchestra.text.terms import pairs
 
 Scores = NDArray[np.float32]
 
@@ -46,12 +48,14 @@ _FAINT = 0.243  # the closeness of directions at a right angle
 _UNRELATED, _RELATED = 0.33, 0.5  # the closeness of directions whose cosines are about 0.25 and 0.6
 _RERANKER_WEIGHT = 0.5
 _KEPT_QUERIES = 16  # planning reads a question and its clauses several times
+_QUICKLY_SORTED = 128  # scores; of more, the best are picked out first
 _MAX_MENTIONS = 16
 _MAX_NAMESAKES = 3  # a word that labels more records ("Note:", "Examples") is not a name
 _RECORD_ID = re.compile(r"\w(?:[\w.-]*\w)?")
 
 
-class Hit(NamedTuple):
+@dataclass(slots=True)
+class Hit:
     id: str
     score: float
 
@@ -85,53 +89,58 @@ class Ranker:
         self._eligible[expired] = False
         self._expired = frozenset(expired)
         one_tree = len(index.ids) > 1 and index.ends[0] == len(index.ids)
-        self._read = partial(query_terms, languages=index.languages, known=index)
-        self._forms = lru_cache(_KEPT_QUERIES)(self._read)
-        self._subject = frozenset(self._read(title(source.get(index.ids[0]))) if one_tree else ())
-        self._rarities = lru_cache(_KEPT_QUERIES)(self._term_rarities)
+        self.query = lru_cache(_KEPT_QUERIES)(partial(Query, index))
+        self._subject = frozenset(Query(index, title(source.get(index.ids[0]))).forms if one_tree else ())
         self._references = lru_cache(KEPT_RECORDS)(self._proper_mentions)
+        self._name_rarity = lru_cache(KEPT_RECORDS)(self._relative_rarity)
+        self._age_factors = np.full(len(index.ids), np.nan)  # each is worked out when its record is first shortlisted
 
     def rank(
         self, query: str, context: str = "", branch_id: str | None = None, size: int = SHORTLIST, background: str = ""
     ) -> Ranking:
         index = self.index
-        weights = self._background_weights(query, background) | self._weights(query, context)
+        dates = dict.fromkeys(date_terms(query), _DATE_WEIGHT)
+        weights = self._weights(query, context) | dates
+        if background:
+            weights = self._background_weights(query, background) | weights
         if index.languages[1:]:
             weights |= self._in_each_language(weights, [background, context, query])
         eligible = self._eligible if branch_id is None else self._eligible & self._below(branch_id)
-        matches = np.zeros(len(index.ids), dtype=np.float32)
-        for term, weight in weights.items():
-            span = index.span(term)
-            np.add.at(matches, index.postings[span], index.impacts[span] * weight)
+        matches = index.matches(weights)
         scores = matches * eligible
         direction = self._direction(query, weights)
         if self._embedder and eligible.any():
             self._join_meaning(scores, eligible, direction)
-        self._favour_dates(scores, query)
+        if dates:
+            self._favour_dates(scores, query)
 
         text = f"{query}\n{context}"
         mentions = self._mentions(text)
-        best = float(scores.max(initial=0)) or 1.0
-        for mention in mentions:
-            self._lift(scores, eligible, mention, _NAMED_LIFT * best, ceiling=np.inf)
-        self._follow(scores, eligible, {mention.name for mention in mentions})
+        if mentions:
+            lift = _NAMED_LIFT * (float(scores.max()) or 1.0)
+            for mention in mentions:
+                self._lift(scores, eligible, mention, lift, ceiling=np.inf)
+        best = _best(scores, size)
+        if self._follow(scores, eligible, best[:_FOLLOWED_HITS], {mention.name for mention in mentions}):
+            best = _best(scores, size)
 
         named = [[position for position in group if eligible[position]] for group in self._named(text, mentions)]
         required = {max(group, key=scores.item) for group in named if group}
         required.update(at for mention in mentions if mention.proper for at in self._best_below(scores, mention))
-        shortlist = sorted({*_best(scores, size), *required})
+        shortlist = sorted(required.union(best))
         if not shortlist and branch_id is None:  # only a heading matches, so it is all that there is to show
             scores = matches
             shortlist = [position for position in _best(scores, size) if position not in self._expired]
             shortlist = [position for position in shortlist if not is_heading(self._source.get(index.ids[position]))]
         if not shortlist:
             return Ranking([], [], frozenset())
-        final = scores[shortlist] * self._adjustment(direction, shortlist)
+        ids, positions = [index.ids[position] for position in shortlist], np.array(shortlist)
+        final = scores[positions] * self._adjustment(direction, positions, ids)
         if self._reranker and len(shortlist) > 1:
-            texts = [passage(self._source, index.ids[position]) for position in shortlist]
+            texts = [passage(self._source, id) for id in ids]
             final += _RERANKER_WEIGHT * (final.max() * neural.relevance(self._reranker, query, texts) - final)
         return Ranking(
-            hits=[Hit(index.ids[shortlist[at]], final.item(at)) for at in np.argsort(-final, kind="stable").tolist()],
+            hits=sorted(map(Hit, ids, final.tolist()), key=attrgetter("score"), reverse=True),
             entities=list(dict.fromkeys(index.ids[at] for group in named for at in group if at in shortlist)),
             required=frozenset(index.ids[position] for position in required),
         )
@@ -141,39 +150,29 @@ class Ranker:
         """The records that can be evidence."""
         return self._eligible
 
-    def shared_terms(self, query: str, ids: Iterable[str]) -> list[str]:
-        positions = [self.index.position[id] for id in ids]
-        holds = partial(self.index.any_holds, positions)
-        return [term for term, forms in self._forms(query).items() if any(map(holds, forms))]
-
-    def coverage(self, query: str, ids: Iterable[str]) -> float:
-        rarities = self._rarities(query)
-        total = sum(rarities.values())
-        return sum(rarities[term] for term in self.shared_terms(query, ids)) / total if total else 0.0
-
-    def _term_rarities(self, query: str) -> dict[str, float]:
-        return {term: self.index.rarity(*forms) for term, forms in self._forms(query).items()}
-
     def _in_each_language(self, weights: Mapping[str, float], texts: Sequence[str]) -> dict[str, float]:
         """A word is as rare as it is in all the records, though few of them may be in some one language."""
         return {
-            form: weights[term] * self._rarities(text)[term] / self.index.rarity(form)
+            form: weights[term] * self.query(text).rarities[term] / self.index.rarity(form)
             for text in texts
-            for term, forms in self._forms(text).items()
+            for term, forms in self.query(text).forms.items()
             if forms[1:] and term in weights
             for form in forms
         }
 
     def _weights(self, query: str, context: str) -> dict[str, float]:
-        weights = dict.fromkeys(self._rarities(context), _CONTEXT_WEIGHT) | dict.fromkeys(self._rarities(query), 1.0)
-        weights |= {term: _SUBJECT_WEIGHT * weight for term, weight in weights.items() if term in self._subject}
+        weights = dict.fromkeys(self.query(context).forms, _CONTEXT_WEIGHT) | dict.fromkeys(
+            self.query(query).forms, 1.0
+        )
+        for term in self._subject.intersection(weights):
+            weights[term] *= _SUBJECT_WEIGHT
         for language in self.index.languages:
             weights |= {pair: _PAIR_WEIGHT for pair in pairs(query, language) if pair in self.index}
-        return weights | dict.fromkeys(date_terms(query), _DATE_WEIGHT)
+        return weights
 
     def _background_weights(self, query: str, background: str) -> dict[str, float]:
-        found = [term for term in self._rarities(background) if term in self.index] if background else []
-        total = _BACKGROUND_SHARE * max(len(self._rarities(query)), _SHORT_QUERY)
+        found = [term for term in self.query(background).forms if term in self.index]
+        total = _BACKGROUND_SHARE * max(len(self.query(query).forms), _SHORT_QUERY)
         return dict.fromkeys(found, min(_CONTEXT_WEIGHT, total / max(len(found), 1)))
 
     def _valid(self, position: int) -> bool:
@@ -219,8 +218,18 @@ class Ranker:
         mentions = self.index.name_table.mentions(text)
         return [each for each in mentions if " " in each.name or len(each.positions) <= _MAX_NAMESAKES]
 
-    def _proper_mentions(self, text: str) -> list[Mention]:
-        return [each for each in self._mentions(text[:_FOLLOWED_CHARS])[:_MAX_MENTIONS] if each.proper]
+    def _proper_mentions(self, position: int) -> list[Mention]:
+        """The names in a record, other than its own and those of its headings."""
+        text, ends = self._source.text(self.index.ids[position]), self.index.ends
+        return [
+            each
+            for each in self._mentions(text[:_FOLLOWED_CHARS])[:_MAX_MENTIONS]
+            if each.proper and not any(start <= position < ends[start] for start in each.positions[:_MAX_NAMESAKES])
+        ]
+
+    def _relative_rarity(self, name: str) -> float:
+        """1 for a name that is as rare as a word in a single record."""
+        return Query(self.index, name).total_rarity / self.index.rarity_of(1)
 
     def _named(self, text: str, mentions: Sequence[Mention]) -> list[list[int]]:
         """The records that go by each name or id in the text. An id such as `api` or `12` may be chance."""
@@ -238,7 +247,7 @@ class Ranker:
 
     def _lift(self, scores: Scores, eligible: NDArray[np.bool_], mention: Mention, lift: float, ceiling: float) -> None:
         """Raise the best record under a name, and the others a little, so that a long section cannot fill the list."""
-        rarity = sum(starmap(self.index.rarity, self._read(mention.name).values())) / self.index.rarity("")
+        rarity = self._name_rarity(mention.name)
         lift *= min(rarity + 0.5 * mention.proper, 1.0) / max(len(mention.positions) / _MAX_NAMESAKES, 1.0)
         for start in sorted(mention.positions, key=scores.item, reverse=True)[:_MAX_NAMESAKES]:
             section = slice(start, self.index.ends.item(start))
@@ -246,36 +255,37 @@ class Ranker:
             raised[raised.argmax()] += 2 * lift / 3
             np.maximum(scores[section], np.minimum(raised, ceiling) * eligible[section], out=scores[section])
 
-    def _follow(self, scores: Scores, eligible: NDArray[np.bool_], seen: set[str]) -> None:
-        """Lift what the top hits refer to by name: the second half of a two-hop question is often there."""
-        for position, score in [(at, scores.item(at)) for at in _best(scores, _FOLLOWED_HITS)]:
-            for mention in self._references(self._source.get(self.index.ids[position]).text):
-                own = any(start <= position < self.index.ends[start] for start in mention.positions[:_MAX_NAMESAKES])
-                if mention.name not in seen and not own:
+    def _follow(self, scores: Scores, eligible: NDArray[np.bool_], top: list[int], named: set[str]) -> bool:
+        """Lift what the top hits refer to by name, if anything: a two-hop question's second half is often there."""
+        seen = set(named)
+        for position, score in [(at, scores.item(at)) for at in top]:
+            for mention in self._references(position):
+                if mention.name not in seen:
                     seen.add(mention.name)
                     self._lift(scores, eligible, mention, _FOLLOWED_LIFT * score, ceiling=0.9 * score)
+        return seen != named
 
-    def _adjustment(self, direction: Floats, shortlist: list[int]) -> Floats:
+    def _adjustment(self, direction: Floats, positions: NDArray[np.intp], ids: list[str]) -> Floats:
         """Distance and age, as a bounded factor: they reorder the shortlist and drop nothing from it."""
-        near = geometry.closeness(direction, self.index.directions[shortlist])
-        fresh: Floats = np.array(self._source.time_weights([self.index.ids[position] for position in shortlist]))
-        return (1 - _GEOMETRY_WEIGHT * (1 - near)) * (1 - _AGE_WEIGHT * (1 - fresh))
+        near = geometry.closeness(direction, self.index.directions.take(positions, axis=0))
+        for_age: Floats = self._age_factors[positions]
+        if isinstance(self._source, MemorySource) or math.isnan(for_age.sum()):  # a memory's weights may change
+            for_age = self._age_factors[positions] = 1 - _AGE_WEIGHT * (1 - np.array(self._source.time_weights(ids)))
+        return (1 - _GEOMETRY_WEIGHT * (1 - near)) * for_age
 
     def _direction(self, query: str, weights: Mapping[str, float]) -> Floats:
         if self._embedder:
             return neural.embed_query(self._embedder, query)
         if isinstance(self._source, MemorySource):
             return self._source.memory.embed_query(query.strip() or "?")
-        axes, signs = geometry.term_axes(weights)
-        signed = signs * [weight * self.index.rarity(term) for term, weight in weights.items()]
-        return np.bincount(axes, signed, minlength=geometry.DIMENSIONS).astype(np.float64)
+        return geometry.direction_of((term, weight * self.index.rarity(term)) for term, weight in weights.items())
 
 
 def _best(scores: Scores, count: int) -> list[int]:
     """Positions of the highest scores above the cut-off, best first. Ties go to the earlier record."""
-    found = np.flatnonzero(scores > _CUTOFF * scores.max(initial=0))
-    if len(found) > count:
+    [found] = (scores > _CUTOFF * scores.max(initial=0)).nonzero()
+    if len(found) > max(count, _QUICKLY_SORTED):
         values = scores[found]
         found = found[values >= np.partition(values, -count)[-count]]
-    best: list[int] = found[np.argsort(-scores[found], kind="stable")[:count]].tolist()
+    best: list[int] = found[(-scores[found]).argsort(kind="stable")[:count]].tolist()
     return best

@@ -225,3 +225,19 @@ def test_other_languages_are_searched(question, best):
         item("ja2", "請求書を印刷する。"),
     )
     assert found(knowledge, question)[0] == best
+
+
+@settings(max_examples=40, deadline=None)
+@given(st.lists(st.lists(st.sampled_from(["fee", "crate", "depot", "ferry"]), min_size=1), min_size=2, max_size=6))
+def test_the_bound_on_coverage_is_that_of_the_best_other_record(texts):
+    knowledge = knowledge_of(*(item(f"r{at}", " ".join(words)) for at, words in enumerate(texts)))
+    query = knowledge.query("Which depot has the crate fee for unicorns?")
+    best = max(query.coverage([f"r{at}"]) for at in range(1, len(texts)))
+    assert best <= query.coverage_bound(["r0"]) == pytest.approx(best, abs=1e-6)
+
+
+def test_a_records_age_counts_the_same_whatever_was_searched_before():
+    items = [item(f"r{days}", f"The fee for zone{days} is due.", days_ago=days) for days in (1, 300, 900)]
+    used = knowledge_of(*items)
+    used.search("zone300", 1)
+    assert used.search("fee", 3) == used.search("fee", 3) == knowledge_of(*items).search("fee", 3)

@@ -55,12 +55,9 @@ class _Drafts:
             yield from self._chain([*clauses[:last], ", then ".join(clauses[last:])] if clauses[last:] else clauses)
             return
         yield self._draft(self._text, self._search.best())
-        if self._analysis.clauses == [self._text] and not self._specialities:
-            return
-        if self._knowledge.coverage(self._text, (hit.id for hit in self._search.whole.hits)) >= _MIN_COVERAGE:
-            yield from self._clauses()
-            if self._specialities:
-                yield from self._facets()
+        yield from self._clauses()
+        if self._specialities:
+            yield from self._facets()
 
     def _chain(self, clauses: list[str]) -> Iterator[SubTask]:
         for earlier, clause in enumerate(clauses):
@@ -71,7 +68,7 @@ class _Drafts:
     def _clauses(self) -> Iterator[SubTask]:
         """Clauses whose best record was crowded out by the rest of the question."""
         for clause in self._analysis.clauses[:_MAX_CLAUSES]:
-            if clause == self._text:
+            if clause == self._text or not self._may_be_news(clause) or not self._is_answerable():
                 continue
             hits = self._search.for_part(clause)
             if not hits or not self._is_news(clause, hits[0]):
@@ -82,20 +79,21 @@ class _Drafts:
     def _facets(self) -> Iterator[SubTask]:
         """Specialities with a strong record that speaks to a part of the question which no evidence does yet."""
         knowledge, hits = self._knowledge, self._search.whole.hits
-        taken = {knowledge.branch(hits[0].id)}
-        covered = knowledge.coverage(self._text, self._sent)
+        taken = {knowledge.branch(hits[0].id)} if hits else set()
         for hit in hits:
-            if hit.score < _FACET_SCORE * hits[0].score or covered > 1 - _FACET_NOVELTY:
+            if hit.score < _FACET_SCORE * hits[0].score:
                 return
-            branch = knowledge.branch(hit.id)
-            if (
-                branch in taken
-                or knowledge.domain(branch) not in self._specialities
-                or not self._is_news(self._text, hit)
-            ):
+            if hit.id in self._sent or (branch := knowledge.branch(hit.id)) in taken:
                 continue
+            if knowledge.domain(branch) not in self._specialities or not self._is_news(self._text, hit):
+                continue
+            covered = knowledge.coverage(self._text, self._sent)
+            if covered > 1 - _FACET_NOVELTY:
+                return
             if knowledge.coverage(self._text, [*self._sent, hit.id]) - covered < _FACET_NOVELTY:
                 continue
+            if not self._is_answerable():
+                return
             taken.add(branch)
             # The best hit and the named records come too: a facet often makes sense only beside them.
             anchors = [each for each in hits if each is hits[0] or each.id in self._search.whole.required]
@@ -104,11 +102,18 @@ class _Drafts:
             task.branch_id = branch
             task.domains = [knowledge.domain(branch)]
             task.question = f"{self._text} (focus: {task.domains[0]})"
-            covered = knowledge.coverage(self._text, self._sent)
             yield task
 
+    def _is_answerable(self) -> bool:
+        return self._knowledge.coverage(self._text, (hit.id for hit in self._search.whole.hits)) >= _MIN_COVERAGE
+
+    def _may_be_news(self, clause: str) -> bool:
+        """Whether any record could earn the clause a sub-task. Mostly none could, which spares a search."""
+        query = self._knowledge.query(clause)
+        return len(query.forms) >= _MIN_SHARED_TERMS and query.coverage_bound(self._sent) >= _CLAUSE_COVERAGE
+
     def _is_news(self, text: str, hit: Hit) -> bool:
-        return hit.id not in self._sent and len(self._knowledge.shared_terms(text, [hit.id])) >= _MIN_SHARED_TERMS
+        return hit.id not in self._sent and len(self._knowledge.query(text).shared_terms([hit.id])) >= _MIN_SHARED_TERMS
 
     def _draft(self, part: str, hits: Sequence[Hit]) -> SubTask:
         evidence = [hit.id for hit in hits]

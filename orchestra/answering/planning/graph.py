@@ -13,6 +13,8 @@ from orchestra.schemas.plans import SubTask
 def chains(subtasks: Sequence[SubTask]) -> list[list[SubTask]]:
     """Each connected part of the graph, prerequisites first. Dependencies on ids outside the list are ignored."""
     by_id = {subtask.id: subtask for subtask in subtasks}
+    if not any(subtask.depends_on for subtask in subtasks):
+        return [[subtask] for subtask in by_id.values()]
     needs = {subtask.id: [id for id in subtask.depends_on if id in by_id] for subtask in subtasks}
     try:
         order = list(TopologicalSorter(needs).static_order())

@@ -10,13 +10,11 @@ from orchestra.answering.planning.analysis import QueryAnalysis, analyze_search,
 from orchestra.answering.planning.budget import fund_plan
 from orchestra.answering.planning.decomposition import split_by_rules, subtask
 from orchestra.answering.planning.model_planner import split_by_model
-from orchestra.errors import InputError
+from orchestra.answering.planning.roles import Roster
 from orchestra.retrieval.search import Search
 from orchestra.schemas.calls import AgentResponse
 from orchestra.schemas.plans import Plan, SubTask
 from orchestra.schemas.scenario import AgentRole, CapabilityProfile, ControllerPolicy
-
-_TRAITS = {"planning": "creativity", "comparison": "reasoning", "explanation": "reasoning", "factual": "reliability"}
 
 
 @dataclass
@@ -24,8 +22,7 @@ class Planner:
     """Plans the question of `search`. `spent` is the part of the budget that a planning call has used."""
 
     search: Search
-    roles: Sequence[AgentRole]
-    profiles: Sequence[CapabilityProfile]
+    roster: Roster
     policy: ControllerPolicy
     spent: float = 0
 
@@ -38,7 +35,7 @@ class Planner:
         if self.policy.evidence == "row":
             text = self.search.question.question
             task = SubTask(id="q1", question=text, query_text=text)
-            self._assign_role(task, self.roles, 0, self.policy.total_budget)
+            _assign_role(task, self.roster, intent_of(text), 0, self.policy.total_budget)
             task.budget = task.cost
             return Plan(query=text, subtasks=[task])
         return self._funded(self.draft)
@@ -46,7 +43,7 @@ class Planner:
     def unsearched(self, evidence: list[str]) -> Plan:
         """One sub-task for the whole question, with evidence that no search found."""
         task = subtask(self.search, "q1", self.search.question.question, evidence)
-        return self._funded(lambda _, budget: self._plan_of([task], self.roles, 1, budget))
+        return self._funded(lambda _, budget: self._plan_of([task], self.roster, 1, budget))
 
     def by_model(self, reply: AgentResponse | None) -> Plan:
         """The plan in a model's reply. Raises InputError if it holds none."""
@@ -55,26 +52,24 @@ class Planner:
     def draft(self, most: int, budget: float) -> Plan:
         """The rules' plan of at most so many sub-tasks, not yet funded."""
         # With no relevant record, only a role with tools could find one.
-        roles = self.roles if self.search.whole.hits else [role for role in self.roles if role.tools]
-        specialities = {domain for role in roles for domain in role.domains}
-        tasks = (
-            split_by_rules(self.search, self.analysis, most, specialities) if self.search.whole.hits or roles else []
-        )
-        return self._plan_of(tasks, roles, 1 + sum(bool(task.depends_on) for task in tasks), budget)
+        hits = self.search.whole.hits
+        roster = self.roster if hits else self.roster.with_tools()
+        tasks = split_by_rules(self.search, self.analysis, most, roster.specialities) if hits or roster.roles else []
+        return self._plan_of(tasks, roster, 1 + sum(bool(task.depends_on) for task in tasks), budget)
 
     def _draft_by_model(self, reply: AgentResponse | None, most: int, budget: float) -> Plan:
         tasks = split_by_model(self.search, reply, most)
-        return self._plan_of(tasks, self.roles, len(tasks), budget)
+        return self._plan_of(tasks, self.roster, len(tasks), budget)
 
     def _funded(self, draft: Callable[[int, float], Plan]) -> Plan:
         left = self.policy.total_budget - self.spent
         plan = draft(self.policy.max_subtasks, left)
         if self.policy.checker == "model" and plan.subtasks[1:]:  # the check is worth more than a last part
-            rest = left - extra_call("check", plan, self.roles, self.profiles).cost
+            rest = left - extra_call("check", plan, self.roster.roles, self.roster.profiles).cost
             left = rest if rest >= max(*(task.cost for task in plan.subtasks), self.policy.min_budget) else left
         if self.search.question.fields and plan.subtasks[1:]:
             # One more call will decide the fields. If the budget lacks room for that, the question is not split.
-            rest = left - extra_call("write", plan, self.roles, self.profiles).cost
+            rest = left - extra_call("write", plan, self.roster.roles, self.roster.profiles).cost
             if rest >= 2 * max(plan.subtasks[0].cost, self.policy.min_budget):
                 left = rest
             else:
@@ -82,10 +77,11 @@ class Planner:
         fund_plan(plan, self.search.knowledge, self.policy, left)
         return plan
 
-    def _plan_of(self, tasks: list[SubTask], roles: Sequence[AgentRole], parts: int, budget: float) -> Plan:
+    def _plan_of(self, tasks: list[SubTask], roster: Roster, parts: int, budget: float) -> Plan:
         found = self.analysis
         for task in tasks:
-            self._assign_role(task, roles, found.complexity / parts, budget)
+            intent = found.intent if task.query_text == found.query else intent_of(task.query_text)
+            _assign_role(task, roster, intent, found.complexity / parts, budget)
         return Plan(
             query=found.query,
             intent=found.intent,
@@ -95,22 +91,10 @@ class Planner:
             subtasks=tasks,
         )
 
-    def _assign_role(self, task: SubTask, roles: Sequence[AgentRole], complexity: float, budget: float) -> None:
-        """The role that knows the domains (the first counts most), then suits the intent, then is the cheaper."""
-        by_name = {profile.name: profile for profile in self.profiles}
-        trait = _TRAITS[intent_of(task.query_text)]
 
-        def fit(role: AgentRole) -> tuple[float, float]:
-            profile = by_name[role.profile]
-            overlap = sum(
-                (2 * (domain in role.domains) + 0.5 * (domain in profile.domains)) / 3**place
-                for place, domain in enumerate(task.domains[:5])
-            )
-            return overlap + getattr(profile, trait), -profile.cost_per_call
-
-        if not (role := max((role for role in roles if role.profile in by_name), key=fit, default=None)):
-            raise InputError("No role can answer: at least one role must name a capability profile that exists.")
-        task.role, task.cost = role.name, min(round(by_name[role.profile].cost_per_call * (1 + complexity), 4), budget)
+def _assign_role(task: SubTask, roster: Roster, intent: str, complexity: float, budget: float) -> None:
+    role, profile, _ = roster.choose(task.domains, intent)
+    task.role, task.cost = role.name, min(round(profile.cost_per_call * (1 + complexity), 4), budget)
 
 
 def extra_call(id_: str, plan: Plan, roles: Sequence[AgentRole], profiles: Sequence[CapabilityProfile]) -> SubTask:

@@ -10,6 +10,7 @@ from orchestra.answering.planning import budget
 from orchestra.answering.planning.analysis import QueryAnalysis, analyze_search
 from orchestra.answering.planning.graph import check_graph
 from orchestra.answering.planning.planner import Planner
+from orchestra.answering.planning.roles import Roster
 from orchestra.retrieval.base import KnowledgeBase
 from orchestra.retrieval.search import Search
 from orchestra.schemas.calls import AgentResponse
@@ -41,9 +42,8 @@ def decompose(
     policy: ControllerPolicy,
 ) -> Plan:
     """Split an analysed question into sub-tasks, and give each a role and a cost."""
-    planner = Planner(
-        Search(lone_question(analysis.query), _knowledge(memory), policy.retrieval_k), roles, profiles, policy
-    )
+    search = Search(lone_question(analysis.query), _knowledge(memory), policy.retrieval_k)
+    planner = Planner(search, Roster(roles, profiles), policy)
     planner.analysis = analysis
     return planner.draft(policy.max_subtasks, policy.total_budget)
 

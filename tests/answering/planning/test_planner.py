@@ -2,6 +2,7 @@ import pytest
 
 from orchestra.answering.planning.clauses import in_sequence
 from orchestra.answering.planning.planner import Planner
+from orchestra.answering.planning.roles import Roster
 from orchestra.answering.planning.standalone import InvestmentScheduler, analyze, branch_of, decompose, find_entities
 from orchestra.retrieval.base import KnowledgeBase
 from orchestra.retrieval.search import Search
@@ -12,7 +13,7 @@ from tests.support.knowledge import NOW, SUPPORT, scenario_of
 def plan(question, **policy):
     scenario = scenario_of(*SUPPORT, **policy)
     search = Search(lone_question(question), KnowledgeBase(scenario, NOW), scenario.policy.retrieval_k)
-    return Planner(search, scenario.roles, scenario.profiles, scenario.policy).by_rules()
+    return Planner(search, Roster(scenario.roles, scenario.profiles), scenario.policy).by_rules()
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_branches_that_no_role_knows_are_only_folders_and_split_nothing():
     scenario = scenario_of(*SUPPORT, retrieval_k=1)
     roles = [role.model_copy(update={"domains": []}) for role in scenario.roles]
     search = Search(lone_question("Compare bearer token expiry with encrypted disks"), KnowledgeBase(scenario, NOW), 1)
-    assert len(Planner(search, roles, scenario.profiles, scenario.policy).by_rules().subtasks) == 1
+    assert len(Planner(search, Roster(roles, scenario.profiles), scenario.policy).by_rules().subtasks) == 1
 
 
 def test_a_budget_below_one_call_still_asks_once():
@@ -105,6 +106,6 @@ def test_the_public_steps_on_a_memory_give_the_same_plan():
     for task in made.subtasks:
         assert task.budget > task.cost
         task.budget = task.cost  # the pipeline does not share out what is left
-    assert made == Planner(search, scenario.roles, scenario.profiles, scenario.policy).by_rules()
+    assert made == Planner(search, Roster(scenario.roles, scenario.profiles), scenario.policy).by_rules()
     assert find_entities(question, memory) == ["t44"]
     assert branch_of(memory, "t44") == "tickets"
