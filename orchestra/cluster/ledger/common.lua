@@ -1,4 +1,5 @@
--- Prepended to every script. ARGV[1] is the script's arguments as one JSON object, read here into `args`.
+-- Each script is preceded by the definitions here that it uses (see scripts.py), so each `local` defines one name.
+-- ARGV[1] is the script's arguments as one JSON object, read here into `args`.
 -- Times are milliseconds on Redis's clock, and money is billionths of a dollar.
 --
 -- A question's ref is "BATCH:INDEX", and a step's is "BATCH:INDEX:STEP". The step "+" is the question's own work:
@@ -66,7 +67,13 @@ local args = cjson.decode(ARGV[1])
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
-local function key(...) return PREFIX .. table.concat({...}, ':') end
+-- Spelt out, since a table of the parts would cost more than most commands.
+local function key(kind, second, third, fourth)
+  if second == nil then return PREFIX .. kind end
+  if third == nil then return PREFIX .. kind .. ':' .. second end
+  if fourth == nil then return PREFIX .. kind .. ':' .. second .. ':' .. third end
+  return PREFIX .. kind .. ':' .. second .. ':' .. third .. ':' .. fourth
+end
 
 local function number(value) return tonumber(value or 0) end
 

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any
 
+import hiredis
 import redis
+from pydantic_core import PydanticSerializationError, to_json
 from redis.backoff import AbstractBackoff, ConstantBackoff
 from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
 from orchestra.cluster.ledger.primary import Primary, Unfit, primary_at
+from orchestra.cluster.ledger.scripts import load_script
 from orchestra.errors import ClusterError
 
 log = logging.getLogger(__name__)
@@ -25,7 +24,6 @@ log = logging.getLogger(__name__)
 PREFIX = "orchestra:v1:"  # the version of everything stored; common.lua describes the keys
 RETENTION_S = 7 * 24 * 3600
 POOL_SIZE = 32
-_encode = json.JSONEncoder(separators=(",", ":")).encode
 Command = tuple[str | bytes | int, ...]
 
 
@@ -71,12 +69,11 @@ def _probe(primary: Primary) -> None:
         pool.disconnect()
 
 
-@cache
-def _script(name: str) -> tuple[bytes, str]:
-    here = Path(__file__).parent
-    (script,) = here.parent.glob(f"*/{name}.lua")  # each is beside its caller
-    source = (here / "common.lua").read_bytes() + script.read_bytes()
-    return source, hashlib.sha1(source, usedforsecurity=False).hexdigest()
+def _pack_arguments(args: dict[str, Any]) -> bytes:
+    try:
+        return to_json({name: value for name, value in args.items() if value is not None})
+    except PydanticSerializationError as error:  # such as text that is not valid Unicode
+        raise redis.DataError(str(error)) from None
 
 
 def _reply_or_refusal(link: Any) -> Any:
@@ -105,11 +102,8 @@ class Store:
 
     def run_each(self, script: str, calls: Iterable[tuple[Sequence[bytes | str], dict[str, Any]]]) -> list[Any]:
         """Run a script for each (payloads, arguments), in one round trip."""
-        source, digest = _script(script)
-        commands = [
-            ("EVALSHA", digest, 0, _encode({k: v for k, v in args.items() if v is not None}), *payloads)
-            for payloads, args in calls
-        ]
+        source, digest = load_script(script)
+        commands = [("EVALSHA", digest, 0, _pack_arguments(args), *payloads) for payloads, args in calls]
         replies = self.exchange(commands)
         for at, reply in enumerate(replies):
             if isinstance(reply, NoScriptError):
@@ -120,6 +114,7 @@ class Store:
 
     def _exchange(self, commands: Sequence[Command]) -> list[Any]:
         """Each command's reply or refusal. redis-py's client and pool take several times the CPU of its connection."""
+        packed = [b"".join(map(hiredis.pack_command, commands))]  # type: ignore[arg-type]
         try:
             link = self._idle.pop()
         except IndexError:
@@ -127,7 +122,7 @@ class Store:
             link = pool.connection_class(**pool.connection_kwargs)
 
         def attempt() -> list[Any]:
-            link.send_packed_command(link.pack_commands(commands))
+            link.send_packed_command(packed)
             return [_reply_or_refusal(link) for _ in commands]
 
         try:

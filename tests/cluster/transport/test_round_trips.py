@@ -2,7 +2,9 @@ import gevent
 import pytest
 import redis
 
+from orchestra.cluster.ledger.store import plain_errors
 from orchestra.cluster.ledger.view import ClusterView
+from orchestra.errors import ClusterError
 from workers.convoy import Convoy
 
 
@@ -29,3 +31,8 @@ def test_a_script_that_redis_has_forgotten_is_sent_again(cluster):
     before = ClusterView.read(cluster.store)
     cluster.redis.script_flush()
     assert ClusterView.read(cluster.store).now >= before.now
+
+
+def test_an_argument_that_is_not_unicode_is_a_plain_error(cluster):
+    with pytest.raises(ClusterError, match="surrogate"), plain_errors():
+        ClusterView.read(cluster.store, ["caf\udce9"])
