@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
@@ -14,13 +12,17 @@ JSON_VARIABLE = "ORCHESTRA_LOG_JSON"
 _subject: ContextVar[dict[str, str]] = ContextVar("subject")
 
 
-@contextmanager
-def about(batch: str, question: str) -> Iterator[None]:
-    token = _subject.set({"batch": batch, "question": question})
-    try:
-        yield
-    finally:
-        _subject.reset(token)
+class about:
+    """In its block, each line that is logged names this batch and question."""
+
+    def __init__(self, batch: str, question: str) -> None:
+        self._subject = {"batch": batch, "question": question}
+
+    def __enter__(self) -> None:
+        self._token = _subject.set(self._subject)
+
+    def __exit__(self, *_: object) -> None:
+        _subject.reset(self._token)
 
 
 def subject() -> dict[str, str]:

@@ -159,6 +159,9 @@ class Catalogue:
         Raises Unreadable for a batch that is set aside, or whatever else the load failed with.
         """
         now = time.monotonic()
+        if (load := self._loads.get(batch)) and load.job:
+            load.asked = now
+            return load.job
         with self._lock:
             load = self._loads.get(batch)
             if load is None or now > load.again_at:
@@ -171,8 +174,7 @@ class Catalogue:
                 load.asked, is_new = now, False
         if is_new:
             threading.Thread(target=self._load, args=(batch, load), name="load", daemon=True).start()
-        if not load.job:
-            load.ended.wait(max(load.started + wait_s - now, 0))
+        load.ended.wait(max(load.started + wait_s - now, 0))
         if load.error and not is_redis_outage(load.error):
             raise load.error.with_traceback(None)
         return load.job

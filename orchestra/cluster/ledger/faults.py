@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import redis
 
 from orchestra.errors import ClusterError
 
 TRIES = 3  # of a step that raises, and of an index's build
+_PARSING_ERRORS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, zlib.error)
 _PASSING_REFUSAL = re.compile(r"\b(OOM|READONLY|MISCONF|BUSY|LOADING|NOREPLICAS|MASTERDOWN|NOPERM)\b")
 
 
@@ -32,16 +31,24 @@ class LacksModel(Unreadable):
         ClusterError.__init__(self, self.OPENING + "".join(filter(str.isprintable, reason)))
 
 
-@contextmanager
-def reading(part: str) -> Iterator[None]:
-    """Raise Unreadable for whatever a parser raises."""
-    try:
-        yield
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, zlib.error) as error:
+class reading:
+    """Raises Unreadable for whatever a parser raises in its block."""
+
+    def __init__(self, part: str) -> None:
+        self._part = part
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not isinstance(error, _PARSING_ERRORS):
+            return
         if hasattr(error, "errors"):  # pydantic's, whose own text quotes the data
             first = error.errors()[0]
-            raise Unreadable(part, f"{'.'.join(map(str, first['loc'])) or part}: {first['msg']}") from error
-        raise Unreadable(part, f"{error} is missing" if isinstance(error, KeyError) else str(error)) from error
+            detail = f"{'.'.join(map(str, first['loc'])) or self._part}: {first['msg']}"
+        else:
+            detail = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise Unreadable(self._part, detail) from error
 
 
 def is_redis_outage(error: BaseException) -> bool:
