@@ -1,1 +1,1 @@
-"""The bundled scenarios and their sample questions. The link orchestra/scenarios makes this folder a subpackage."""
+"""The bundled scenarios and their sample questions. pyproject.toml installs this folder as `orchestra.scenarios`."""
