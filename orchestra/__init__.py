@@ -7,7 +7,7 @@ What `__init__.pyi` lists is public, and makes up `__all__`. All else is private
     cluster                                all that knows Redis or Celery
     analysis                               finished runs as evaluations, episodes and rebuilt prompts
     answering                              plan a question, answer a sub-task, synthesise
-    ingest, forms                          documents in; a customer's workbook
+    ingest, forms, library                 documents in; a customer's workbook; approved answers
     providers, plugins, retrieval, sheets  models; users' code; search; question and result files
     context                                what a model is sent
     schemas, text                          shared values and the scenario; words, numbers and dates
@@ -15,6 +15,6 @@ What `__init__.pyi` lists is public, and makes up `__all__`. All else is private
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 __all__ = sorted([*_names, "__version__"])
