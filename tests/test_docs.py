@@ -110,6 +110,17 @@ def test_its_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_anchors_are_headings(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text("utf-8"))
+    assert [(path, name) for path, name in links if name not in anchors(page.parent / (path or page.name))] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_the_readme_leads_to_every_page():
     linked = {ROOT / target for target in re.findall(r"\]\(([^)#]+)", PAGES[0].read_text("utf-8"))}
     assert [page.name for page in PAGES[1:] if page not in linked] == []
