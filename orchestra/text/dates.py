@@ -14,7 +14,7 @@ _MONTH = (
     r"|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
 )
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
+_YEAR = re.compile(r"[12](?<!\d.)\d{3}(?!\d)")
 # Read outwards from a year. 03/04/2025 is left alone: it is March in one country and April in the next.
 _AFTER_YEAR = re.compile(r"[-/年](?P<month>\d\d?)(?:[-/月](?P<day>\d\d?)(?!\d)|月)")
 _BEFORE_YEAR = [

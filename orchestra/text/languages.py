@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import filterfalse, repeat
 
 from orchestra.text.function_words import BY_SCRIPT
 
@@ -55,15 +56,14 @@ def languages_in_tree(texts: Sequence[str], parents: Sequence[int]) -> list[str]
 def votes(text: str) -> dict[str, float]:
     """How much speaks for each language. A capital inside a text marks a name, as in "Los Angeles", and has no vote."""
     pieces = text[:_SAMPLE_CHARS].split()
-    found = {piece.strip(_PUNCTUATION) for piece in {*pieces, *map(str.lower, pieces[:1])}}
+    found = set(map(str.strip, [*pieces, *map(str.lower, pieces[:1])], repeat(_PUNCTUATION)))
     tally: dict[str, float] = {}
     for word in found & _SPEAKERS.keys():
         for language in _SPEAKERS[word]:
             tally[language] = tally.get(language, 0) + 1
     if not text.isascii():
-        scripts = Counter(
-            script_of(char) for word in found if not word.isascii() for char in word[::-_LETTER_STEP] if char > "\u036f"
-        )
+        letters = "".join([word[::-_LETTER_STEP] for word in filterfalse(str.isascii, found)])
+        scripts = Counter(map(script_of, [char for char in letters if char > "\u036f"]))
         for script, count in scripts.items():
             if script and script != "LATIN":
                 for language in BY_SCRIPT.get(script, [script.lower()]):

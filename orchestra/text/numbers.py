@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
-from itertools import product
 from typing import NamedTuple
 
 from orchestra.text.caching import cache_by_text
@@ -34,18 +33,22 @@ _IMPLIED = (
 _SMALL_COUNT = 3  # "one of them", "the two plans": prose, not figures
 
 _SPELLED = "|".join(_WORDS | _SCALES)
-# The look-aheads only spare the patterns most positions of a text.
+# A pattern that opens with a set of characters is tried only where one of them stands, which is several times quicker.
 _DIGITS = re.compile(
-    r"(?=[\d.])(?P<digits>\d{1,3}(?: \d{3}(?!\d)){1,5}(?:[.,]\d++)?|(?:\d++|(?<![\w.])\.\d++)(?:[.,]\d++)*+)"
+    r"(?P<digits>[\d.](?:(?<=\d)\d{0,2}(?: \d{3}(?!\d)){1,5}(?:[.,]\d++)?"  # grouped by spaces
+    r"|(?:(?<=\d)\d*+|(?<![\w.]\.)\d++)(?:[.,]\d++)*+))"
 )
-_NUMBER = re.compile(
-    rf"(?=[\d.]|\b[a-z])(?:{_DIGITS.pattern}(?: ?(?P<suffix>{'|'.join(_SUFFIXES)})(?![a-z]))?"
-    rf"|\b(?:{_SPELLED})\b(?:(?:[ -]| and )(?:{_SPELLED})\b){{0,9}})"
+_FIGURE = re.compile(rf"{_DIGITS.pattern}(?: ?(?P<suffix>{'|'.join(_SUFFIXES)})(?![a-z]))?")
+_FIGURE_OR_WORDS = re.compile(
+    rf"(?=[\d.]|\b[a-z])(?:{_FIGURE.pattern}|\b(?:{_SPELLED})\b(?:(?:[ -]| and )(?:{_SPELLED})\b){{0,9}})"
 )
+_NUMBER_WORDS = frozenset(map(str.encode, _WORDS | _SCALES))
+_ONLY_LETTERS = bytes(byte if bytes([byte]).islower() else ord(" ") for byte in range(256))
 _POINT_DECIMAL = re.compile(r"(?:\d{1,3}(?:[, ]\d{2,3})*[, ]\d{3}|\d*)(?:\.\d+)?")
 _COMMA_DECIMAL = re.compile(r"(?:[1-9]\d{0,2}(?:[. ]\d{3})+|\d+)(?:,(?!(?<!\b0,)\d{3}$)\d+)?")  # "5,000" is never 5
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 _LIST_MARK = re.compile(r"^ *+\d{1,2}[.)] (?=\S)|(?<!\S)\(?\d\) ", re.MULTILINE)
+_LIST_MARK_END = re.compile(r"[.)] (?<=\d..)")
 _WORD = re.compile(r"[a-z]+|[\u4e00-\u9fff]")
 _MAX_DIGITS = 40
 
@@ -58,25 +61,31 @@ class _Number(NamedTuple):
 
 def unstated_numbers(text: str, sources: Sequence[str]) -> list[str]:
     """The numbers of `text`, as written, that are in none of `sources`. Signs and units are not compared."""
-    missing = [number for number in _numbers(_LIST_MARK.sub("", text)) if not _is_prose(number)]
-    stated: set[Decimal | str] = set()
+    found = list(_matches(_LIST_MARK.sub("", text) if _LIST_MARK_END.search(text) else text))
     # Most numbers are copied as they are written, which shows without working out what any is worth.
-    for read, source in product((_written, _stated), sources):
+    for source in sources:
+        if not any(match["digits"] for match in found):
+            break
+        written = _written(source)
+        found = [match for match in found if match["digits"] not in written]
+    missing = [number for number in map(_number, found) if not _is_prose(number)]
+    stated: set[Decimal | str] = set()
+    for source in sources:
         if not missing:
             break
-        stated.update(read(source))
+        stated.update(_stated(source))
         missing = [n for n in missing if stated.isdisjoint(n.readings) and not (n.parts and n.parts <= stated)]
-    return list(dict.fromkeys(number.written for number in missing))
+    return list(dict.fromkeys([number.written for number in missing]))
 
 
 @cache_by_text(kilobytes=2048)
-def _written(text: str) -> Collection[Decimal | str]:
+def _written(text: str) -> Collection[str]:
     return tuple(_DIGITS.findall(_normal(text)))
 
 
-@cache_by_text(kilobytes=256)
+@cache_by_text(kilobytes=512)
 def _stated(text: str) -> Collection[Decimal | str]:
-    values = [value for number in _numbers(text) for value in (*number.readings, *number.parts)]
+    values = [value for number in map(_number, _matches(text)) for value in (*number.readings, *number.parts)]
     return frozenset([*values, *(Decimal(_IMPLIED[word]) for word in _IMPLIED.keys() & _WORD.findall(text.lower()))])
 
 
@@ -88,9 +97,14 @@ def _normal(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower()
 
 
-def _numbers(text: str) -> Iterator[_Number]:
-    for match in _NUMBER.finditer(_normal(text)):
-        yield _from_digits(match["digits"], match["suffix"]) if match["digits"] else _from_words(match[0])
+def _matches(text: str) -> Iterator[re.Match[str]]:
+    text = _normal(text)
+    spells_none = _NUMBER_WORDS.isdisjoint(text.encode("ascii", "replace").translate(_ONLY_LETTERS).split())
+    return (_FIGURE if spells_none else _FIGURE_OR_WORDS).finditer(text)
+
+
+def _number(match: re.Match[str]) -> _Number:
+    return _from_digits(match["digits"], match["suffix"]) if match["digits"] else _from_words(match[0])
 
 
 def _from_digits(digits: str, suffix: str | None) -> _Number:

@@ -36,6 +36,7 @@ _CLITIC = re.compile(r"(?<=\w)['’](?:s|t|d|ll|re|ve)\b", re.IGNORECASE)
 _IDENTIFIER_JOINT = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=^[vV])(?=\d)")
 _FLAG = re.compile(r"-(?<![\w-]-)(?:-[A-Za-z][A-Za-z0-9-]*+|[A-Za-z](?![A-Za-z0-9-]))")
 _DOTTED = re.compile(r"\b(?=(\w{2,}+)(?:\.|::)([A-Za-z_]\w+))", re.ASCII)  # overlapping: a.b.c gives a.b and b.c
+_MEMBER_SIGN = re.compile(r"[.:][A-Za-z_]")  # far quicker to look for
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", ",": None})
 _PLAIN_LETTERS |= {zero + digit: str(digit) for zero in (0x660, 0x6F0, 0x966, 0x9E6) for digit in range(10)}
 
@@ -62,8 +63,8 @@ def _tokens(text: str, language: str = ENGLISH) -> list[str]:
         text = (_TURKISH_SUFFIX if language == "turkish" else _CLITIC).sub("", text)
     tokens = []
     for piece in text.split():
-        if piece.isascii() and piece.isalnum():  # most words, and much quicker than the pattern
-            tokens.append(piece)
+        if (word := piece.rstrip(".,?")).isalnum() and word.isascii():  # most words, and much quicker than the pattern
+            tokens.append(word)
         else:
             tokens += _WORD.findall(piece)
     return tokens
@@ -82,6 +83,8 @@ def _unaccented(word: str) -> str:
 
 def fold(word: str) -> str:
     """The spelling under which two words count as the same."""
+    if word.isascii():
+        return word.lower().replace(",", "")
     return _unaccented(word.casefold()).translate(_PLAIN_LETTERS)
 
 
@@ -103,8 +106,8 @@ def terms(text: str, language: str = ENGLISH) -> list[str]:
 
 
 def _literals(text: str) -> list[str]:
-    dotted = (f"{owner}.{member}".lower() for owner, member in _DOTTED.findall(text))
-    return [*dotted, *_FLAG.findall(text), *date_terms(text)]
+    dotted = _DOTTED.findall(text) if _MEMBER_SIGN.search(text) else ()
+    return [*(f"{owner}.{member}".lower() for owner, member in dotted), *_FLAG.findall(text), *date_terms(text)]
 
 
 def pairs(text: str, language: str = ENGLISH) -> list[str]:
@@ -153,6 +156,8 @@ def _reader(language: str) -> Callable[[str], tuple[Forms, ...]]:
 def _read(language: str, token: str) -> tuple[Forms, ...]:
     if is_unspaced(token):
         return tuple((term,) for run in _ASKING.split(token) for term in _character_terms(run))
+    if token.isalpha() and token[1:].islower():  # no identifier
+        return (forms,) if (forms := _forms(token, language)) else ()
     parts = [part for part in _IDENTIFIER_JOINT.split(token) if part]
     is_word = len(parts) == 1 and not any(map(str.isdigit, token))
     found = (_forms(part, language if is_word else ENGLISH) for part in ([token, *parts] if parts[1:] else parts))
