@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from itertools import chain
 
@@ -12,6 +12,7 @@ from orchestra.context.citations import SentIds
 from orchestra.context.prompt import record_lines, without_remarks
 from orchestra.schemas.calls import AgentResponse, Claim, CompletionRequest, Quote, changed, marks
 from orchestra.text.caching import cache_by_text
+from orchestra.text.lines import one_line
 from orchestra.text.numbers import unstated_numbers
 from orchestra.text.quotations import false_quotations
 from orchestra.text.sentences import sentences
@@ -20,7 +21,9 @@ from orchestra.text.tokens import number_value, tokenize
 _QUOTE = re.compile(r"\S.{0,399}(?!\S)|\S{400}")  # a longer sentence is quoted in part
 _STEM_LETTERS = 5
 _COPIED_CHARS = 40  # so much verbatim text shows that a record was being copied
-_ELLIPSIS = re.compile(r" ?(?:\[…\]|…|\.\.\.)\Z")
+_ELLIPSES = ("[…]", "…", "...")
+_FIGURE_CHARS = "0123456789.,"
+_CUT_ENDS = (*_ELLIPSES, *_FIGURE_CHARS)
 _FRACTION = re.compile(r"-?\d{1,30}\.\d{1,60}")
 _MAX_LISTED = 10
 
@@ -33,24 +36,31 @@ def check_sources(
     A number may come from one of `tool_results`, rounded or not.
     """
     lines = dict(zip(request.context_ids, record_lines(request), strict=True))
-    cited = dict.fromkeys([*(source for claim in response.claims for source in claim.sources), *response.sources])
-    computed = [*tool_results, *(rounded for result in tool_results for rounded in _roundings(result))]
+    cited = dict.fromkeys([source for claim in response.claims for source in claim.sources] + response.sources)
+    computed = [*tool_results, *chain.from_iterable(map(_roundings, tool_results))]
     claims = [_checked(claim, request, lines, computed) for claim in response.claims]
     content = SentIds(request.context_ids).removed_from(without_remarks(response.content, request)).strip()
     content = content or " ".join(claim.text for claim in claims)
     # A reply from the cache may have been written for another question's sub-task.
-    checked = changed(response, subtask_id=request.subtask.id, role=request.role_name, content=content, claims=claims)
-    checked.sources = [source for source in cited if source in lines]
-    marks(checked).sent_ids = request.context_ids
-    marks(checked).unsent_ids = [source for source in cited if source not in lines]
+    checked = changed(
+        response,
+        subtask_id=request.subtask.id,
+        role=request.role_name,
+        content=content,
+        claims=claims,
+        sources=[source for source in cited if source in lines],
+    )
+    noted = marks(checked)
+    noted.sent_ids = request.context_ids
+    noted.unsent_ids = [source for source in cited if source not in lines]
     if not response.refused:
+        asked = [request.question, *request.background.values()]
         # An answer may repeat its claims, with any number that they cut short.
-        backing = [*(claim.text for claim in claims if claim.supported), request.question, *computed]
-        backing += request.background.values()
-        marks(checked).unstated_numbers = _unstated(content, lines, backing, cut=response.form == "cut")[:_MAX_LISTED]
-        sent = [*lines.values(), request.question, *request.background.values(), *request.findings, *tool_results]
-        written = "\n".join([content, *(claim.text for claim in claims)])
-        marks(checked).false_quotations = false_quotations(written, sent)[:_MAX_LISTED]
+        backing = [claim.text for claim in claims if claim.supported] + asked + computed
+        noted.unstated_numbers = _unstated(content, lines, backing, cut=response.form == "cut")[:_MAX_LISTED]
+        sent = [*lines.values(), *asked, *request.findings, *tool_results]
+        written = "\n".join([content] + [claim.text for claim in claims])
+        noted.false_quotations = false_quotations(written, sent)[:_MAX_LISTED]
     return checked
 
 
@@ -67,7 +77,7 @@ def _checked(claim: Claim, request: CompletionRequest, lines: Mapping[str, str],
     ]
     supported = bool(own) and not _unstated(claim.text, own, computed)
     text = without_remarks(claim.text, request)
-    return claim.model_copy(update={"text": text, "sources": list(own), "quotes": quotes, "supported": supported})
+    return Claim(text=text, confidence=claim.confidence, sources=list(own), quotes=quotes, supported=supported)
 
 
 def _roundings(result: str) -> list[str]:
@@ -80,18 +90,29 @@ def _roundings(result: str) -> list[str]:
 def _unstated(text: str, lines: Mapping[str, str], backing: Iterable[str] = (), *, cut: bool = False) -> list[str]:
     """The numbers of `text` that are neither in the records, which `lines` holds by id, nor in `backing`."""
     if cut or _stops_mid_copy(text, lines.values()):
-        text = _ELLIPSIS.sub("", text).rstrip("0123456789.,")
+        text = _without_ellipsis(text).rstrip(_FIGURE_CHARS)
     for id_ in sorted(lines, key=len, reverse=True):  # a citation is no figure
-        text = text.replace(f"[{id_}]", " ")
-        if id_ in text and any(map(str.isalpha, id_)) and any(map(str.isdigit, id_)):
-            text = re.sub(rf"(?<!\w){re.escape(id_)}(?!\w)", " ", text)
-    return unstated_numbers(text, [*backing, *(line.removeprefix(f"[{id_}]") for id_, line in lines.items())])
+        if id_ in text:
+            text = text.replace(f"[{id_}]", " ")
+            if id_ in text and any(map(str.isalpha, id_)) and any(map(str.isdigit, id_)):
+                text = re.sub(rf"(?<!\w){re.escape(id_)}(?!\w)", " ", text)
+    return unstated_numbers(text, [*backing] + [line.removeprefix(f"[{id_}]") for id_, line in lines.items()])
 
 
 def _stops_mid_copy(text: str, lines: Collection[str]) -> bool:
     """Whether `text` ends as a verbatim excerpt, which may stop inside a number."""
-    excerpt, marked = _ELLIPSIS.subn("", " ".join(text.split()))
-    return (marked > 0 or len(excerpt) >= _COPIED_CHARS) and any(excerpt[-_COPIED_CHARS:] in line for line in lines)
+    if not text.endswith(_CUT_ENDS):
+        return False
+    excerpt = _without_ellipsis(one_line(text))
+    is_telling = text.endswith(_ELLIPSES) or len(excerpt) >= _COPIED_CHARS
+    return is_telling and any(excerpt[-_COPIED_CHARS:] in line for line in lines)
+
+
+def _without_ellipsis(text: str) -> str:
+    for ellipsis in _ELLIPSES:
+        if text.endswith(ellipsis):
+            return text.removesuffix(ellipsis).removesuffix(" ")
+    return text
 
 
 def _closest_sentence(claim: str, record: str) -> str:
@@ -101,22 +122,27 @@ def _closest_sentence(claim: str, record: str) -> str:
     shared = list(map(set(_stems(claim)).intersection, piece_stems))
     spread = Counter(chain.from_iterable(shared))
     # Rare words tell sentences apart, and numbers most of all.
-    scores = [sum((3 if stem[0].isdigit() else 1) / spread[stem] for stem in sorted(stems)) for stems in shared]
+    worth = {stem: (3 if stem[0].isdigit() else 1) / count for stem, count in spread.items()}
+    scores = [sum(map(worth.__getitem__, sorted(stems))) for stems in shared]
     return pieces[scores.index(max(scores))]
 
 
 @cache_by_text(kilobytes=2048)
 def _pieces(record: str) -> tuple[list[str], list[tuple[str, ...]]]:
-    """What can be quoted from a record, and the stems of each piece."""
+    """What can be quoted from a record, and the stems of each piece if there is a choice."""
     pieces = [piece for sentence in sentences(record) for piece in _QUOTE.findall(sentence)]
-    return pieces, list(map(_stems, pieces))
+    return pieces, [tuple(_stems(piece)) for piece in pieces if len(pieces) > 1]
 
 
-def _stems(text: str) -> tuple[str, ...]:
-    return tuple(map(_stem, tokenize(text.lower())))
+def _stems(text: str) -> Iterator[str]:
+    return chain.from_iterable(map(_stems_between_spaces, text.lower().split()))
 
 
 @cache_by_text(kilobytes=1024)
+def _stems_between_spaces(written: str) -> tuple[str, ...]:
+    return tuple(map(_stem, tokenize(written)))
+
+
 def _stem(word: str) -> str:
     value = number_value(word)
     return str(value) if value is not None else word[:_STEM_LETTERS].removesuffix("s") or word

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import Stemmer
 
+from orchestra.text.caching import cache_by_text
 from orchestra.text.tokens import NEGATIONS, number_value, tokenize
 
 _FILLER = frozenset({"the", "an", "do", "does", "did"})
@@ -33,25 +34,26 @@ class Statement:
     def of(cls, text: str) -> Statement:
         verdict = _OPENING_VERDICT.match(text)
         tokens = tokenize(text[verdict.end() :] if verdict else text) or tokenize(text)
-        words: list[str] = []
+        stems: list[str] = []
         numbers, labels, negations = [], [], []
-        for at, token in enumerate(tokens):
-            word, before = token.casefold(), tokens[at - 1] if at else ""
-            if (value := number_value(word)) is not None:
-                words.append(_NUMBER)
+        for at, (token, (word, stem, value)) in enumerate(zip(tokens, map(_read, tokens), strict=True)):
+            before = tokens[at - 1] if at else ""
+            if value is not None:
+                stems.append(_NUMBER)
                 numbers.append(value)
                 named = before[:1].isupper() and at + 1 < len(tokens)  # "Python 3.12 is supported"
                 labels.append(named or before.casefold() in _LABELS)
             elif word in NEGATIONS:
-                negations.append(len(words))
+                negations.append(len(stems))
             elif word == "without":
-                negations.append(len(words))
-                words.append("with")
+                negations.append(len(stems))
+                stems.append("with")
             # A capital A after the first word is a name, as in "Athlete A".
-            elif not (word in _FILLER or token == "a" or (token, at) == ("A", 0) or (before, word) == ("no", "longer")):
-                words.append(word)
-        stems = Stemmer.Stemmer("english", 0).stemWords(words)
-        negated = tuple(stems[at] if at < len(stems) else "" for at in negations)
+            elif not (
+                word in _FILLER or token == "a" or (token == "A" and not at) or (word == "longer" and before == "no")
+            ):
+                stems.append(stem)
+        negated = tuple([stems[at] if at < len(stems) else "" for at in negations])
         return cls(tuple(stems), tuple(numbers), tuple(labels), negated)
 
     def repeats(self, other: Statement, threshold: float) -> bool:
@@ -74,3 +76,10 @@ class Statement:
         shorter, longer = sorted((self.words, other.words), key=len)
         remaining = iter(longer)
         return len(shorter) / len(longer) if shorter and all(word in remaining for word in shorter) else 0.0
+
+
+@cache_by_text(kilobytes=512)
+def _read(token: str) -> tuple[str, str, Decimal | None]:
+    """A token in lower case, its stem, and what it is worth as a number."""
+    word = token.casefold()
+    return word, Stemmer.Stemmer("english", 0).stemWord(word), number_value(word)
