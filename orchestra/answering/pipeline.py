@@ -10,6 +10,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from orchestra.answering.approved import cite_through, precedents, record_reader, show_precedents
@@ -130,11 +131,9 @@ class Pipeline:
 
         A step whose prerequisite failed is still asked, since its prompt holds the whole question.
         """
-        task, plugins = step.subtask, self.setting.plugins
-        try:
-            check_loaded(self.scenario, plugins.names, "this worker")
-        except InputError as lack:
-            return unasked(task, str(lack))
+        task = step.subtask
+        if self._lack_of_plugins:
+            return unasked(task, self._lack_of_plugins)
         part = "" if task.question == progress.question.question else task.question
         start = Transcript(round=progress.round, step=task.id, role=task.role, part=part, wording=self.wording)
         start.fills_fields = task.id == filler_of(progress) and progress.stage != "plan"
@@ -193,6 +192,14 @@ class Pipeline:
                 result.answer = ""
         self._checker.forgo(progress, result, reason)
         return progress.finish(self._completed(progress, result, done.get("write")))
+
+    @cached_property
+    def _lack_of_plugins(self) -> str:
+        try:
+            check_loaded(self.scenario, self.setting.plugins.names, "this worker")
+        except InputError as lack:
+            return str(lack)
+        return ""
 
     def _completed(self, progress: Progress, result: SynthesisResult, written: AgentResponse | None) -> SynthesisResult:
         if written and (cut := marks(written).cut_prompt):

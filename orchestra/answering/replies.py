@@ -22,7 +22,7 @@ def has_answer(reply: AgentResponse) -> bool:
 
 def is_settled(reply: AgentResponse) -> bool:
     """The sub-task needs no further call: it has a whole answer, or the records hold none."""
-    return found_nothing(reply) or (has_answer(reply) and reply.form != "cut")
+    return reply.form != "cut" and (has_answer(reply) or found_nothing(reply))
 
 
 def why_unusable(reply: AgentResponse) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection
+from functools import cached_property
 
 _OPENING, _CLOSING = "[【［〔〖⟦", "]】］〕〗⟧"
 _PART = re.compile(f"[^{re.escape(_OPENING + _CLOSING)},;，；、]+")
@@ -20,10 +21,14 @@ class SentIds:
 
     def __init__(self, ids: Collection[str]) -> None:
         self._ids = ids
-        self._by_spelling: dict[str, str | None] = {}
-        for id_ in ids:
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, str | None]:
+        meant: dict[str, str | None] = {}
+        for id_ in self._ids:
             spelling = _loose(id_)
-            self._by_spelling[spelling] = id_ if self._by_spelling.get(spelling, id_) == id_ else None
+            meant[spelling] = id_ if meant.get(spelling, id_) == id_ else None
+        return meant
 
     def cited(self, text: str) -> list[str]:
         """The ids that `text` names. One that was not sent stays as it was written."""
@@ -39,7 +44,7 @@ class SentIds:
             cited = self.cited(match[1])
             return "" if cited and all(id_ in self._ids for id_ in cited) else match[0]
 
-        return _BRACKETED.sub(kept, answer)
+        return _BRACKETED.sub(kept, answer) if any(map(answer.__contains__, _OPENING)) else answer
 
     def _meant(self, text: str) -> str | None:
         for exact in (text, text[1:-1] if text.startswith(tuple(_OPENING)) else text):

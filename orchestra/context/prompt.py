@@ -13,7 +13,7 @@ from typing import Any
 
 from orchestra.context.earlier_wordings import BRIEFED_RULES, PLAIN_RULES
 from orchestra.context.field_prompt import field_lines, field_schemas, takes_nulls
-from orchestra.context.rendering import RECORDS_END, RECORDS_START
+from orchestra.context.rendering import RECORDS_END, RECORDS_START, evidence_line
 from orchestra.context.tree import ContextTree
 from orchestra.schemas.calls import Claim, CompletionRequest, Message, Purpose
 from orchestra.schemas.components import HEADER, MESSAGE, Component
@@ -124,7 +124,7 @@ class Ask:
         if self.wording >= 3:
             return response_schema(**fields)
         found = {} if is_plain(self.question) else {"found": _TRUTH}
-        schema = _closed_object(answer=_TEXT, claims=_claims_schema(), **found, **fields)
+        schema = _closed_object(answer=_TEXT, claims=_CLAIMS, **found, **fields)
         return with_id_enum(schema, record_ids) if self.wording < 2 else schema
 
 
@@ -189,15 +189,14 @@ def dated_fact(claim: Claim) -> str:
 
 def response_schema(**more: dict[str, Any]) -> dict[str, Any]:
     """An answer from records. A small model that writes "found" or a quote before its answer never declines."""
-    return _closed_object(answer=_TEXT, found=_TRUTH, claims=_claims_schema(), **more, look_for=_TEXTS)
-
-
-def _claims_schema() -> dict[str, Any]:
-    return {"type": "array", "items": _closed_object(text=_TEXT, confidence={"type": "number"}, sources=_TEXTS)}
+    return _closed_object(answer=_TEXT, found=_TRUTH, claims=_CLAIMS, **more, look_for=_TEXTS)
 
 
 def _closed_object(**properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+_CLAIMS = {"type": "array", "items": _closed_object(text=_TEXT, confidence={"type": "number"}, sources=_TEXTS)}
 
 
 def plan_schema(max_subtasks: int) -> dict[str, Any]:
@@ -209,7 +208,7 @@ def plan_schema(max_subtasks: int) -> dict[str, Any]:
 
 def record_line(id_: str, text: str, date: str, heading: str) -> str:
     """A record as the model sees it."""
-    return one_line(f"[{id_}] {text}{_remark('date', date)}{_remark('under', heading)}")
+    return evidence_line(f"[{id_}] {text}{_remark('date', date)}{_remark('under', heading)}")
 
 
 def precedent_text(question: str, answer: str) -> str:

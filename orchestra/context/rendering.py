@@ -7,10 +7,14 @@ from itertools import groupby
 
 from orchestra.schemas.calls import Message, ToolCall
 from orchestra.schemas.components import HEADER_DEPTH, Component, Placed
+from orchestra.text.caching import cache_by_text
 from orchestra.text.lines import one_line
 
 RECORDS_START, RECORDS_END = "<records>", "</records>"
 _LIKE_A_RECORD = ("[", RECORDS_START, RECORDS_END)
+
+# A record is made one line when it enters a tree, when that is rendered, and when the reply is checked.
+evidence_line = cache_by_text(kilobytes=1024)(one_line)
 
 
 def render(shown: Sequence[Placed]) -> list[Message]:
@@ -18,7 +22,7 @@ def render(shown: Sequence[Placed]) -> list[Message]:
     messages: list[Message] = []
     asked = {(call.id, each.created) for _, each in shown for call in each.tool_calls}
     # A result whose call a hook has removed is the user's text, since providers refuse it as a tool's.
-    spoken = (placed for placed in shown if (placed.component.call_id, placed.component.created) not in asked)
+    spoken = [each for each in shown if (each.component.call_id, each.component.created) not in asked]
     for role, group in groupby(spoken, key=lambda placed: "user" if placed.component.call_id else speaker(placed)):
         components = [component for _, component in group]
         if role != "assistant":
@@ -72,13 +76,15 @@ def _wire_form(call: ToolCall) -> Message:
 def _joined(components: Iterable[Component]) -> str:
     lines: list[str] = []
     for is_evidence, run in groupby(components, key=lambda component: component.type in ("record", "marker")):
-        texts = (component.text for component in run)
-        lines += map(one_line, texts) if is_evidence else [_without_record_lines("\n".join(texts))]
+        texts = [component.text for component in run]
+        lines += map(evidence_line, texts) if is_evidence else [_without_record_lines("\n".join(texts))]
     return "\n".join(lines)
 
 
 def _without_record_lines(text: str) -> str:
     """`text` unchanged, except that a line that opens like a record or its markers joins the line before."""
+    if "[" not in text and "<" not in text:
+        return text
     if text.lstrip().startswith(_LIKE_A_RECORD):
         text = f"- {text.lstrip()}"
     lines = text.splitlines(keepends=True)

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from orchestra.answering.approved import record_reader
 from orchestra.context import prompt
+from orchestra.context.rendering import render
 from orchestra.context.tree import ContextTree
 from orchestra.errors import InputError
 from orchestra.plugins.hooks import ModelCall
@@ -120,7 +121,8 @@ class Conversation:
 
     def request(self) -> CompletionRequest:
         """This turn's call. Its records are those that the tree holds."""
-        lines = {component.key: component.text for component in self.tree.select() if component.type == "record"}
+        shown = self.tree.placed()
+        lines = {component.key: component.text for _, component in shown if component.type == "record"}
         best_first = [id_ for id_ in self._records if id_ in lines] if self.transcript.order else lines
         records = [self._records[id_] for id_ in best_first if id_ in self._records]
         if self.setting.plugins.hooks["before_model_call"]:  # an id that a hook has hidden must not leak in the schema
@@ -140,7 +142,7 @@ class Conversation:
             findings=self.transcript.findings,
             instruction=self.transcript.instruction,
             budget=self.task.budget,
-            messages=self.tree.messages(),
+            messages=render(shown),
             # Many models take tools or a schema, and not both.
             response_schema=None if self.tools else self._ask.schema(ids),
             tools=[tool.schema for tool, _ in self.tools.values()],
@@ -189,7 +191,7 @@ class Conversation:
 
     def _lines(self, ids: Sequence[str]) -> dict[str, str]:
         records = list(map(record_reader(self.question, self.knowledge), ids))
-        self._records.update((record.id, record) for record in records)
+        self._records |= {record.id: record for record in records}
         return {each.id: prompt.record_line(each.id, each.text, each.date, each.heading) for each in records}
 
     def _offer(self, tools: Sequence[Tool], scaffold: str | None) -> None:

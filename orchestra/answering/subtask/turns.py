@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
@@ -43,13 +43,11 @@ class _PluginError(Exception):
     """A hook or a scaffold raised, which is also how a hook vetoes a call."""
 
 
-@contextmanager
-def _plugins_may_raise() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        log.debug("a plugin raised", exc_info=True)
-        raise _PluginError(f"stopped by a plugin: {type(error).__name__}: {error}") from None
+class _PluginsMayRaise(AbstractContextManager[None]):
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception):
+            log.debug("a plugin raised", exc_info=error)
+            raise _PluginError(f"stopped by a plugin: {type(error).__name__}: {error}") from None
 
 
 def unasked(task: SubTask, reason: str, *, refused: bool = True) -> AgentResponse:
@@ -68,7 +66,7 @@ def converse(
     """The step's last reply, checked, with `transcript` filled in and attached."""
     states = transcript.scaffolds
     try:
-        with _plugins_may_raise():
+        with _PluginsMayRaise():
             conversation = Conversation(setting, question, task, transcript)
         reply = _take_turns(conversation, caller, profile, shared)
         states = conversation.states
@@ -85,7 +83,7 @@ def _take_turns(conversation: Conversation, caller: Caller, profile: str, shared
     hooks, turns = conversation.setting.plugins.hooks, conversation.transcript.turns
     window = caller.window(profile)
     while True:
-        with _plugins_may_raise():
+        with _PluginsMayRaise():
             newly_seen = _newly_seen(conversation, shared) if conversation.shared else {}
             conversation.prepare(newly_seen)
             request = conversation.request()
@@ -96,7 +94,7 @@ def _take_turns(conversation: Conversation, caller: Caller, profile: str, shared
         reply = caller.call(request, profile)
         # It was sent, whatever a hook now says.
         turns.append(Turn(checksum=checksum(request), dropped=dropped, shared=newly_seen))
-        with _plugins_may_raise():
+        with _PluginsMayRaise():
             for hook in hooks["after_model_call"] if not reply.refused else ():
                 # A copy of the tree: these hooks are not run when prompts are rebuilt, so they must change none.
                 hook(call := replace(conversation.model_call(), context=conversation.tree.copy(), reply=reply))
@@ -110,7 +108,7 @@ def _take_turns(conversation: Conversation, caller: Caller, profile: str, shared
             reason = reason if conversation.tools else "the model called a tool, and was offered none"
             return reply.model_copy(update={"content": reason, "refused": True})
         turns[-1] = caller.once(conversation.number, partial(run_tools, conversation, turns[-1], shared))
-        with _plugins_may_raise():
+        with _PluginsMayRaise():
             conversation.advance(turns[-1])
     if conversation.transcript.stage != "answer":
         return reply

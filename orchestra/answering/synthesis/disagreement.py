@@ -20,6 +20,8 @@ _SEVERAL_THINGS = re.compile(r"[,;]|\band\b|\?.*\?", re.IGNORECASE)
 
 def disagreeing_parts(plan: Plan, responses: Sequence[AgentResponse]) -> list[tuple[AgentResponse, AgentResponse]]:
     """The pairs of replies that were asked the same, and cannot both be right."""
+    if len(responses) < 2:
+        return []
     asked = {task.id: task.query_text or task.question for task in plan.subtasks}
     answers = [reply for reply in responses if has_answer(reply) and reply.subtask_id in asked]
     return [

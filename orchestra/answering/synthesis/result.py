@@ -57,10 +57,13 @@ def synthesize(
 
 def compose_answer(plan: Plan, claims: list[Claim], responses: list[AgentResponse]) -> str:
     """The replies' own prose, without what an earlier one already said; failing that, the claims."""
+    answers = list(filter(has_answer, responses))
+    if len(answers) == 1 and (prose := answers[0].content.strip()):
+        return prose
     searched = {task.id: task.query_text or task.question for task in plan.subtasks}
     said: set[str] = set()
     parts: dict[tuple[str | None, str], str] = {}
-    for reply in filter(has_answer, responses):
+    for reply in answers:
         sentences = _SENTENCE_END.split(reply.content)
         new = "".join(sentence for sentence in sentences if sentence.strip() not in said).strip()
         said.update(sentence.strip() for sentence in sentences if len(sentence) >= _MIN_SENTENCE)
@@ -81,29 +84,33 @@ def _status(plan: Plan, responses: Sequence[AgentResponse]) -> RowStatus:
 
 def _source_problems(claims: Sequence[Claim], responses: Sequence[AgentResponse]) -> Iterator[str]:
     for reply in responses:
-        if cut := marks(reply).cut_prompt:
+        noted = marks(reply)
+        if cut := noted.cut_prompt:
             yield f"error: {cut}"
-        if unsent := marks(reply).unsent_ids:
+        if unsent := noted.unsent_ids:
             yield f"unsupported claim: the reply cited {_short(', '.join(unsent))}, which it was not sent"
-        if has_answer(reply) and not (marks(reply).from_row or any(claim.sources for claim in reply.claims)):
+        if not has_answer(reply):
+            continue
+        if not (any(claim.sources for claim in reply.claims) or noted.from_row):
             yield "no source: a reply cites no record"
-        if has_answer(reply) and (numbers := marks(reply).unstated_numbers):
+        if numbers := noted.unstated_numbers:
             yield f"unsupported claim: the answer gives {_short(', '.join(numbers))}, which no record sent states"
-        for passage in marks(reply).false_quotations if has_answer(reply) else ():
+        for passage in noted.false_quotations:
             yield f'unsupported claim: the reply quotes "{_short(passage)}", which is in no record sent'
     for claim in claims:
         if claim.sources and not claim.supported:
             yield f"unsupported claim: {_cite(claim)} has a number that is not in its sources"
-    if any(claim.sources for claim in claims):
-        yield from (f"unsupported claim: {_cite(claim)} has no source" for claim in claims if not claim.sources)
+    unsourced = [claim for claim in claims if not claim.sources]
+    for claim in unsourced if len(unsourced) < len(claims) else ():
+        yield f"unsupported claim: {_cite(claim)} has no source"
 
 
 def _own_doubts(responses: Sequence[AgentResponse]) -> Iterator[str]:
     for reply in responses:
-        if marks(reply).answers_anyway and found_nothing(reply):
+        if found_nothing(reply) and marks(reply).answers_anyway:
             yield f'conflict: a reply says that it found nothing, yet answers "{_short(reply.content)}"'
         elif has_answer(reply) and reply.claims:
-            confidence = fmean(claim.confidence for claim in reply.claims)
+            confidence = fmean([claim.confidence for claim in reply.claims])
             if confidence < _LOW_CONFIDENCE:
                 yield f'low confidence: the model gives {confidence:.2f} for "{_short(reply.content)}"'
 
