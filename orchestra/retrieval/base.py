@@ -95,6 +95,8 @@ class KnowledgeBase:
         self._model_turn = threading.Lock()
         kept = KEPT_RECORDS if memory is None else 0  # a caller may change a memory at any time
         self.record = lru_cache(kept)(self._record)
+        self.branch = lru_cache(kept)(self._branch)
+        self.domain = lru_cache(kept)(self._domain)
         self._label = lru_cache(kept)(self._branch_label)
         self._size = lru_cache(kept)(self._record_size)
         self._label_size = lru_cache(kept)(self._headings_size)
@@ -181,12 +183,12 @@ class KnowledgeBase:
         """The share of a query's terms, weighted by rarity, that the records hold between them."""
         return self.query(query).coverage(ids)
 
-    def branch(self, id: str) -> str:
+    def _branch(self, id: str) -> str:
         """A record's ancestor one level below the root, or the record itself."""
         index = self._ranker().index
         return index.ids[index.branches.item(index.position[id])]
 
-    def domain(self, id: str) -> str:
+    def _domain(self, id: str) -> str:
         """The label of a record's branch."""
         return self._label(self.branch(id))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -93,7 +92,7 @@ class Ranker:
         self._subject = frozenset(Query(index, title(source.get(index.ids[0]))).forms if one_tree else ())
         self._references = lru_cache(KEPT_RECORDS)(self._proper_mentions)
         self._name_rarity = lru_cache(KEPT_RECORDS)(self._relative_rarity)
-        self._age_factors = np.full(len(index.ids), np.nan)  # each is worked out when its record is first shortlisted
+        self._age_factors = np.zeros(len(index.ids))  # 0 until a record is first shortlisted
 
     def rank(
         self, query: str, context: str = "", branch_id: str | None = None, size: int = SHORTLIST, background: str = ""
@@ -269,7 +268,7 @@ class Ranker:
         """Distance and age, as a bounded factor: they reorder the shortlist and drop nothing from it."""
         near = geometry.closeness(direction, self.index.directions.take(positions, axis=0))
         for_age: Floats = self._age_factors[positions]
-        if isinstance(self._source, MemorySource) or math.isnan(for_age.sum()):  # a memory's weights may change
+        if np.count_nonzero(for_age) < len(ids) or isinstance(self._source, MemorySource):  # whose weights may change
             for_age = self._age_factors[positions] = 1 - _AGE_WEIGHT * (1 - np.array(self._source.time_weights(ids)))
         return (1 - _GEOMETRY_WEIGHT * (1 - near)) * for_age
 

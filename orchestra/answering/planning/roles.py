@@ -18,7 +18,9 @@ class Candidate(NamedTuple):
     knows: dict[str, float]  # how well, by domain
 
     def fit(self, domains: Sequence[str], trait: str) -> tuple[float, float]:
-        overlap = sum(self.knows[domain] / 3**place for place, domain in enumerate(domains) if domain in self.knows)
+        overlap = 0.0
+        for place, domain in enumerate(domains):
+            overlap += self.knows.get(domain, 0) / 3**place
         return overlap + getattr(self.profile, trait), -self.profile.cost_per_call
 
 
