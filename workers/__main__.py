@@ -12,7 +12,7 @@ def main(role: str, *arguments: str) -> int:
 
         monkey.patch_all()  # before anything else imports what it patches
 
-    from orchestra.cluster.transport.canvas import check_broker_access, make_app
+    from orchestra.cluster.transport.app import check_broker_access, make_app
     from orchestra.errors import OrchestraError
     from orchestra.local.launch import ProcessSettings
 

@@ -7,10 +7,11 @@ import os
 import signal
 import warnings
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import gevent
-from celery import signals
+from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 from celery.worker import state
 
@@ -24,13 +25,8 @@ from orchestra.cluster.ledger.view import Member
 from orchestra.cluster.scheduling.dispatch import Dispatcher
 from orchestra.cluster.scheduling.membership import Heartbeat, member_name
 from orchestra.cluster.transport.canvas import ANSWER_TASK, SYNTHESISE_TASK
-from orchestra.cluster.transport.celery_fixes import (
-    App,
-    BufferedEvents,
-    BulkFetching,
-    PromptReconnection,
-    run_callback,
-)
+from orchestra.cluster.transport.celery_fixes import BulkFetching, PromptReconnection
+from orchestra.cluster.transport.running import TaskEvents, TaskRunner
 from orchestra.local.journal import JournalledStore
 from orchestra.local.launch import JOURNAL_VARIABLE, ProcessSettings
 from orchestra.logs import announcements
@@ -45,7 +41,7 @@ SLOTS_PER_SPARE = 8
 YOUNG_OBJECTS = 10_000  # at Python's own threshold, the collector keeps walking the objects of calls in flight
 
 
-def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
+def run_worker(app: Celery, settings: ProcessSettings, slots: int) -> int:
     """Work until told to stop. Returns the exit status."""
     store = (JournalledStore if JOURNAL_VARIABLE in os.environ else Store)(settings.redis_url)
     store.exchange = Convoy(store.exchange).exchange
@@ -56,19 +52,10 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
     plugins = Plugins.with_installed(settings.plugins)
     plugins.run_apart = tools.run
     catalogue = Catalogue(ledger.store, gevent.get_hub().threadpool.apply, plugins)
-    tasks = Tasks(ledger, catalogue, providers, Dispatcher(app, ledger), slots)
+    tasks = Tasks(ledger, catalogue, providers, Dispatcher(ledger), slots)
     queues = (SYNTHESIS_QUEUE, *([provider.queue for provider in providers.specs] or [ANY_MOCK_QUEUE]))
-
-    @app.task(name=ANSWER_TASK)  # type: ignore[untyped-decorator]
-    def answer(ref: str, step: str, epoch: int) -> str:
-        report = tasks.answer(ref, step, epoch)
-        if callback := report.callback:
-            run_callback(worker.consumer, answer.request, lambda: callback().text)
-        return report.text
-
-    @app.task(name=SYNTHESISE_TASK)  # type: ignore[untyped-decorator]
-    def synthesise(ref: str, step: str, epoch: int) -> str:
-        return tasks.synthesise(ref, step, epoch).text
+    for name, work in ((ANSWER_TASK, tasks.answer), (SYNTHESISE_TASK, tasks.synthesise)):
+        app.task(work, name=name, Strategy=staticmethod(partial(TaskRunner, store)))
 
     def describe() -> Member:
         offered = 0 if ledger.holds_trial else slots
@@ -102,7 +89,7 @@ def run_worker(app: App, settings: ProcessSettings, slots: int) -> int:
     signals.worker_shutdown.connect(leave, weak=False)
     # Celery's warning about root is for pickled messages, and ours are JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    app.steps["consumer"].update((BufferedEvents, BulkFetching, PromptReconnection))
+    app.steps["consumer"].update((BulkFetching, PromptReconnection, TaskEvents))
     worker = app.Worker(
         hostname=ledger.holder,
         queues=list(queues),

@@ -8,19 +8,19 @@ from functools import partial
 from typing import NamedTuple
 
 from gevent.lock import Semaphore
+from redis import RedisError
 
 from orchestra.answering.progress import Progress
 from orchestra.answering.rows import unanswered
 from orchestra.answering.subtask.turns import unasked
 from orchestra.cluster.calling.caller import GatedCaller, HeldProviders, MustWait, is_draining
 from orchestra.cluster.ledger.catalogue import Catalogue, Job
-from orchestra.cluster.ledger.faults import Unreadable
+from orchestra.cluster.ledger.faults import Unreadable, is_redis_outage
 from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.cluster.scheduling.admission import Capacity
-from orchestra.cluster.scheduling.dispatch import Dispatcher, is_outage
+from orchestra.cluster.scheduling.dispatch import Dispatcher
 from orchestra.cluster.sharing.steps import StatesInLedger
-from orchestra.cluster.transport.celery_fixes import REDIS_ERRORS
 from orchestra.errors import OrchestraError
 from orchestra.logs import about
 from orchestra.schemas.results import RunResult
@@ -40,7 +40,7 @@ Work = Callable[[Lease, Job, Progress], Report]
 
 
 def _left(ref: str, step: str, error: Exception) -> Report:
-    log.warning("left %s:%s to be recovered: %s", ref, step, error, exc_info=not isinstance(error, REDIS_ERRORS))
+    log.warning("left %s:%s to be recovered: %s", ref, step, error, exc_info=not isinstance(error, RedisError))
     return Report("left to be recovered")
 
 
@@ -92,7 +92,7 @@ class Tasks:
         except Unreadable as error:
             self._catalogue.set_aside(lease.batch, error)
         except BaseException as error:  # a plugin may raise CancelledError, SystemExit or gevent's Timeout
-            if is_outage(error):
+            if is_redis_outage(error):
                 raise
             log.warning("%s:%s raised %r", lease.ref, lease.step, error, exc_info=not isinstance(error, OrchestraError))
             self._ledger.count_fault(lease, error)
@@ -112,7 +112,7 @@ class Tasks:
         except MustWait as wait:
             self._ledger.shelve(lease, wait.wanted, wait.delay_s)
             return Report("parked")  # the word that Flower shows for a shelved question
-        except (*REDIS_ERRORS, Unreadable):
+        except (RedisError, Unreadable):
             raise
         except Exception as error:
             log.exception("step %s failed", lease.step)
@@ -126,7 +126,7 @@ class Tasks:
     def _synthesise(self, lease: Lease, job: Job, progress: Progress) -> Report:
         try:
             result = job.pipeline.synthesise(progress, lease.outcomes(progress))
-        except (*REDIS_ERRORS, Unreadable):
+        except (RedisError, Unreadable):
             raise
         except Exception as error:
             log.exception("synthesis failed")

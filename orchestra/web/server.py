@@ -20,7 +20,7 @@ from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
 
 from orchestra.cluster.ledger.address import without_secrets
-from orchestra.cluster.transport.canvas import check_broker_access
+from orchestra.cluster.transport.app import check_broker_access
 from orchestra.errors import InputError
 from orchestra.local.launch import ProcessSettings
 from orchestra.local.offer import Offer

@@ -11,7 +11,6 @@ from orchestra.cluster.ledger.catalogue import Catalogue
 from orchestra.cluster.ledger.transitions import Ledger
 from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.scheduling.dispatch import Dispatcher
-from orchestra.cluster.transport.canvas import make_app
 from orchestra.ingest.loading import BUNDLED
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.factory import build_provider
@@ -71,7 +70,7 @@ def dispatch_graph(cluster, graph):
         steps=[Step(subtask=task, profile="first", aim="answer") for task in tasks],
     )
     job = Catalogue(cluster.store).job(batch.id)
-    dispatcher = Dispatcher(make_app(cluster.url), ledger)
+    dispatcher = Dispatcher(ledger)
     dispatcher.send(dispatcher.route(lease, job, progress, Capacity(view, job.spec.providers), needs_capacity=False))
     return batch
 

@@ -11,7 +11,7 @@ from kombu.exceptions import OperationalError
 
 from orchestra import Client, ClusterError, InputError
 from orchestra.cluster.ledger.store import Store, key, plain_errors
-from orchestra.cluster.transport.canvas import make_app
+from orchestra.cluster.transport.app import make_app
 from tests.support.cluster import Site, answers, certificate, depots, free_port, need, questions, read_jsonl
 from tests.support.dashboard import Dashboard
 from tests.support.waiting import wait_for

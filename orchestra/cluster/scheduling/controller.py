@@ -12,7 +12,7 @@ import redis
 from orchestra.answering.progress import Progress
 from orchestra.cluster.ledger.catalogue import Catalogue, Job
 from orchestra.cluster.ledger.desks import Desk
-from orchestra.cluster.ledger.faults import Unreadable
+from orchestra.cluster.ledger.faults import Unreadable, is_redis_outage
 from orchestra.cluster.ledger.indexes import drop_unused_indexes
 from orchestra.cluster.ledger.spec import BatchSpec
 from orchestra.cluster.ledger.store import FULL, Store
@@ -20,9 +20,9 @@ from orchestra.cluster.ledger.transitions import Lease, Ledger, NewQuestions
 from orchestra.cluster.ledger.view import BatchView, ClusterView, Delay, Lane, Member
 from orchestra.cluster.scheduling.admission import Capacity
 from orchestra.cluster.scheduling.deadline import Overdue, arm_deadlines, deadline
-from orchestra.cluster.scheduling.dispatch import Dispatcher, is_outage
+from orchestra.cluster.scheduling.dispatch import Dispatcher
 from orchestra.cluster.scheduling.membership import Heartbeat, member_name
-from orchestra.cluster.transport.canvas import Round, make_app
+from orchestra.cluster.transport.canvas import Round
 from orchestra.errors import OrchestraError, reason_for
 from orchestra.logs import about, announcements
 from orchestra.schemas.results import RowStatus, RunResult
@@ -50,7 +50,7 @@ def _repeat(work: Callable[[], float], stop: threading.Event) -> None:
         except Exception as error:
             if time.monotonic() > quiet_until:
                 quiet_until = time.monotonic() + 60
-                if is_outage(error):
+                if is_redis_outage(error):
                     log.warning("%s", FULL if isinstance(error, redis.OutOfMemoryError) else f"Redis failed: {error}")
                 else:
                     log.exception("the controller met an error, and goes on")
@@ -70,7 +70,7 @@ class Controller:
         self._catalogue = Catalogue(store, plans=True)
         self._unreadable: list[Delay] = []
         self._ledger.delays = lambda: [*self._unreadable, *self._catalogue.delays()]
-        self._dispatcher = Dispatcher(make_app(store.url), self._ledger)
+        self._dispatcher = Dispatcher(self._ledger)
         self._prefer_new = False
 
     def run(self, stop: threading.Event) -> None:
@@ -123,7 +123,7 @@ class Controller:
         except Unreadable as error:
             self._catalogue.set_aside(batch.id, error)
         except Exception as error:
-            if is_outage(error):
+            if is_redis_outage(error):
                 raise
             if self._catalogue.set_aside(batch.id, Unreadable("state", reason_for(error))):
                 log.exception("could not work on batch %s", batch.id)
@@ -198,7 +198,7 @@ class Controller:
         try:
             self._dispatcher.send(sending)
         except Exception as error:
-            if is_outage(error):
+            if is_redis_outage(error):
                 raise
             if len(sending) == 1:
                 log.exception("could not send a round")
@@ -224,7 +224,7 @@ class Controller:
                 log.warning("planning took too long, and was stopped")
                 self._ledger.count_fault(lease, OrchestraError(f"planning took over {self._planning_s(job):g} s"))
             except BaseException as error:  # signals only set `stop`, so nothing here is a request to exit
-                if is_outage(error):
+                if is_redis_outage(error):
                     raise
                 log.error("planning failed: %s", error, exc_info=not isinstance(error, OrchestraError))
                 self._ledger.finish_bare(lease, job.spec, "failed", f"planning failed: {reason_for(error)}")
@@ -297,7 +297,7 @@ class Controller:
                 self._ledger.finish(lease, spec, run)
                 return
         except BaseException as error:
-            if is_outage(error):
+            if is_redis_outage(error):
                 raise
             log.warning("could not keep the answered part of %s: %s", lease.ref, reason_for(error))
         self._ledger.finish_bare(lease, spec, status, reason)

@@ -4,26 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from redis import RedisError
-
 from orchestra.answering.progress import Progress, Step
 from orchestra.cluster.ledger.catalogue import Job
-from orchestra.cluster.ledger.faults import is_redis_outage
 from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.transitions import Lease, Ledger, step_name
 from orchestra.cluster.scheduling.admission import Capacity
-from orchestra.cluster.transport.canvas import Round, publish
-from orchestra.cluster.transport.celery_fixes import REDIS_ERRORS, App
-
-
-def is_outage(error: BaseException) -> bool:
-    """Whether an error of the ledger or the broker will pass, and so is no fault of the step that met it."""
-    return is_redis_outage(error) if isinstance(error, RedisError) else isinstance(error, REDIS_ERRORS)
+from orchestra.cluster.transport.canvas import Round
+from orchestra.cluster.transport.messages import Message, send
 
 
 class Dispatcher:
-    def __init__(self, app: App, ledger: Ledger) -> None:
-        self._app = app
+    def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
     def route(
@@ -55,10 +46,11 @@ class Dispatcher:
         if not rounds:
             return
         epochs = self._ledger.send([(each.lease, each.progress, each.links()) for each in rounds])
-        with self._app.publishing_together():
-            for each, epoch in zip(rounds, epochs, strict=True):
-                if epoch is not None:
-                    publish(self._app, each, epoch)
+        messages = list[Message]()
+        for each, epoch in zip(rounds, epochs, strict=True):
+            if epoch is not None:
+                messages += each.messages(epoch)
+        send(self._ledger.store, messages)
 
     @staticmethod
     def _candidates(lease: Lease, job: Job, progress: Progress, step: Step, capacity: Capacity) -> list[ProviderSpec]:

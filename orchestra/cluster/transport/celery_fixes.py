@@ -1,27 +1,24 @@
-"""Every reach into Celery's and kombu's internals. Each has a test that fails without it."""
+"""Changes to how Celery and kombu connect and fetch, made in their internals. Each has a test that needs it."""
 
 from __future__ import annotations
 
 import logging
 import socket
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import partial
 from queue import Empty
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 import redis
-from celery import Celery, bootsteps
-from celery.backends.base import BaseBackend
+from celery import bootsteps
 from celery.worker.consumer import Control
 from celery.worker.state import maybe_shutdown
-from kombu.exceptions import BatchPublishError, OperationalError
+from kombu.exceptions import OperationalError
 from kombu.transport import redis as kombu_redis
-from kombu.utils.json import loads
 from kombu.utils.scheduling import round_robin_cycle
+from pydantic_core import from_json
 
 from orchestra.cluster.ledger.primary import primary_at
 from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE
@@ -29,8 +26,6 @@ from orchestra.cluster.ledger.store import key
 
 log = logging.getLogger(__name__)
 
-REDIS_ERRORS = (redis.RedisError, OperationalError, BatchPublishError)
-EVENT_FLUSH_S = 0.25
 MOST_FETCHED = 16  # messages at a time; more would let one worker take all of a small batch
 _LEDGER_ONLY = ("max_connections", "timeout", "retry_on_timeout")  # of a URL's options
 _EVERY_SECOND = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
@@ -63,54 +58,6 @@ class PrimaryChannel(kombu_redis.Channel):  # type: ignore[misc]
 
 class PrimaryTransport(kombu_redis.Transport):  # type: ignore[misc]
     Channel = PrimaryChannel
-
-
-class App(Celery):  # type: ignore[misc]
-    _producer: ContextVar[Any] = ContextVar("producer", default=None)
-
-    @contextmanager
-    def publishing_together(self) -> Iterator[None]:
-        """Send the block's messages in one round trip. A chord ignores the producer that it is given."""
-        with self.producer_or_acquire() as producer, producer.batch():
-            token = self._producer.set(producer)
-            try:
-                yield
-            finally:
-                self._producer.reset(token)
-
-    def producer_or_acquire(self, producer: Any = None) -> Any:
-        return super().producer_or_acquire(producer or self._producer.get())
-
-
-class ChordBackend(BaseBackend):  # type: ignore[misc]
-    """A result backend that keeps nothing, since the ledger holds the results and counts a chord's steps.
-
-    Celery's Redis backend would count them again, in five more round trips, and keep a subscription for each task.
-    """
-
-    def apply_chord(self, *_: Any, **__: Any) -> None:
-        pass
-
-    def store_result(self, *_: Any, **__: Any) -> None:
-        pass
-
-
-def run_callback(consumer: Any, request: Any, work: Callable[[], str]) -> None:
-    """Run the callback of a task's chord here and now, and tell Flower of it as a task of its own."""
-    if not request.chord:
-        work()
-        return
-    options = request.chord["options"]
-
-    def tell(event: str, **fields: Any) -> None:
-        if dispatcher := consumer.event_dispatcher:
-            dispatcher.send(event, uuid=options["task_id"], **fields)
-
-    family = {"root_id": options["root_id"], "parent_id": request.id}
-    tell("task-received", name=request.chord["task"], args=options["argsrepr"], kwargs="{}", retries=0, **family)
-    tell("task-started")
-    start = time.monotonic()
-    tell("task-succeeded", result=repr(work()), runtime=time.monotonic() - start)
 
 
 class SynthesisFirst(round_robin_cycle):  # type: ignore[misc]
@@ -155,7 +102,7 @@ class BulkFetching(bootsteps.StartStopStep):  # type: ignore[misc]
         queue, messages = reply[0].decode(), reply[1]
         channel._queue_cycle.rotate(queue)
         for message in messages:
-            channel.connection._deliver(loads(message), queue)
+            channel.connection._deliver(from_json(message), queue)
 
 
 class PromptReconnection(bootsteps.Step):  # type: ignore[misc]
@@ -173,7 +120,7 @@ class PromptReconnection(bootsteps.Step):  # type: ignore[misc]
         while True:
             try:
                 listen(consumer)
-            except (*REDIS_ERRORS, *consumer.connection_errors) as error:
+            except (redis.RedisError, OperationalError, *consumer.connection_errors) as error:
                 log.debug("lost the subscription to Flower's commands: %s", error)
                 if mailbox._node_shutdown.wait(1):
                     return
@@ -190,29 +137,3 @@ class PromptReconnection(bootsteps.Step):  # type: ignore[misc]
                 time.sleep(1)
             else:
                 return link
-
-
-class BufferedEvents(bootsteps.StartStopStep):  # type: ignore[misc]
-    """On gevent Celery publishes task events one by one, which doubles the cost of a task."""
-
-    requires = ("celery.worker.consumer.events:Events",)
-    _timer: Any = None  # Celery also stops steps that it has not started
-
-    def start(self, consumer: Any) -> None:
-        consumer.event_dispatcher.buffer_group = frozenset({"task"})
-        consumer.event_dispatcher.buffer_limit = float("inf")
-        self._timer = consumer.timer.call_repeatedly(EVENT_FLUSH_S, self._flush, (consumer,))
-
-    def stop(self, consumer: Any) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._flush(consumer)
-
-    def _flush(self, consumer: Any) -> None:
-        if dispatcher := consumer.event_dispatcher:
-            try:
-                dispatcher.flush()
-            except Exception as error:
-                # Events only feed Flower. Kept through a long outage, they would fill the worker's memory.
-                log.debug("dropped task events: %s", error)
-                dispatcher._group_buffer.clear()

@@ -14,7 +14,8 @@ from orchestra.cluster.ledger.catalogue import Catalogue
 from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE
 from orchestra.cluster.ledger.store import key
 from orchestra.cluster.ledger.transitions import OWN_STEP, Ledger, step_name
-from orchestra.cluster.transport.canvas import ANSWER_TASK, SYNTHESISE_TASK, make_app
+from orchestra.cluster.transport.app import make_app
+from orchestra.cluster.transport.canvas import ANSWER_TASK, SYNTHESISE_TASK
 from orchestra.cluster.transport.celery_fixes import PromptReconnection
 from orchestra.providers.config import ProviderConfig
 from tests.support.cluster import LEASE_S, finished_rows, kill, questions

@@ -3,33 +3,12 @@
 import json
 
 import pytest
-from celery import chord
 
 from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE
-from orchestra.cluster.transport.canvas import ANSWER_TASK, SYNTHESISE_TASK, make_app
+from orchestra.cluster.transport.app import make_app
+from orchestra.cluster.transport.canvas import SYNTHESISE_TASK
 from tests.support.cluster import depots, kill, questions
 from tests.support.waiting import wait_for
-
-
-def send_chord(app):
-    return chord([app.signature(ANSWER_TASK), app.signature(ANSWER_TASK)], app.signature(SYNTHESISE_TASK), app=app)()
-
-
-def test_sending_a_chord_subscribes_to_nothing_and_stores_only_its_messages(cluster):
-    send_chord(make_app(cluster.url))
-
-    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 2
-    assert cluster.redis.pubsub_channels() == []
-    assert cluster.redis.keys("celery-*") == []
-
-
-def test_chords_can_be_published_together(cluster):
-    app = make_app(cluster.url)
-    with app.publishing_together():
-        send_chord(app)
-        send_chord(app)
-        assert cluster.redis.llen(SYNTHESIS_QUEUE) == 0
-    assert cluster.redis.llen(SYNTHESIS_QUEUE) == 4
 
 
 def test_callbacks_go_before_steps_and_providers_take_turns(cluster):
