@@ -5,24 +5,29 @@ Celery's own command prefers a `workers` folder in the current directory, and lo
 
 import sys
 
+from orchestra.local.tuning import lasting_imports, tune_process
+
 
 def main(role: str, *arguments: str) -> int:
-    if role == "worker":
-        from gevent import monkey
+    tune_process()
+    with lasting_imports():
+        if role == "worker":
+            from gevent import monkey
 
-        monkey.patch_all()  # before anything else imports what it patches
+            monkey.patch_all()  # before anything else imports what it patches
+            from workers.service import run_worker
 
-    from orchestra.cluster.transport.app import check_broker_access, make_app
-    from orchestra.errors import OrchestraError
-    from orchestra.local.launch import ProcessSettings
+        from orchestra.cluster.transport.app import check_broker_access, make_app
+        from orchestra.errors import OrchestraError
+        from orchestra.local.launch import ProcessSettings
+        from orchestra.local.standby import stand_by
 
+    stand_by()
     settings = ProcessSettings.from_environment()
     settings.configure_logging()
     try:
         app = make_app(settings.redis_url)
         if role == "worker":
-            from workers.service import run_worker
-
             check_broker_access(settings.redis_url)
             return run_worker(app, settings, slots=int(arguments[0]))
         from orchestra.web.server import serve

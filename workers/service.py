@@ -38,7 +38,6 @@ from workers.tasks import Tasks
 
 # Spare tasks claim steps, save outcomes and run callbacks meanwhile, so that a slot passes straight from call to call.
 SLOTS_PER_SPARE = 8
-YOUNG_OBJECTS = 10_000  # at Python's own threshold, the collector keeps walking the objects of calls in flight
 
 
 def run_worker(app: Celery, settings: ProcessSettings, slots: int) -> int:
@@ -74,7 +73,6 @@ def run_worker(app: Celery, settings: ProcessSettings, slots: int) -> int:
     def join(**_: Any) -> None:
         signal.signal(signal.SIGHUP, on_hangup)  # only now, as Celery sets a handler that restarts the worker
         gc.freeze()
-        gc.set_threshold(YOUNG_OBJECTS)
         heartbeat.start()
         collector.start()
         served = ", ".join(provider.name for provider in providers.specs) or "offline mocks"

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from orchestra.answering.rows import make_row
+from orchestra.answering.rows import Found, make_row
 from orchestra.answering.synthesis.field_values import typed_values
 from orchestra.context.prompt import precedent_text
 from orchestra.forms.questions import PLACEMENT_KEY
@@ -22,11 +21,6 @@ from orchestra.schemas.scenario import Scenario
 
 MOST_PRECEDENTS = 2
 MOST_PRECEDENT_CHARS = 4_000  # a longer answer would crowd the records out, and a part of it might mislead
-
-
-class Found(NamedTuple):
-    question: Question
-    row: Row | None = None  # if it needs no model
 
 
 class Reuse:

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from orchestra.answering.grading import grade_answer
 from orchestra.answering.replies import NOT_FOUND
 from orchestra.schemas.endings import UNASKED_STATUSES
 from orchestra.schemas.plans import Plan
 from orchestra.schemas.questions import Question, as_asked
 from orchestra.schemas.results import Origin, Row, RowStatus, RunResult, SynthesisResult
+
+
+class Found(NamedTuple):
+    """A question as it enters a batch."""
+
+    question: Question
+    row: Row | None = None  # if it needs no model
 
 
 def unanswered(question: Question, status: RowStatus, reason: str) -> RunResult:

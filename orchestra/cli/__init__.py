@@ -29,6 +29,7 @@ from orchestra.cli import (
     upkeep,
 )
 from orchestra.errors import OrchestraError
+from orchestra.local.tuning import tune_process
 from orchestra.logs import JSON_VARIABLE, configure_logging
 
 INTERRUPTED = 130
@@ -81,6 +82,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is the command's own
+        tune_process()
     args = build_parser().parse_args(argv)
     if getattr(args, "log_json", False):
         os.environ[JSON_VARIABLE] = "1"  # for the processes that this one starts, too

@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from orchestra.cluster.ledger.store import Store
     from orchestra.local.launch import ProcessSettings
     from orchestra.local.private_cluster import LocalStack
+    from orchestra.local.standby import Standbys
     from orchestra.providers.config import ProviderConfig
     from orchestra.schemas.scenario import Scenario
 
@@ -116,19 +117,32 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
     return scenario
 
 
+def head_start(args: argparse.Namespace) -> closing[Standbys]:
+    """The processes of the private cluster that a new batch will need, if it will need one."""
+    from orchestra.local.launch import ADDRESS, controller_command, fake_server_command, redis_program, worker_command
+    from orchestra.local.standby import Standbys
+
+    if args.dry_run or named_url(args) or ADDRESS.exists() or sys.platform == "win32":
+        return closing(Standbys())
+    commands = [worker_command(args.concurrency)] * args.workers + [controller_command()]
+    return closing(Standbys(commands if redis_program() else [*commands, fake_server_command()]))
+
+
 @contextmanager
-def private_cluster(*, lasting: bool = False) -> Iterator[LocalStack]:
+def private_cluster(*, lasting: bool = False, standbys: Standbys | None = None) -> Iterator[LocalStack]:
     need_posix("a private cluster", "" if lasting else ", or name a cluster that runs elsewhere with --redis URL")
     from orchestra.cluster.ledger.store import plain_errors
     from orchestra.local.private_cluster import LocalStack
 
     on_stop(interrupt)
-    with LocalStack(lasting=lasting) as stack, plain_errors():
+    with LocalStack(lasting=lasting, standbys=standbys) as stack, plain_errors():
         yield stack
 
 
 @contextmanager
-def open_cluster(args: argparse.Namespace, *, for_new_batch: bool = False) -> Iterator[tuple[Store, LocalStack | None]]:
+def open_cluster(
+    args: argparse.Namespace, *, for_new_batch: bool = False, standbys: Standbys | None = None
+) -> Iterator[tuple[Store, LocalStack | None]]:
     """A live cluster; or else this folder's private Redis, started for the block, with the stack that owns it."""
     from orchestra.cluster.ledger.store import Store, plain_errors
 
@@ -138,7 +152,7 @@ def open_cluster(args: argparse.Namespace, *, for_new_batch: bool = False) -> It
         if not (url := running_url(lasting=for_new_batch)):
             if not (for_new_batch or has_stored_batches() or has_archive()):
                 raise ClusterError(NO_CLUSTER)
-            with private_cluster() as stack:
+            with private_cluster(standbys=standbys) as stack:
                 if not for_new_batch:
                     stack.restore()
                 yield stack.store, stack

@@ -12,6 +12,7 @@ from orchestra.cli.access import (
     Commands,
     add_command,
     add_stack_options,
+    head_start,
     input_paths,
     live_url,
     named_url,
@@ -39,6 +40,7 @@ from orchestra.errors import InputError
 if TYPE_CHECKING:
     from orchestra.cluster.client.submission import Submission
     from orchestra.cluster.ledger.store import Store
+    from orchestra.local.standby import Standbys
     from orchestra.sheets.questions import Questions
 
 
@@ -163,13 +165,14 @@ def submit_batch(args: argparse.Namespace) -> int:
 def run_batch(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run):
         raise InputError("name the result file with -o")
-    delivery = Delivery(args.out, report=args.report)
-    delivery.check(input_paths(args))
-    submission = submission_from(args)
-    return dry_run(args, submission) if args.dry_run else see_through(args, submission, delivery)
+    with head_start(args) as standbys:
+        delivery = Delivery(args.out, report=args.report)
+        delivery.check(input_paths(args))
+        submission = submission_from(args)
+        return dry_run(args, submission) if args.dry_run else see_through(args, submission, delivery, standbys)
 
 
-def see_through(args: argparse.Namespace, submission: Submission, delivery: Delivery) -> int:
+def see_through(args: argparse.Namespace, submission: Submission, delivery: Delivery, standbys: Standbys) -> int:
     """Start the batch, or go on with it, and deliver its rows. Returns the exit status."""
     from orchestra.cli.attending import attend, start_services
     from orchestra.cli.rerunning import adopt_or_start, say_left_waiting
@@ -178,7 +181,7 @@ def see_through(args: argparse.Namespace, submission: Submission, delivery: Deli
     from orchestra.cluster.ledger.spec import price_warnings
     from orchestra.local.journal import Journal
 
-    with open_cluster(args, for_new_batch=True) as (store, stack):
+    with open_cluster(args, for_new_batch=True, standbys=standbys) as (store, stack):
         _prepare(submission, store)
         if stack:
             start_services(stack, args, submission.configs)

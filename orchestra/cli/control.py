@@ -132,7 +132,7 @@ def _set_going(args: argparse.Namespace, start: Callable[[Batch], None]) -> int:
             _say_state(batch)
             return 0
         from orchestra.cli.attending import attend, start_services
-        from orchestra.cluster.ledger.catalogue import read_scenario
+        from orchestra.cluster.ledger.snapshots import read_scenario
         from orchestra.plugins.loading import Plugins, check_loaded
 
         if stack:

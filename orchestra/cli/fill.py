@@ -6,13 +6,23 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestra.cli.access import SCENARIO_HELP, Commands, add_command, add_stack_options, input_paths, printable, say
+from orchestra.cli.access import (
+    SCENARIO_HELP,
+    Commands,
+    add_command,
+    add_stack_options,
+    head_start,
+    input_paths,
+    printable,
+    say,
+)
 from orchestra.cli.batches import add_batch_options, dry_run, see_through, submission_from
 from orchestra.cli.briefing import add_instruction_option
 from orchestra.cli.delivery import Delivery
 from orchestra.errors import InputError
 
 if TYPE_CHECKING:
+    from orchestra.cluster.client.submission import Submission
     from orchestra.forms.layout import FormLayout
 
 
@@ -32,13 +42,19 @@ def register(commands: Commands) -> None:
 
 
 def fill(args: argparse.Namespace) -> int:
+    if not (args.out or args.dry_run):
+        raise InputError("name the filled copy with -o")
+    with head_start(args) as standbys:
+        delivery = Delivery(args.out, args.into, args.report)
+        delivery.check(input_paths(args))
+        submission = _submission(args)
+        return dry_run(args, submission) if args.dry_run else see_through(args, submission, delivery, standbys)
+
+
+def _submission(args: argparse.Namespace) -> Submission:
     from orchestra.forms.describing import describe
     from orchestra.forms.questions import INSTRUCTION, open_questions
 
-    if not (args.out or args.dry_run):
-        raise InputError("name the filled copy with -o")
-    delivery = Delivery(args.out, args.into, args.report)
-    delivery.check(input_paths(args))
     layout = _layout(args)
     if args.dry_run:
         print(printable("\n".join(describe(layout, args.overwrite))))
@@ -47,11 +63,10 @@ def fill(args: argparse.Namespace) -> int:
     if any(doubt.stops for doubt in layout.doubts) and not args.dry_run:
         raise InputError("an answer could land in the wrong cell, so nothing was spent; --dry-run shows the layout")
     questions = open_questions(layout, args.into, args.overwrite)
-    del layout  # it holds every question, and the batch may take hours
     args.instruction = f"{INSTRUCTION}\n{args.instruction}"
     submission = submission_from(args, questions)
     submission.questions_file = args.into.name
-    return dry_run(args, submission) if args.dry_run else see_through(args, submission, delivery)
+    return submission
 
 
 def _layout(args: argparse.Namespace) -> FormLayout:

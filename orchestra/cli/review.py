@@ -48,8 +48,7 @@ def register(commands: Commands) -> None:
 
 def review(args: argparse.Namespace) -> int:
     from orchestra.cluster.client.status import read_batch
-    from orchestra.local.launch import ARCHIVE_VARIABLE, flower_command
-    from orchestra.local.private_cluster import redis_program
+    from orchestra.local.launch import ARCHIVE_VARIABLE, flower_command, redis_program
     from orchestra.local.processes import Child
 
     need_posix("the dashboard")
@@ -103,7 +102,7 @@ def _choose_port(wanted: int | None) -> int:
 def _start_workers(stack: LocalStack, args: argparse.Namespace, batch: BatchView) -> None:
     """They are needed only to ask again."""
     from orchestra.cli.attending import start_services
-    from orchestra.cluster.ledger.catalogue import read_scenario
+    from orchestra.cluster.ledger.snapshots import read_scenario
     from orchestra.plugins.loading import Plugins, check_loaded
 
     if batch.state != "finished":

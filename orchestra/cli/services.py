@@ -23,6 +23,7 @@ from orchestra.cli.access import (
 from orchestra.cli.options import MOCK_NOTICE, add_plugin_option, add_provider_options, dollars, port, providers_from
 from orchestra.cli.stopping import on_stop
 from orchestra.errors import InputError
+from orchestra.local.tuning import lasting_imports
 from orchestra.logs import announcements
 
 if TYPE_CHECKING:
@@ -72,9 +73,13 @@ def register(commands: Commands) -> None:
 
 
 def run_controller(args: argparse.Namespace) -> int:
-    from orchestra.cluster.ledger.store import Store
-    from orchestra.cluster.scheduling.controller import Controller
+    from orchestra.local.standby import stand_by
 
+    with lasting_imports():
+        from orchestra.cluster.ledger.store import Store
+        from orchestra.cluster.scheduling.controller import Controller
+
+    stand_by()
     store = Store(live_url(args))
     process_settings(args, store.url).configure_logging()
     for warning in store.warnings():

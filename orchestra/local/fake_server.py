@@ -1,12 +1,15 @@
-"""A stand-in for Redis, where none is installed: `python -m orchestra.local.fake_server PORT`. It keeps nothing."""
+"""A stand-in for Redis, where none is installed: `python -m orchestra.local.fake_server`. It keeps nothing."""
 
 from __future__ import annotations
 
+import os
 import socket
-import sys
 from typing import Any
 
 from fakeredis import TcpFakeServer
+
+from orchestra.local.launch import PORT_VARIABLE
+from orchestra.local.standby import stand_by
 
 
 class _Arrivals:
@@ -46,4 +49,5 @@ def serve(port: int) -> None:
 
 
 if __name__ == "__main__":
-    serve(int(sys.argv[1]))
+    stand_by()
+    serve(int(os.environ[PORT_VARIABLE]))

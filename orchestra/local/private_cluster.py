@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import secrets
-import shutil
 import socket
 import time
 from collections.abc import Iterable
@@ -20,17 +19,21 @@ from orchestra.cluster.ledger.view import ClusterView
 from orchestra.errors import ClusterError
 from orchestra.local.archive import Archive, archived_ids, discard
 from orchestra.local.launch import (
+    ADDRESS,
     ARCHIVE_VARIABLE,
     JOURNAL_VARIABLE,
-    PYTHON,
+    PORT_VARIABLE,
     STATE,
     ProcessSettings,
     controller_command,
+    fake_server_command,
     flower_command,
+    redis_program,
     worker_command,
 )
 from orchestra.local.named_states import NamedStates, saved_files
-from orchestra.local.processes import Child
+from orchestra.local.processes import POLL_S, Child
+from orchestra.local.standby import Standbys
 from orchestra.providers.room import CEILING, timeout_for
 
 START_S = 60
@@ -38,12 +41,7 @@ STOP_S = 20  # for Redis to save its data, and for a worker to save its last rep
 FLOWER_STOP_S = 2  # to remove the uploads and exports that it holds
 SAVE_EVERY_S = 2
 _LOCK = STATE / "lock"
-_ADDRESS = STATE / "running.json"
 _DATA = STATE / "redis"
-
-
-def redis_program() -> str | None:
-    return shutil.which("redis-server") or shutil.which("valkey-server")
 
 
 def has_stored_batches() -> bool:
@@ -56,13 +54,13 @@ def has_archive() -> bool:
 
 def running_url(*, lasting: bool = False) -> str | None:
     """The URL of the private cluster running in this folder. `lasting` asks for one that does not end with a batch."""
-    if not _ADDRESS.exists():
+    if not ADDRESS.exists():
         return None
     try:
         with FileLock(_LOCK, timeout=0):
             return None
     except Timeout:
-        address = json.loads(_ADDRESS.read_text("utf-8"))
+        address = json.loads(ADDRESS.read_text("utf-8"))
         return address["url"] if address["lasting"] or not lasting else None
 
 
@@ -70,6 +68,11 @@ def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _write_private(path: Path, text: str) -> None:
@@ -80,7 +83,8 @@ def _write_private(path: Path, text: str) -> None:
 class LocalStack:
     """Entering starts Redis; `start_services` adds the rest; leaving ends them all."""
 
-    def __init__(self, *, lasting: bool = False) -> None:
+    def __init__(self, *, lasting: bool = False, standbys: Standbys | None = None) -> None:
+        self._standbys = standbys
         self.is_durable = redis_program() is not None
         self._lasting = lasting
         self._port = _free_port()
@@ -125,7 +129,7 @@ class LocalStack:
                 finally:
                     self._redis.stop(STOP_S)
         finally:
-            _ADDRESS.unlink(missing_ok=True)
+            ADDRESS.unlink(missing_ok=True)
             self._lock.release()
 
     def restore(self, batch_ids: Iterable[str] | None = None) -> None:
@@ -223,24 +227,22 @@ class LocalStack:
     def _child(self, name: str, command: list[str], settings: ProcessSettings) -> Child:
         journalling = {} if self.is_durable or self._lasting else {JOURNAL_VARIABLE: "1"}
         archiving = {} if self.is_durable else {ARCHIVE_VARIABLE: "1"}
-        return Child(name, command, settings.environment() | journalling | archiving, STATE / "logs" / f"{name}.log")
+        environment = settings.environment() | journalling | archiving
+        return Child(name, command, environment, STATE / "logs" / f"{name}.log", self._standbys)
 
     def _start_redis(self) -> None:
         if program := redis_program():
             password = secrets.token_hex(16)
             _DATA.mkdir(mode=0o700, exist_ok=True)
             config = STATE / "redis.conf"
-            _write_private(
-                config,
-                f'bind 127.0.0.1\nport {self._port}\nrequirepass {password}\ndir {_DATA}\nappendonly yes\nsave ""\n',
-            )
+            access = f"bind 127.0.0.1\nport {self._port}\nrequirepass {password}\n"
+            # Redis acts on SIGTERM only `hz` times a second.
+            _write_private(config, f'{access}dir {_DATA}\nappendonly yes\nsave ""\nhz 100\n')
             command, url = [program, str(config)], f"redis://:{password}@127.0.0.1:{self._port}/0"
         else:
-            command, url = (
-                [*PYTHON, "orchestra.local.fake_server", str(self._port)],
-                f"redis://127.0.0.1:{self._port}/0",
-            )
-        self._redis = Child("Redis", command, os.environ, STATE / "logs" / "redis.log")
+            command, url = fake_server_command(), f"redis://127.0.0.1:{self._port}/0"
+        environment = os.environ | {PORT_VARIABLE: str(self._port)}
+        self._redis = Child("Redis", command, environment, STATE / "logs" / "redis.log", self._standbys)
         self.store = self._connect(self._redis, url)
         self._archive, self._named = Archive(self.store), NamedStates(self.store)
         self._named.restore(for_good=self.is_durable)
@@ -249,10 +251,12 @@ class LocalStack:
         self.store.redis.zunionstore(key("leases"), {key("leases"): 0})
         for desk in self.store.redis.smembers(key("desks")):
             self.store.redis.hdel(key("desk", desk.decode()), "holder")
-        _write_private(_ADDRESS, json.dumps({"url": url, "lasting": self._lasting}))
+        _write_private(ADDRESS, json.dumps({"url": url, "lasting": self._lasting}))
 
     def _connect(self, server: Child, url: str) -> Store:
         deadline = time.monotonic() + START_S
+        while server.is_running and not _is_listening(self._port) and time.monotonic() < deadline:
+            time.sleep(POLL_S)
         while True:
             if not server.is_running:
                 raise server.failure()

@@ -2,56 +2,47 @@
 
 from __future__ import annotations
 
-import ctypes
 import logging
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from orchestra.errors import ClusterError
-from orchestra.local.launch import CANNOT_WRITE
+from orchestra.local.launch import CANNOT_WRITE, spawn
+from orchestra.local.standby import Standbys
 
 log = logging.getLogger(__name__)
 
-PR_SET_PDEATHSIG = 1
+POLL_S = 0.003  # for a child's start or end, which the user waits for
 REFUSED = 2  # the exit status that goes with an error for the user
 TOO_SOON_S = 20  # a child that refuses this soon after starting would only do so again
 MAX_DEATHS = 10  # in a row. A question that kills its process does so a few times before its row fails.
 STEADY_S = 600  # a child that has lived this long starts its count again
 
 
-def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-
-
 class Child:
-    def __init__(self, name: str, command: Sequence[str], environment: Mapping[str, str], log_file: Path) -> None:
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        log_file: Path,
+        standbys: Standbys | None = None,
+    ) -> None:
         self.name = name
         self.deaths = 0
         self._command = command
         self._environment = environment
         self._log_file = log_file
         log_file.write_bytes(b"")
-        self._start()
+        self._start(standbys.call_up(command, environment, log_file) if standbys else None)
 
-    def _start(self) -> None:
+    def _start(self, called_up: subprocess.Popen[bytes] | None = None) -> None:
         self._started = time.monotonic()
         with self._log_file.open("ab") as output:
-            # In a session of its own, so that Ctrl-C reaches only the parent, which stops its children in order.
-            self._process = subprocess.Popen(
-                self._command,
-                env=self._environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                preexec_fn=_die_with_parent,
-            )
+            self._process = called_up or spawn(self._command, self._environment, subprocess.DEVNULL, output.fileno())
 
     @property
     def is_running(self) -> bool:
@@ -87,8 +78,9 @@ class Child:
     def stop(self, within_s: float) -> None:
         try:
             self.ask_to_stop()
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(within_s)
+            deadline = time.monotonic() + within_s
+            while self.is_running and time.monotonic() < deadline:
+                time.sleep(POLL_S)
         finally:
             self.kill()
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from orchestra.cluster.ledger.catalogue import read_scenario
+from orchestra.cluster.ledger.snapshots import read_scenario
 from orchestra.cluster.ledger.store import Store
 from orchestra.schemas.calls import Claim, Quote
 from orchestra.schemas.documents import file_of

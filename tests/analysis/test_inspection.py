@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from orchestra import load_scenario
 from orchestra.cli import main
-from orchestra.cluster.ledger.catalogue import pack_scenario
+from orchestra.cluster.ledger.snapshots import pack_scenario
 from orchestra.schemas.scenario import KnowledgeItem, Skipped
 from tests.support.browser import browser_page
 

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from orchestra.plugins.loading import Plugin
     from orchestra.schemas.results import Row
 
-POLL_S = 0.2
+SHORTEST_POLL_S = 0.02
+LONGEST_POLL_S = 0.2
+POLL_SHARE = 0.03  # of the time waited so far, so that a short batch's end is seen promptly
 ROWS_AT_ONCE = 200
 MISCONFIGURED_FOR_S = 2
 
@@ -59,7 +61,7 @@ class Batch:
                 raise TimeoutError(
                     f"batch {self.id} has {status['done']} of {status['total']} rows after {timeout:g} s"
                 )
-            time.sleep(POLL_S)
+            time.sleep(min(max(POLL_SHARE * (now - started), SHORTEST_POLL_S), LONGEST_POLL_S))
 
     def wait(self, timeout: float | None = None) -> dict[str, Any]:
         """The final status. Raises as `watch` does."""
@@ -90,7 +92,7 @@ class Batch:
     def context(self, row_id: str, *, plugins: Iterable[Plugin] = ()) -> ContextExplorer:
         """What each call of a finished row was sent. It needs the plugins that the workers had."""
         from orchestra.analysis.explorer import ContextExplorer
-        from orchestra.cluster.ledger.catalogue import read_scenario
+        from orchestra.cluster.ledger.snapshots import read_scenario
 
         self.status()
         questions = self._store.redis.hscan_iter(key("batch", self.id, "questions"), count=1000)
@@ -104,7 +106,7 @@ class Batch:
     def episodes(self, *, plugins: Iterable[Plugin] = ()) -> Iterator[Episode]:
         """An episode for each row finished so far, in input order. It needs the plugins that the workers had."""
         from orchestra.analysis.episodes import to_episodes
-        from orchestra.cluster.ledger.catalogue import read_scenario
+        from orchestra.cluster.ledger.snapshots import read_scenario
 
         with plain_errors():
             submitted = datetime.fromisoformat(read_batch(self._store, self.id)[1].spec.clock)

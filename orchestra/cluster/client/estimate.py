@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from orchestra.analysis.rehearsal import Rehearsal
 from orchestra.answering.approved import searchable
 from orchestra.answering.pipeline import Pipeline
-from orchestra.answering.reuse import Found
+from orchestra.answering.rows import Found
 from orchestra.answering.subtask.turns import Caller
 from orchestra.answering.synthesis.refinement import INSTRUCTIONS
 from orchestra.cluster.calling.gate import BYTES_PER_TOKEN, cache_digest, most_tokens

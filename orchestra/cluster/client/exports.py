@@ -5,17 +5,20 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestra.cluster.client.batch import Batch, control
 from orchestra.cluster.client.review import mark_exported, unpack_decision
 from orchestra.cluster.client.status import batch_status, read_batch
-from orchestra.cluster.ledger.catalogue import read_scenario
+from orchestra.cluster.ledger.snapshots import read_scenario
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.errors import ClusterError, InputError
-from orchestra.forms.filling import Filled, fill_workbook
 from orchestra.schemas.results import Row
 from orchestra.sheets.report import write_report
 from orchestra.sheets.results import replacing, write_rows
+
+if TYPE_CHECKING:
+    from orchestra.forms.filling import Filled
 
 MAX_WORKBOOK_BYTES = 20_000_000
 
@@ -62,6 +65,8 @@ def export(
 
     filled = None
     if out and into:
+        from orchestra.forms.filling import fill_workbook
+
         with tempfile.TemporaryDirectory() as folder, replacing(out) as file:
             source = into if isinstance(into, Path) else _stored_workbook(store, batch_id, Path(folder))
             filled = fill_workbook(source, file, rows())

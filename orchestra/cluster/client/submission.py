@@ -17,22 +17,19 @@ from typing import NamedTuple, TypeVar
 
 import redis
 
-from orchestra.answering.reuse import Found, Reuse
-from orchestra.cluster.ledger.catalogue import pack_scenario
+from orchestra.answering.rows import Found
+from orchestra.cluster.ledger.snapshots import pack_scenario
 from orchestra.cluster.ledger.spec import NANO, BatchSpec, ProviderSpec, price_warnings
 from orchestra.cluster.ledger.store import Store, key
 from orchestra.cluster.ledger.transitions import pack_grade, pack_row
 from orchestra.cluster.ledger.view import ClusterView
 from orchestra.context.prompt import WORDING
 from orchestra.errors import InputError
-from orchestra.library.lookup import Library
 from orchestra.plugins.loading import Plugins, check_loaded, module_name
 from orchestra.providers.config import ProviderConfig
-from orchestra.retrieval.neural import check_available
-from orchestra.retrieval.onnx_embedder import is_onnx
 from orchestra.schemas.questions import Question
 from orchestra.schemas.results import Row
-from orchestra.schemas.scenario import Scenario
+from orchestra.schemas.scenario import ONNX_PREFIX, Scenario
 from orchestra.sheets.brief import Brief
 from orchestra.sheets.questions import QuestionFile, Questions
 from orchestra.sheets.result_table import needs_review
@@ -131,7 +128,12 @@ class Submission:
             self.scenario = self.scenario.model_copy(update={"plugins": [*self.scenario.plugins, *extra]})
         self.questions = ScopedQuestions(self.questions, self.scenario, self.scoping)
         self.brief = self.brief.for_columns(self.questions.layout)
-        self._reuse = self.library and Reuse(Library.load(self.library), self.scenario, self.max_age_days)
+        self._look_up: Callable[[Question], Found] = Found
+        if self.library:
+            from orchestra.answering.reuse import Reuse
+            from orchestra.library.lookup import Library
+
+            self._look_up = Reuse(Library.load(self.library), self.scenario, self.max_age_days).look_up
 
     def prepare(self, store: Store | None, warn: Callable[[str], None]) -> None:
         """Choose the providers, and set `spec` and `settings`. Refuses what they or the workers could not do."""
@@ -153,7 +155,10 @@ class Submission:
                 warn(
                     f"max_tokens of {each.name} differs from a worker's, which applies: restart it with these providers"
                 )
-        check_available(self.scenario.policy)
+        if self.scenario.policy.embedder or self.scenario.policy.reranker:
+            from orchestra.retrieval.neural import check_available
+
+            check_available(self.scenario.policy)
         digest, self._snapshot = pack_scenario(self.scenario)
         clock = datetime.now(UTC).isoformat()
         self.spec = BatchSpec(
@@ -196,14 +201,15 @@ class Submission:
 
     def looked_up(self) -> Iterator[Found]:
         """Each briefed question, with whatever the library has for it."""
-        return map(self._reuse.look_up if self._reuse else Found, self.briefed_questions())
+        return map(self._look_up, self.briefed_questions())
 
     @cached_property
     def fingerprint(self) -> str:
         """The same for a command that is run again. Journals are named by it, so it must never change."""
         keys = [provider.key for provider in self.spec.providers]
         scenario = self.spec.scenario
-        if is_onnx(self.scenario.policy.embedder):  # ingesting names it only on a run that can get the model
+        # Ingesting names such a model only on a run that can get it.
+        if (self.scenario.policy.embedder or "").startswith(ONNX_PREFIX):
             by_words = self.scenario.policy.model_copy(update={"embedder": None})
             scenario, _ = pack_scenario(self.scenario.model_copy(update={"policy": by_words}))
         digest = hashlib.sha256(json.dumps([scenario, self.spec.use_cache, keys]).encode())

@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import islice
 
 from orchestra.cluster.calling.settlement import Settlement
-from orchestra.cluster.ledger.catalogue import read_spec
 from orchestra.cluster.ledger.desks import CHUNK, DeferredCall, Desk, Parcel
+from orchestra.cluster.ledger.snapshots import read_spec
 from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.providers.batches.base import BatchApi, Result, SendAgain
 from orchestra.providers.failures import ProviderError, as_provider_error, failed_response

@@ -21,10 +21,11 @@ from pydantic_core import from_json, to_json
 from orchestra.answering.pipeline import Pipeline
 from orchestra.cluster.ledger.faults import LacksModel, Unreadable, is_redis_outage, reading
 from orchestra.cluster.ledger.indexes import StoredIndex
+from orchestra.cluster.ledger.snapshots import read_snapshot, read_spec
 from orchestra.cluster.ledger.spec import BatchSpec, ProviderSpec
-from orchestra.cluster.ledger.store import Store, key
+from orchestra.cluster.ledger.store import Store
 from orchestra.cluster.ledger.view import Delay
-from orchestra.errors import ClusterError, OrchestraError
+from orchestra.errors import OrchestraError
 from orchestra.plugins.loading import Plugins
 from orchestra.providers.routing import prompt_window, route
 from orchestra.retrieval import neural, onnx_embedder
@@ -39,32 +40,6 @@ LARGE_SNAPSHOT = 500_000  # bytes
 RELOAD_AFTER_S = 1  # a failure
 REREAD_AFTER_S = 10  # being set aside
 REREAD_LAG_S = 5
-
-
-def pack_scenario(scenario: Scenario) -> tuple[str, bytes]:
-    """A scenario's content hash and snapshot."""
-    # A stray file in the folder changes what was skipped, and must not make it another scenario.
-    text = scenario.model_dump_json(exclude_defaults=True, exclude={"skipped"}).encode()
-    return hashlib.sha256(text).hexdigest()[:32], zlib.compress(text, 1)
-
-
-def read_scenario(store: Store, batch: str) -> Scenario:
-    """A batch's scenario, as it was submitted."""
-    snapshot = _read_snapshot(store, read_spec(store, batch).scenario)
-    with reading("scenario"):
-        return Scenario.model_validate_json(zlib.decompress(snapshot))
-
-
-def read_spec(store: Store, batch: str) -> BatchSpec:
-    if (stored := store.redis.hget(key("batch", batch), "spec")) is None:
-        raise ClusterError(f"no batch {batch}")
-    return BatchSpec.from_json(stored)
-
-
-def _read_snapshot(store: Store, digest: str) -> bytes:
-    if (snapshot := store.redis.get(key("scenario", digest))) is None:
-        raise ClusterError("the batch's scenario is gone from Redis; is it evicting keys?")
-    return bytes(snapshot)
 
 
 @dataclass(frozen=True)
@@ -260,7 +235,7 @@ class Catalogue:
                 raise LacksModel(str(error)) from error
 
     def _unpack(self, digest: str) -> tuple[Scenario, _Records]:
-        snapshot = _read_snapshot(self._store, digest)
+        snapshot = read_snapshot(self._store, digest)
         with self._large_turn if len(snapshot) > LARGE_SNAPSHOT else nullcontext():
             parsed: tuple[Scenario, _Records] | Unreadable = self._aside(partial(self._parse, snapshot))
             if isinstance(parsed, Unreadable):
