@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import socket
+import sys
 from typing import Any
-
-from fakeredis import TcpFakeServer
 
 from orchestra.local.launch import PORT_VARIABLE
 from orchestra.local.standby import stand_by
+from orchestra.local.tuning import lasting_imports
 
 
 class _Arrivals:
@@ -28,8 +28,13 @@ class _Arrivals:
         pass
 
 
-def serve(port: int) -> None:
-    server = TcpFakeServer(("127.0.0.1", port), bind_and_activate=False)
+def serve() -> None:
+    sys.modules["numpy"] = None  # type: ignore[assignment]  # fakeredis would import it, for vector sets
+    with lasting_imports():
+        from fakeredis import TcpFakeServer
+
+    stand_by()
+    server = TcpFakeServer(("127.0.0.1", int(os.environ[PORT_VARIABLE])), bind_and_activate=False)
     stock_handler: Any = server.RequestHandlerClass
 
     class Handler(stock_handler):  # type: ignore[misc]
@@ -49,5 +54,4 @@ def serve(port: int) -> None:
 
 
 if __name__ == "__main__":
-    stand_by()
-    serve(int(os.environ[PORT_VARIABLE]))
+    serve()

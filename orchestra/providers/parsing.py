@@ -7,8 +7,6 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from json_repair import repair_json
-
 from orchestra.context.citations import SentIds
 from orchestra.schemas.calls import Claim
 
@@ -175,6 +173,8 @@ def _decoded(text: str) -> Any:
 
 
 def _repaired(text: str) -> Any:
+    from json_repair import repair_json
+
     try:
         return repair_json(text, return_objects=True, skip_json_loads=True)
     except (ValueError, RecursionError):

@@ -11,9 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from orchestra.errors import InputError
 from orchestra.retrieval.model_files import DEFAULT_MODEL, find_model
@@ -84,6 +82,8 @@ class OnnxEmbedder:
         self, texts: Sequence[str], languages: Sequence[str], report: Callable[[int, int], None]
     ) -> NDArray[np.float32]:
         """A unit vector for each text, and zeros for one that is empty or in a language that the model lacks."""
+        from tqdm import tqdm
+
         if self.english_only:
             texts = [
                 text if language == ENGLISH or _leans_english(text, unsure=False) else ""
@@ -117,6 +117,8 @@ def _settings(path: Path) -> dict[str, Any]:
 
 def _card_says_english(folder: Path) -> bool:
     """Whether English is the only `language` in the front matter of the model's card."""
+    import yaml
+
     card = (folder / "README.md").read_text(encoding="utf-8") if (folder / "README.md").is_file() else ""
     front = yaml.safe_load(card.split("\n---")[0]) if card.startswith("---") else None
     return (front or {}).get("language") in ("en", ["en"])

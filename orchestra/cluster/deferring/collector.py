@@ -15,7 +15,6 @@ from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.transitions import Ledger
 from orchestra.errors import reason_for
 from orchestra.providers.batches.base import BatchApi
-from orchestra.providers.batches.factory import build_batch_api
 from orchestra.providers.config import ProviderConfig
 
 log = logging.getLogger(__name__)
@@ -58,6 +57,8 @@ class Collector:
         """Whatever ends this, the ledger has all that the next clerk needs."""
         try:
             if desk.provider not in self._apis:
+                from orchestra.providers.batches.factory import build_batch_api
+
                 self._apis[desk.provider] = build_batch_api(self._configs[desk.provider])
             clerk = Clerk(desk, self._apis[desk.provider], self._ledger.lease_ms / 1000)
             while not is_draining():
