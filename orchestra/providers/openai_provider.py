@@ -1,25 +1,28 @@
 """OpenAI and every endpoint that speaks its protocol.
 
-It uses the HTTP client beneath OpenAI's SDK. The SDK would double a call's CPU, and add 22 MB, for one POST.
+OpenAI's SDK would take many times a call's CPU, and add 22 MB, for one POST.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import time
 from contextlib import closing
 from typing import Any
 
 import httpx2
+from pydantic_core import to_json
 
 from orchestra.providers.access import Access
 from orchestra.providers.chat import Bounds, ChatProvider
 from orchestra.providers.config import ProviderConfig
 from orchestra.providers.embedded import error_in
-from orchestra.providers.failures import ProviderError, client_error
+from orchestra.providers.failures import ProviderError, as_provider_error, http_error
+from orchestra.providers.http_client import HTTP_ERRORS, HttpClient, events_of, text_of
+from orchestra.providers.http_reply import HttpReply
 from orchestra.providers.litellm_provider import LiteLLMProvider
 from orchestra.providers.streams import Emit, Exchange
-from orchestra.providers.wire import guard, trust_store
 from orchestra.schemas.calls import Message
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -31,7 +34,6 @@ class OpenAIProvider(ChatProvider):
 
     def __init__(self, config: ProviderConfig, base_url: str | None, key: str) -> None:
         super().__init__(config)
-        guard("httpx2", "httpcore2")
         self._url = chat_url(base_url or OPENAI_URL, config.params.get("api_version"))
         self._params = {name: value for name, value in config.params.items() if name != "api_version"}
         self._key = key
@@ -39,9 +41,7 @@ class OpenAIProvider(ChatProvider):
         # OpenAI's reasoning models take only the new name; many other servers know only the old one.
         self._length_parameter = "max_tokens" if base_url else "max_completion_tokens"
         self._access = Access(config)
-        self._tls = trust_store()
-        # A shared pool walks all its connections twice a call, so each call in flight has a client to itself.
-        self._idle_clients = [self._new_client()]
+        self._client = HttpClient(self._url, self._headers)
 
     def _send(
         self, messages: list[Message], options: dict[str, Any], bounds: Bounds, emit: Emit | None = None
@@ -49,11 +49,11 @@ class OpenAIProvider(ChatProvider):
         body = {"model": self.config.model.removeprefix("openai/"), "messages": messages, **self._params, **options}
         parameter = self._length_parameter
         try:
-            return self._post(body | {parameter: bounds.max_tokens}, bounds.timeout_s, emit)
+            return self._post(body | {parameter: bounds.max_tokens}, emit)
         except ProviderError as error:
             if parameter != "max_tokens" or "max_completion_tokens" not in error.detail:
                 raise
-        exchange = self._post(body | {"max_completion_tokens": bounds.max_tokens}, bounds.timeout_s, emit)
+        exchange = self._post(body | {"max_completion_tokens": bounds.max_tokens}, emit)
         self._length_parameter = "max_completion_tokens"
         return exchange
 
@@ -78,60 +78,46 @@ class OpenAIProvider(ChatProvider):
 
         return self._access.call(send)
 
-    def _post(self, body: dict[str, Any], timeout_s: float, emit: Emit | None) -> Exchange:
-        return self._access.call(lambda headers, _: self._post_with(headers, body, timeout_s, emit))
+    def _post(self, body: dict[str, Any], emit: Emit | None) -> Exchange:
+        return self._access.call(lambda headers, _: self._post_with(headers, body, emit))
 
-    def _post_with(
-        self, headers: dict[str, str], body: dict[str, Any], timeout_s: float, emit: Emit | None
-    ) -> Exchange:
+    def _post_with(self, headers: dict[str, str], body: dict[str, Any], emit: Emit | None) -> Exchange:
         try:
-            client = self._idle_clients.pop()
-        except IndexError:
-            client = self._new_client()
-        try:
-            timeout = httpx2.Timeout(timeout_s, connect=min(timeout_s, 10.0))
-            request = client.build_request(
-                "POST", self._url, content=json.dumps(body).encode(), headers=headers, timeout=timeout
-            )
-            with closing(client.send(request, stream=True)) as reply:
+            with closing(self._client.post(headers, to_json(body))) as reply:
                 # An endpoint that does not stream sends the whole reply as JSON.
                 if emit and reply.is_success and "json" not in reply.headers.get("content-type", ""):
                     self._relay(reply, emit)
                     return None, reply.headers
-                reply.read()
-            completion = self._whole(reply.raise_for_status())
-        except httpx2.HTTPError as error:
-            raise client_error(error, self._key) from None
-        finally:
-            self._idle_clients.append(client)
+                text = text_of(reply)
+        except HTTP_ERRORS as error:
+            raise as_provider_error(error) from None
+        completion = self._whole(reply, text)
         if emit:
             emit(completion)
         return completion, reply.headers
 
-    def _relay(self, reply: httpx2.Response, emit: Emit) -> None:
-        reply.headers["content-type"] = "text/event-stream"  # some servers label their events as plain text
+    def _relay(self, reply: HttpReply, emit: Emit) -> None:
         try:
-            for event in httpx2.EventSource(reply, max_event_size=None):
-                if event.data.startswith("[DONE]"):
+            for data in events_of(reply):
+                if data.startswith("[DONE]"):
                     return
-                chunk = json.loads(event.data) if event.data else {}
+                chunk = json.loads(data) if data else {}
                 if error := error_in(chunk, reply.headers, self._key):
                     raise error
                 emit(chunk)
-        except (ValueError, RecursionError, httpx2.SSEError):
+        except (ValueError, RecursionError):
             raise ProviderError("unavailable", "the stream is not a chat completion", maybe_billed=True) from None
 
-    def _whole(self, reply: httpx2.Response) -> Any:
+    def _whole(self, reply: HttpReply, text: str) -> Any:
+        if not reply.is_success:
+            raise http_error(reply.status, reply.headers, text, now=time.time(), key=self._key)
         try:
-            completion = json.loads(reply.text)
+            completion = json.loads(text)
         except (ValueError, RecursionError):
             return None
         if error := error_in(completion, reply.headers, self._key):
             raise error
         return completion
-
-    def _new_client(self) -> httpx2.Client:
-        return httpx2.Client(headers=self._headers, verify=self._tls, follow_redirects=True)
 
 
 def login_headers(key: str) -> dict[str, str]:

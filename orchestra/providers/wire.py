@@ -11,7 +11,7 @@ import math
 import os
 import ssl
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -22,6 +22,7 @@ from typing import Any
 from orchestra.errors import InputError
 from orchestra.providers.failures import ProviderError, too_large
 
+ENCODINGS = "gzip, deflate"
 ERROR_BYTES = 64 * 1024  # that are read of an error's body
 _TAIL_BYTES = 256 * 1024  # that are kept of a reply
 _WRITE_BYTES = 64 * 1024  # a longer write could outlast the deadline, as each send within it is timed anew
@@ -42,6 +43,24 @@ class _Limits:
             self.breach = ProviderError("timeout", maybe_billed=True)
             raise self.breach
         return left_s if timeout is None else min(left_s, timeout)
+
+    def body(self, raw: Iterable[bytes], codings: str, is_reply: bool) -> Iterator[bytes]:
+        pieces = self._measured(raw, is_reply)
+        # Only the outer coding is undone: a second could keep a worker busy without yielding a byte.
+        coding = codings.rpartition(",")[2]
+        return self._measured(_decompressed(pieces, coding), is_reply) if coding else pieces
+
+    def _measured(self, pieces: Iterable[bytes], is_reply: bool) -> Iterator[bytes]:
+        size = 0
+        for piece in pieces:
+            size += len(piece)
+            if size > ERROR_BYTES and not is_reply:
+                yield piece[: ERROR_BYTES - size]
+                return
+            if size > self.most_bytes:
+                self.breach = too_large(self.most_bytes)
+                raise self.breach
+            yield piece
 
 
 _current: ContextVar[_Limits] = ContextVar("limits")
@@ -64,6 +83,17 @@ def limited(deadline: float, most_bytes: int) -> Iterator[None]:
         limits.deadline = limits.most_bytes = math.inf  # LiteLLM's callbacks run later, in copies of this context
     if limits.breach:
         raise limits.breach from None
+
+
+def limited_body(raw: Iterable[bytes], codings: str, *, is_reply: bool) -> Iterator[bytes]:
+    """A body that is read within `limited`, decompressed. That of an error is cut short: its status says enough."""
+    return _current.get().body(raw, codings, is_reply)
+
+
+def redirected_headers(headers: Mapping[str, str], former: Any, url: Any) -> dict[str, str]:
+    """Those that may follow a redirect. A key may be in any header, so another server gets only the harmless."""
+    is_same_server = (url.host, url.port) == (former.host, former.port) and url.scheme in (former.scheme, "https")
+    return {name: value for name, value in headers.items() if is_same_server or name.lower().startswith(_NO_SECRET)}
 
 
 def trust_store() -> ssl.SSLContext:
@@ -140,14 +170,12 @@ def _with_our_store(start_tls: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _strip_redirects(httpx: Any) -> None:
-    """httpx keeps only Authorization from another server, but a key may be in any header."""
+    """httpx keeps only Authorization from another server."""
     headers_for = httpx.Client._redirect_headers
 
     def stripped(self: Any, request: Any, url: Any, method: str) -> Any:
-        headers, old = headers_for(self, request, url, method), request.url
-        if not _limits() or ((url.host, url.port) == (old.host, old.port) and url.scheme in (old.scheme, "https")):
-            return headers
-        return httpx.Headers({name: value for name, value in headers.items() if name.startswith(_NO_SECRET)})
+        headers = headers_for(self, request, url, method)
+        return httpx.Headers(redirected_headers(headers, request.url, url)) if _limits() else headers
 
     httpx.Client._redirect_headers = stripped
 
@@ -178,17 +206,16 @@ def _measure_bodies(httpx: Any) -> None:
     handle = httpx.HTTPTransport.handle_request
 
     class Body(httpx.SyncByteStream):  # type: ignore[misc]
-        """A response's body, decompressed. That of an error is cut short, since its status says enough."""
+        """A response's body within the limits, whose tail is kept."""
 
         def __init__(self, response: Any, limits: _Limits) -> None:
             self._raw, self._limits, self._is_reply = response.stream, limits, response.is_success
-            # Only the outer coding is undone: a second could keep a worker busy without yielding a byte.
-            self._coding = response.headers.pop("content-encoding", "").rpartition(",")[2]
+            self._codings = response.headers.pop("content-encoding", "")
             self._context = copy_context()  # LiteLLM reads some bodies on another thread
 
         def __iter__(self) -> Iterator[bytes]:
-            pieces = self._measured(iter(partial(self._context.run, next, iter(self._raw), None), None))
-            for piece in self._measured(_decompressed(pieces, self._coding)) if self._coding else pieces:
+            raw = iter(partial(self._context.run, next, iter(self._raw), None), None)
+            for piece in self._limits.body(raw, self._codings, self._is_reply):
                 if self._is_reply:
                     self._limits.tail += piece
                     del self._limits.tail[:-_TAIL_BYTES]
@@ -197,22 +224,10 @@ def _measure_bodies(httpx: Any) -> None:
         def close(self) -> None:
             self._raw.close()
 
-        def _measured(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
-            size = 0
-            for piece in pieces:
-                size += len(piece)
-                if size > ERROR_BYTES and not self._is_reply:
-                    yield piece[: ERROR_BYTES - size]
-                    return
-                if size > self._limits.most_bytes:
-                    self._limits.breach = too_large(self._limits.most_bytes)
-                    raise self._limits.breach
-                yield piece
-
     def measured_request(self: Any, request: Any) -> Any:
         if not (limits := _limits()):
             return handle(self, request)
-        request.headers["accept-encoding"] = "gzip, deflate"
+        request.headers["accept-encoding"] = ENCODINGS
         limits.tail.clear()
         if answer := _answer.get():
             status, body = answer(request)

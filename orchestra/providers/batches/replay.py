@@ -96,7 +96,7 @@ class OpenAIReplayer(Replayer, OpenAIProvider):
         OpenAIProvider.__init__(self, config.model_copy(update={"oauth": None, "token_command": None}), base_url, "")
         self.config = config
 
-    def _post(self, body: dict[str, Any], timeout_s: float, emit: Emit | None) -> Exchange:
+    def _post(self, body: dict[str, Any], emit: Emit | None) -> Exchange:
         status, text = self._answer(Line("/v1/chat/completions", json.dumps(body).encode()))
         if status >= 300:
             raise http_error(status, {}, text, now=time.time())
