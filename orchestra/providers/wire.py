@@ -140,8 +140,8 @@ def reply_tail() -> bytes:
 def guard(client_package: str, core_package: str) -> None:
     """Make `limited` hold for one edition of httpx and its httpcore."""
     httpx, sockets = import_module(client_package), import_module(f"{core_package}._backends.sync")
-    sockets.SyncBackend.connect_tcp = _timed_opening(sockets.SyncBackend.connect_tcp)
-    sockets.SyncStream.start_tls = _timed_opening(_with_our_store(sockets.SyncStream.start_tls))
+    sockets.SyncBackend.connect_tcp = _timed_connecting(sockets.SyncBackend.connect_tcp)
+    sockets.SyncStream.start_tls = _timed_with_our_store(sockets.SyncStream.start_tls)
     for stream in (sockets.SyncStream, sockets.TLSinTLSStream):
         _time_transfers(stream)
     _measure_bodies(httpx)
@@ -153,18 +153,22 @@ def _limits() -> _Limits | None:
     return limits if limits and limits.deadline < math.inf else None
 
 
-def _timed_opening(begin: Callable[..., Any]) -> Callable[..., Any]:
-    def timed(*args: Any, **options: Any) -> Any:
-        if limits := _limits():
-            options["timeout"] = limits.left_s(options.get("timeout"))
-        return begin(*args, **options)
+def _within_deadline(timeout: float | None) -> float | None:
+    return limits.left_s(timeout) if (limits := _limits()) else timeout
+
+
+def _timed_connecting(connect: Callable[..., Any]) -> Callable[..., Any]:
+    def timed(self: Any, host: str, port: int, timeout: float | None = None, *args: Any, **options: Any) -> Any:
+        return connect(self, host, port, _within_deadline(timeout), *args, **options)
 
     return timed
 
 
-def _with_our_store(start_tls: Callable[..., Any]) -> Callable[..., Any]:
-    def start(self: Any, ssl_context: ssl.SSLContext, *args: Any, **options: Any) -> Any:
-        return start_tls(self, _store.get() or ssl_context, *args, **options)
+def _timed_with_our_store(start_tls: Callable[..., Any]) -> Callable[..., Any]:
+    def start(
+        self: Any, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> Any:
+        return start_tls(self, _store.get() or ssl_context, server_hostname, _within_deadline(timeout))
 
     return start
 

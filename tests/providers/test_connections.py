@@ -230,3 +230,17 @@ def test_plain_http_goes_to_the_proxy_unless_its_host_is_exempt(serve, exempt, i
     monkeypatch.setenv("no_proxy", exempt)
     ask(client_of(server))
     assert [call.line for call in proxy.calls] == ([] if is_direct else [f"POST {server.url}/chat/completions"])
+
+
+@pytest.mark.filterwarnings("ignore:.*`ReadOnly` qualifier")
+@pytest.mark.parametrize("model", ["hosted_vllm/sim", "azure/sim"])
+def test_litellm_gets_through_a_tunnel_too(serve, model, monkeypatch):
+    server, proxy = serve(reply("content-type: application/json"), scheme="https"), serve()
+    monkeypatch.setenv("https_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("SIM_KEY", "open-sesame")
+    config = ProviderConfig(name="a", model=model, api_base=server.url, api_key_env="SIM_KEY")
+    client = build_provider(config)
+    monkeypatch.setattr("litellm.in_memory_llm_clients_cache.cache_dict", {})  # its clients read the variables once
+    ask(client)
+    assert len(proxy.calls) == 1
