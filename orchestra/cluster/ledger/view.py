@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
+from pydantic_core import from_json
+
 from orchestra.cluster.ledger.faults import Unreadable, reading
 from orchestra.cluster.ledger.spec import ANY_MOCK_QUEUE, MOCK, BatchSpec, ProviderSpec
 from orchestra.cluster.ledger.store import Store
@@ -188,7 +190,7 @@ class ClusterView:
     @classmethod
     def read(cls, store: Store, batches: Iterable[str] = ()) -> ClusterView:
         """Every unfinished batch, and those named."""
-        stored = json.loads(store.run("view", batches=list(batches)).decode(errors="replace"))
+        stored = from_json(store.run("view", batches=list(batches)).decode(errors="replace"))
         return cls(
             now=stored["now"],
             members=sorted(filter(None, map(Member.from_json, stored["members"])), key=lambda member: member.name),
