@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
+from orchestra.answering.progress import Step
+from orchestra.cluster.ledger.catalogue import Job
 from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.view import LIMIT_CLOCKS, ClusterView
 
@@ -42,31 +45,56 @@ def capacity_to_defer(view: ClusterView, provider: ProviderSpec) -> float:
     return math.inf if health.state == "healthy" or health.number("until") <= view.now else 0
 
 
+@dataclass
+class _Opening:
+    """One provider's capacity."""
+
+    queue: str
+    is_served: bool
+    at_workers: int
+    at_first: int
+    left: int
+
+
 class Capacity:
     """The capacity that each of a batch's providers had in a view, less what has been sent since."""
 
-    def __init__(self, view: ClusterView, providers: Iterable[ProviderSpec], *, defers: bool = False) -> None:
+    def __init__(self, view: ClusterView, providers: Sequence[ProviderSpec], *, defers: bool = False) -> None:
         at_provider = capacity_to_defer if defers else capacity_at_provider
-        self._at_workers = {provider: max(capacity_at_workers(view, provider), 0) for provider in providers}
-        self._at_first = {
-            each: int(max(min(capacity, at_provider(view, each)), 0)) for each, capacity in self._at_workers.items()
-        }
-        self._left = dict(self._at_first)
-        self.queues = {each: view.queue_for(each) for each in self._left}
-        self.served = set(filter(view.is_served, self._left))
-        # By name, as routing takes them.
-        self.cooling = {each.name: 1.0 for each in self._left if not view.is_up(each)}
-        self.load = {each.name: view.health(each).number("flying") for each in self._left}
+        self._openings: dict[str, _Opening] = {}
+        for each in providers:
+            at_workers = max(capacity_at_workers(view, each), 0)
+            steps = int(max(min(at_workers, at_provider(view, each)), 0))
+            self._openings[each.key] = _Opening(view.queue_for(each), view.is_served(each), at_workers, steps, steps)
+        self._cooling = {each.name: 1.0 for each in providers if not view.is_up(each)}
+        self._load = {each.name: view.health(each).number("flying") for each in providers}
+        self._rankings: dict[tuple[str, ...], list[ProviderSpec]] = {}
+
+    def ranked(self, job: Job, step: Step) -> list[ProviderSpec]:
+        """The providers that may take a step, best first."""
+        wish = (step.profile, *step.subtask.avoid_providers)
+        if wish not in self._rankings:
+            self._rankings[wish] = job.route(step.profile, self._cooling, self._load, step.subtask.avoid_providers)
+        return self._rankings[wish]
 
     def total(self, providers: Iterable[ProviderSpec]) -> int:
         """Providers on the same workers share their slots, so their capacities do not simply add up."""
-        providers = list(providers)
-        return min(sum(self._at_first[each] for each in providers), max(self._at_workers[each] for each in providers))
+        added = most = 0
+        for provider in providers:
+            opening = self._openings[provider.key]
+            added, most = added + opening.at_first, max(most, opening.at_workers)
+        return min(added, most)
 
-    def choose(self, ranked: list[ProviderSpec]) -> ProviderSpec:
-        """The best provider with capacity; else the best that a worker serves."""
-        chosen = min(
-            ranked, key=lambda each: (self._left[each] <= 0, not self._at_first[each], each not in self.served)
-        )
-        self._left[chosen] -= 1
-        return chosen
+    def serves_any(self, providers: Iterable[ProviderSpec]) -> bool:
+        return any(self._openings[each.key].is_served for each in providers)
+
+    def choose(self, ranked: list[ProviderSpec]) -> tuple[ProviderSpec, str]:
+        """The best provider with capacity, else the best that a worker serves; and its queue."""
+        chosen = min(ranked, key=self._drawbacks)
+        opening = self._openings[chosen.key]
+        opening.left -= 1
+        return chosen, opening.queue
+
+    def _drawbacks(self, provider: ProviderSpec) -> tuple[bool, ...]:
+        opening = self._openings[provider.key]
+        return opening.left <= 0, not opening.at_first, not opening.is_served

@@ -22,24 +22,21 @@ class Dispatcher:
     ) -> list[Round]:
         """The round to send; or none, with the question shelved, if no provider can take its first step."""
         done = lease.outcomes(progress)
-        pending = ([step for step in steps if step.subtask.id not in done] for steps in progress.chains())
-        chains = [steps for steps in pending if steps]
-        ranked = {
-            step.subtask.id: self._candidates(lease, job, progress, step, capacity)
-            for steps in chains
-            for step in steps
-        }
-        if chains:
-            wanted = ranked[chains[0][0].subtask.id]
-            if not (capacity.total(wanted) if needs_capacity else capacity.served.intersection(wanted)):
-                self._ledger.shelve(lease, wanted, progress=progress)
-                return []
-
-        def routed(step: Step) -> tuple[Step, ProviderSpec, str]:
-            provider = capacity.choose(ranked[step.subtask.id])
-            return step, provider, capacity.queues[provider]
-
-        return [Round(lease, progress, [list(map(routed, steps)) for steps in chains])]
+        chains: list[list[tuple[Step, ProviderSpec, str]]] = []
+        for steps in progress.chains():
+            routed: list[tuple[Step, ProviderSpec, str]] = []
+            for step in steps:
+                if step.subtask.id in done:
+                    continue
+                wanted = _untried(capacity.ranked(job, step), lease, step_name(progress, step))
+                is_first = not (chains or routed)
+                if is_first and not (capacity.total(wanted) if needs_capacity else capacity.serves_any(wanted)):
+                    self._ledger.shelve(lease, wanted, progress=progress)
+                    return []
+                routed.append((step, *capacity.choose(wanted)))
+            if routed:
+                chains.append(routed)
+        return [Round(lease, progress, chains)]
 
     def send(self, rounds: Sequence[Round]) -> None:
         """Record the rounds in one round trip, and publish their chords in another."""
@@ -52,9 +49,8 @@ class Dispatcher:
                 messages += each.messages(epoch)
         send(self._ledger.store, messages)
 
-    @staticmethod
-    def _candidates(lease: Lease, job: Job, progress: Progress, step: Step, capacity: Capacity) -> list[ProviderSpec]:
-        name = step_name(progress, step)
-        turn = lease.turns_done(name)
-        ranked = job.route(step.profile, capacity.cooling, capacity.load, step.subtask.avoid_providers)
-        return [provider for provider in ranked if not lease.failure(name, turn, provider)] or ranked
+
+def _untried(ranked: list[ProviderSpec], lease: Lease, step: str) -> list[ProviderSpec]:
+    """Those that have not given up the step's next turn; all of them, if each has."""
+    turn = lease.turns_done(step)
+    return [provider for provider in ranked if not lease.failure(step, turn, provider)] or ranked
