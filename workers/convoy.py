@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 import gevent
-from gevent.event import AsyncResult
+from gevent.hub import Waiter
 from gevent.queue import Queue
 
 from orchestra.cluster.ledger.store import Command
@@ -21,19 +22,21 @@ class Convoy:
         gevent.spawn(self._carry)
 
     def exchange(self, commands: Sequence[Command]) -> list[Any]:
-        replies = AsyncResult()
-        self._waiting.put((commands, replies))
-        return list(replies.get())
+        slot = Waiter()  # an AsyncResult costs nearly twice as much, for timeouts and several listeners
+        self._waiting.put((commands, slot))
+        replies: list[Any] = slot.get()
+        return replies
 
     def _carry(self) -> None:
+        soon = gevent.get_hub().loop.run_callback  # only the hub may wake a Waiter
         while True:
             riders = [self._waiting.get()]
             riders += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
             try:
                 replies = iter(self._exchange([command for commands, _ in riders for command in commands]))
             except Exception as error:
-                for _, result in riders:
-                    result.set_exception(error)
+                for _, slot in riders:
+                    soon(slot.throw, error)
             else:
-                for commands, result in riders:
-                    result.set([next(replies) for _ in commands])
+                for commands, slot in riders:
+                    soon(slot.switch, list(islice(replies, len(commands))))
