@@ -15,7 +15,8 @@ local SCOUTS, HEAD_START = 4, 1000  -- an unknown model's first calls, and how l
 local FIRST_THINKERS, MORE_PER_FIT = 8, 4  -- a thinking model's calls in flight, and how each whole reply adds to them
 local question, step = question_at(args.ref), args.step
 local ref, batch_key = question.ref .. ':' .. step, key('batch', question.batch)
-if not holds_step(question, step, args.token) then return {'stale'} end
+local token, queue = unpack(redis.call('HMGET', question.key, 'token:' .. step, 'queue:' .. step))
+if token ~= args.token then return {'stale'} end
 local granted = redis.call('HGET', key('holds'), ref)
 if granted then  -- Redis's reply was lost, and the worker is asking again
   local hold = cjson.decode(granted)
@@ -76,10 +77,6 @@ local function expected_tokens(candidate, health)
   return {tpm = total[candidate.tpm_counts], input_tpm = read, output_tpm = written}
 end
 
-local function leave_queue()
-  redis.call('ZREM', key('queue', redis.call('HGET', question.key, 'queue:' .. step), 'waiting'), ref)
-end
-
 local function book_start(candidate, health, start)
   local provider, rpm = key('provider', candidate.provider), paced_rpm(candidate, health)
   local widest = rpm and 60000 / rpm or 0
@@ -91,7 +88,7 @@ local function book_start(candidate, health, start)
     for _, part in ipairs({limit, per_minute or 0, clock, start + gap}) do table.insert(booked, part) end
   end
   redis.call('HSET', provider, 'gap', widest, unpack(booked))
-  leave_queue()
+  redis.call('ZREM', key('queue', queue, 'waiting'), ref)
 end
 
 local function go(candidate, health)

@@ -36,11 +36,6 @@ local question, step = question_at(args.ref), args.step
 if args.digest then cache_reply() end
 local batch = key('batch', question.batch)
 
-local function close_live()
-  local stored = redis.call('HGET', key('holds'), question.ref .. ':' .. step)
-  return stored and cjson.decode(stored).call == args.call and close_hold(question, step)
-end
-
 local function end_wait(waiting)
   if redis.call('HINCRBY', waiting.key, 'deferred', -1) == 0 then shelve(waiting, '', now) end
   if redis.call('HINCRBY', batch, 'deferred', -1) == 0 then wake_unfunded(question.batch) end
@@ -80,7 +75,8 @@ local function close_deferred()
   return hold
 end
 
-local hold = (args.desk and close_deferred or close_live)()
+local hold
+if args.desk then hold = close_deferred() else hold = close_hold(question, step, args.call) end
 if not hold or args.result == 'withdrawn' then return nil end
 local provider = key('provider', hold.provider)
 local health = hash(provider)
@@ -128,8 +124,8 @@ local function learn_limit()
 end
 
 local function note_responsive()
-  redis.call('HSET', provider, 'answered_from', math.max(hold.started, number(health.answered_from)), 'failing', '')
-  redis.call('HSET', provider, 'quiet_since', now)
+  redis.call('HSET', provider, 'answered_from', math.max(hold.started, number(health.answered_from)), 'failing', '',
+    'quiet_since', now)
   if not hold.probe or number(health['until']) > now then return end
   redis.call('HDEL', provider, 'state', 'reason', 'advice', 'until', 'down_since', 'backoffs', 'parked_at', 'parked_for')
   if args.desk then redis.call('HDEL', provider, 'limited_at') elseif health.limited_at then learn_limit() end
@@ -144,10 +140,20 @@ local function correct_pace()
   end
   local function follow(field, latest)
     local usual = tonumber(health[field] or '') or latest
-    redis.call('HSET', provider, field, usual + (latest - usual) / RECENT_REPLIES)
+    return usual + (latest - usual) / RECENT_REPLIES
   end
-  follow('input_share', args.counted.input_tpm / math.max(hold.prompt_tokens, 1))
-  follow('usual_output', args.counted.output_tpm)
+  redis.call('HSET', provider, 'usual_output', follow('usual_output', args.counted.output_tpm),
+    'input_share', follow('input_share', args.counted.input_tpm / math.max(hold.prompt_tokens, 1)))
+end
+
+-- Returns the latest samples. The older ones are cut off only now and then, so that a call writes just its own.
+local function add_sample()
+  local stored = provider .. ':samples'
+  local bytes = redis.call('APPEND', stored, args.sample)
+  local latest = redis.call('GETRANGE', stored, math.max(bytes - args.history_bytes, 0), bytes)
+  if bytes > 2 * args.history_bytes then redis.call('SET', stored, latest) end
+  redis.call('PEXPIRE', stored, RETENTION)
+  return latest
 end
 
 local function note_reply()
@@ -170,10 +176,7 @@ local function note_reply()
   count('in_window', 1)
   for limit, value in pairs(args.stated) do redis.call('HSET', provider, 'stated_' .. limit, value) end
   if args.counted then correct_pace() end
-  if args.result == 'starved' then return '' end
-  local samples = string.sub((redis.call('GET', provider .. ':samples') or '') .. args.sample, -args.history_bytes)
-  redis.call('SET', provider .. ':samples', samples, 'PX', RETENTION)
-  return samples
+  return args.result == 'starved' and '' or add_sample()
 end
 
 local function note_room()
@@ -189,7 +192,7 @@ end
 
 -- Returns whether the batch has stopped for its empty replies. The step is then kept, to be asked once that is mended.
 local function note_text()
-  if args.result == 'usable' then redis.call('HSET', batch, 'has_text', 1) end
+  if args.result == 'usable' then redis.call('HSETNX', batch, 'has_text', 1) end
   if not args.empty then return false end
   local fields = redis.call('HMGET', batch, 'state', 'has_text', 'stopped')
   if fields[3] then return true end

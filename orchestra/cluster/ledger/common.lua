@@ -50,7 +50,7 @@
 --   queue:Q:load             set   steps queued or running
 --   provider:P               hash  health, pace, counters, and the room that its replies need
 --   provider:P:flying        set   steps with a call in flight
---   provider:P:samples       string  its last replies, for the throttle detector
+--   provider:P:samples       string  its last replies and some before them, for the throttle detector
 --   cache:D, asking:D        string  a reply by digest of model and messages; the step that is fetching it
 --   cached, cached:total     zset, hash  "DIGEST:BYTES" -> when it expires; their bytes, and a cursor through `cache:*`
 --   settings                 hash  keep_ms, cache_bytes: what `orchestra settings` has changed
@@ -119,16 +119,22 @@ end
 -- write that is always allowed; scripts that start new work begin with one that is not.
 local function proceed_when_full() redis.call('DEL', key('nothing')) end
 
+-- An empty write changes nothing, but a full Redis refuses it. Returns the refusal, if any.
+local function try_writing()
+  local reply = redis.pcall('SETRANGE', key('nothing'), '0', '')
+  return type(reply) == 'table' and reply.err and reply or nil
+end
+
 -- If Redis is full, the cache gives way. Returns Redis's refusal if that frees next to nothing.
 local function make_room()
-  local reply = redis.pcall('SET', key('nothing'), '', 'PX', 1)
-  if type(reply) ~= 'table' or not reply.err then return nil end
-  if not string.find(reply.err, 'OOM', 1, true) then error(reply) end
+  local refusal = try_writing()
+  if not refusal then return nil end
+  if not string.find(refusal.err, 'OOM', 1, true) then error(refusal) end
   proceed_when_full()
   local listed = redis.call('ZCARD', key('cached'))
   local freed = listed > 0 and drop_cached(math.min(math.ceil(listed / 2), 5000)) or 0
   if freed < 100000 then freed = freed + drop_unlisted() end
-  return freed < 100000 and reply or nil
+  return freed < 100000 and refusal or nil
 end
 
 local function refuse_when_full()
@@ -181,11 +187,13 @@ local function log_call(question, step, turn, provider, outcome, cost, tokens_in
 end
 
 -- Ends a step's call in flight, freeing all that the gate gave it. Returns the hold, if there was one.
-local function close_hold(question, step)
+-- If `call` is given, the hold must be that call's.
+local function close_hold(question, step, call)
   local ref = question.ref .. ':' .. step
   local stored = redis.call('HGET', key('holds'), ref)
   if not stored then return nil end
   local hold = cjson.decode(stored)
+  if call and hold.call ~= call then return nil end
   redis.call('HDEL', key('holds'), ref)
   redis.call('SREM', key('provider', hold.provider, 'flying'), ref)
   if hold.probe then redis.call('HDEL', key('provider', hold.provider), 'probe') end
@@ -337,20 +345,21 @@ local function mark_row(id, index, status, finished_at, is_doubtful)
   if is_doubtful and redis.call('SADD', key('batch', id, 'doubts'), index) == 1 then count_doubt(id, index, 1) end
 end
 
-local function store_row(batch, index, status, grade, is_doubtful, row)
+local function store_row(id, index, status, grade, is_doubtful, row)
+  local batch = key('batch', id)
   if grade ~= '' then
-    redis.call('HSET', key('batch', batch, 'grades'), index, grade)
-    count_grade(batch, grade, '')
+    redis.call('HSET', batch .. ':grades', index, grade)
+    count_grade(id, grade, '')
   end
-  redis.call('HSET', key('batch', batch, 'rows'), index, row)
-  redis.call('HSET', key('batch', batch, 'statuses'), index, status)
+  redis.call('HSET', batch .. ':rows', index, row)
+  redis.call('HSET', batch .. ':statuses', index, status)
   -- Readers page through by time, so no two rows may share one.
-  local last = redis.call('ZREVRANGE', key('batch', batch, 'finished'), 0, 0, 'WITHSCORES')[2]
+  local last = redis.call('ZREVRANGE', batch .. ':finished', 0, 0, 'WITHSCORES')[2]
   local finished_at = math.max(clock[1] * 1000000 + clock[2], number(last) + 1)
-  redis.call('ZADD', key('batch', batch, 'finished'), finished_at, index)
-  mark_row(batch, index, status, finished_at, is_doubtful)
-  redis.call('HINCRBY', key('batch', batch), 'done', 1)
-  redis.call('HINCRBY', key('batch', batch), 'rows:' .. status, 1)
+  redis.call('ZADD', batch .. ':finished', finished_at, index)
+  mark_row(id, index, status, finished_at, is_doubtful)
+  redis.call('HINCRBY', batch, 'done', 1)
+  redis.call('HINCRBY', batch, 'rows:' .. status, 1)
 end
 
 -- The old row stays until it is replaced: the new one inherits its calls.

@@ -4,9 +4,8 @@
 local LONG_GAP = 10000
 local view = {now = now, members = {}, batches = {}, providers = {}, queues = {}}
 
--- An empty write changes nothing, but a full Redis refuses it.
-local probe = redis.pcall('SETRANGE', key('nothing'), 0, '')
-view.is_full = type(probe) == 'table' and string.find(probe.err or '', 'OOM') ~= nil
+local refusal = try_writing()
+view.is_full = refusal ~= nil and string.find(refusal.err, 'OOM') ~= nil
 
 local function add_provider(name)
   if view.providers[name] then return end

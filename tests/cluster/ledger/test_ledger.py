@@ -252,3 +252,18 @@ def test_a_suspect_stays_one_through_its_callback(cluster):
     bench.lapse(worker.complete(last_step(bench, worker), REPLY).callback)
     assert bench.take(1)[0].count("on_trial")
     assert not cluster.redis.exists(key("suspects"))
+
+
+def test_a_settled_call_gets_the_latest_samples_and_the_stored_ones_stay_few(cluster):
+    bench = Bench(cluster, 1)
+    provider = bench.state.spec.providers[0]
+    lease = bench.ledger.claim(*bench.send(*bench.take(1), [STEPS[:1]])[0])
+    samples, sizes = key("provider", provider.key, "samples"), []
+    for latency_s in range(1, 21):
+        gate = Gate(bench.store, lease, REQUEST, ())
+        assert gate.ask([provider], 0, None).kind == "go"
+        settled = gate.settlement(provider).reply(REPLY.model_copy(update={"latency_s": latency_s}, deep=True), 3)
+        assert [sample[0] for sample in settled.history] == list(range(1, latency_s + 1))[-3:]
+        assert bench.redis.pttl(samples) > 0
+        sizes.append(bench.redis.strlen(samples))
+    assert max(sizes) == 6 * sizes[0]
