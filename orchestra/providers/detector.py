@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, filterfalse
+from operator import itemgetter, neg
 from typing import NamedTuple
 
 from orchestra.errors import InputError
@@ -24,6 +25,10 @@ class Sample(NamedTuple):
     tokens: int
     density: float
     refused: bool
+
+
+SampleValues = tuple[float, int, float, bool]  # a Sample, or its fields as they are unpacked from storage
+_is_refused = itemgetter(Sample._fields.index("refused"))
 
 
 def sample_of(response: AgentResponse) -> Sample:
@@ -81,28 +86,31 @@ class ThrottleDetector:
         reasons = self.judge(list(history))
         return event_for(response, reasons) if reasons else None
 
-    def judge(self, history: Sequence[Sample]) -> list[str]:
+    def judge(self, history: Sequence[SampleValues]) -> list[str]:
         """The signals that have degraded, given one provider's last replies, newest last."""
         if not history:
             return []
-        newest = history[-1]
+        newest = Sample(*history[-1])
         if newest.refused:
-            return ["refusal"] if sum(sample.refused for sample in history[-_REFUSAL_SPAN:]) >= _REFUSALS else []
-        usable = [sample for sample in history if not sample.refused]
+            return ["refusal"] if sum(map(_is_refused, history[-_REFUSAL_SPAN:])) >= _REFUSALS else []
+        latencies, tokens, densities, _ = zip(*filterfalse(_is_refused, history), strict=True)
         reasons = []
-        if newest.latency_s > _NOTICEABLE_DELAY_S and self._has_risen(
-            [math.log(max(sample.latency_s, 0.001)) for sample in usable], self.latency_factor
+        if newest.latency_s > _NOTICEABLE_DELAY_S and self._has_moved(
+            [latency_s if latency_s > 0.001 else 0.001 for latency_s in latencies], self.latency_factor, up=True
         ):
             reasons.append("latency")
-        if newest.tokens > 0 and self._has_risen(
-            [-math.log(sample.tokens) for sample in usable if sample.tokens > 0], 1 / self.length_ratio
-        ):
+        if newest.tokens > 0 and self._has_moved(tokens, 1 / self.length_ratio, up=False):
             reasons.append("length")
-        if newest.density > 0 and self._has_risen(
-            [-math.log(sample.density) for sample in usable if sample.density > 0], 1 / (1 - self.density_drop)
-        ):
+        if newest.density > 0 and self._has_moved(densities, 1 / (1 - self.density_drop), up=False):
             reasons.append("density")
         return reasons
+
+    def _has_moved(self, values: Sequence[float], factor: float, *, up: bool) -> bool:
+        measured = list(filter(None, values))
+        if max(measured) < factor * min(measured):  # no two means can be further apart than the extremes
+            return False
+        logs = map(math.log, measured)
+        return self._has_risen(list(logs if up else map(neg, logs)), factor)
 
     def _has_risen(self, logs: list[float], factor: float) -> bool:
         """Whether some run of the latest values stands `factor` times above the rest: a two-sample t-test on logs."""
