@@ -80,3 +80,11 @@ def test_only_a_count_that_no_tokenizer_or_cache_explains_is_a_cut(text, read, u
     config = ProviderConfig(name="a", model="openai/smol", api_base="http://127.0.0.1:9/v1")
     note_cut_prompt(reply, [{"role": "user", "content": text}], {"usage": usage}, config)
     assert bool(marks(reply).cut_prompt) == is_cut
+
+
+def test_words_are_counted_between_any_white_space():
+    config = ProviderConfig(name="a", model="ollama_chat/sim")
+    for space in filter(str.isspace, map(chr, range(0x10000))):
+        reply = AgentResponse(subtask_id="s", role="r", provider="a", content="", input_tokens=300)
+        note_cut_prompt(reply, [{"role": "user", "content": f"word{space}" * 400}], {"usage": {}}, config)
+        assert "400 words" in marks(reply).cut_prompt
