@@ -17,6 +17,8 @@ _MOST_OBJECTS = 200  # within a reply that is looked for at the end of some reas
 _MOST_SEARCHES = 8
 _SEARCH_CHARS = 100
 
+_LENIENT_JSON = json.JSONDecoder(strict=False)
+_WORD = re.compile(r"\w+")
 _REASONING_START = re.compile(r"\s*<(?:think|thinking|reasoning)>", re.IGNORECASE)
 # Some chat templates open the reasoning themselves, so only its end is in the reply.
 _REASONING = re.compile(r"\A.*?</(think|thinking|reasoning)>(?:\s*+<\1>.*?</\1>)*+", re.IGNORECASE | re.DOTALL)
@@ -81,7 +83,7 @@ def content_text(content: object) -> str:
 def visible_text(content: object) -> str:
     """The text of a message's content, without the model's reasoning."""
     text = encodable(content_text(content)).strip()
-    if _decoded(text) is not None:
+    if "<" not in text or _decoded(text) is not None:
         return text
     if reasoning := _REASONING.match(text):
         text = text[reasoning.end() :]
@@ -127,7 +129,7 @@ def looks_like_refusal(text: str) -> bool:
 
 def information_density(text: str) -> float:
     """The share of words that are not repeats: near 1 for terse prose, near 0 for a model stuck in a loop."""
-    words = re.findall(r"\w+", text.lower())
+    words = _WORD.findall(text.lower())
     return len(set(words)) / len(words) if words else 0.0
 
 
@@ -167,7 +169,7 @@ def _objects(text: str) -> Iterator[tuple[str, bool]]:
 
 def _decoded(text: str) -> Any:
     try:
-        return json.loads(text, strict=False)
+        return _LENIENT_JSON.decode(text)
     except (ValueError, RecursionError):
         return None
 
@@ -214,8 +216,10 @@ def _claims(fields: dict[str, Any], sent: SentIds, whole: bool) -> list[Claim]:
 
 
 def _sources(value: Any, sent: SentIds) -> list[str]:
-    texts = (_text(entry.get("id") if isinstance(entry, dict) else entry) for entry in _listed(value))
-    return list(dict.fromkeys(id_ for text in texts for id_ in sent.cited(text)))
+    ids = []
+    for entry in _listed(value):
+        ids += sent.cited(_text(entry.get("id") if isinstance(entry, dict) else entry))
+    return list(dict.fromkeys(ids))
 
 
 def _searches(value: Any) -> list[str]:
@@ -248,7 +252,7 @@ def _text(value: Any) -> str:
 
 def encodable(text: str) -> str:
     """JSON can spell half a surrogate pair, which no file or Redis would accept later."""
-    return text.encode(errors="replace").decode()
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _lower_keys(value: Any) -> dict[str, Any]:

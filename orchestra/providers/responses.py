@@ -16,12 +16,6 @@ from orchestra.providers.vendors import OTHER, Vendor
 from orchestra.schemas.calls import AgentResponse, CompletionRequest, marks
 from orchestra.text.verdicts import says_nothing_found
 
-_CACHE_READS = ("prompt_tokens_details.cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens")
-_CACHE_WRITES = (
-    "prompt_tokens_details.cache_write_tokens",
-    "prompt_tokens_details.cache_creation_tokens",
-    "cache_creation_input_tokens",
-)
 _MOST_TOKENS = 10**8  # a larger count is a fault, and would overflow the ledger's sums
 _FRAMING_TOKENS = 32  # that a reply may be billed for around its text
 _STOPPED_EARLY = ("length", "error", "malformed_response", "malformed_function_call", "model_context_window_exceeded")
@@ -50,7 +44,7 @@ def response_from(request: CompletionRequest, provider: str, reply: Reply, **fie
         provider=provider,
         content=reply.answer,
         claims=reply.claims,
-        confidence=fmean(claim.confidence for claim in reply.claims) if reply.claims else 0.0,
+        confidence=fmean([claim.confidence for claim in reply.claims]) if reply.claims else 0.0,
         sources=list(dict.fromkeys(source for claim in reply.claims for source in claim.sources)),
         refused=refused,
         form=reply.form,
@@ -78,32 +72,32 @@ def read_completion(
     if not isinstance(choices, list):
         raise ProviderError("unavailable", "the reply is not a chat completion", maybe_billed=True)
     choice = choices[0] if choices else None
-    content = _field(choice, "message", "content")
-    finish = _field(choice, "finish_reason")
-    input_tokens, output_tokens = _billed_tokens(_field(completion, "usage"))
+    message, usage = _field(choice, "message"), completion.get("usage")
+    content, finish = _field(message, "content"), _field(choice, "finish_reason")
+    input_tokens, output_tokens = _billed_tokens(usage)
     at_limit = finish == "length" or (output_tokens or 0) >= room
     # LiteLLM reports the reasons that it does not know as "stop".
-    native_finish = str(_field(choice, "provider_specific_fields", "native_finish_reason")).lower()
+    native_finish = str(_field(_field(choice, "provider_specific_fields"), "native_finish_reason")).lower()
     stopped_early = finish in _STOPPED_EARLY or native_finish in _STOPPED_EARLY
-    tool_calls = read_tool_calls(_field(choice, "message"), request)
+    tool_calls = read_tool_calls(message, request)
     if not (stopped_early or at_limit or tool_calls or visible_text(content)):
         # A server that misses the end of the thinking takes the answer for part of it.
-        thoughts = (_field(choice, "message", name) for name in ("content", "reasoning_content", "reasoning"))
+        thoughts = (_field(message, name) for name in ("content", "reasoning_content", "reasoning"))
         content = next(filter(None, (conclusion(each, raw=request.raw) for each in thoughts)), content)
     if request.raw or tool_calls:
         reply = Reply(visible_text(content), [], "cut" if stopped_early else "plain")
     else:
         reply = read_reply(content, cut=stopped_early, known_ids=request.context_ids)
 
-    objection = visible_text(_field(choice, "message", "refusal"))
+    objection = visible_text(_field(message, "refusal"))
     if finish == "content_filter":
         objection = "The reply was blocked by a content filter."
     if objection:
         reply = Reply(objection, [], "plain")
 
-    visible_tokens = _visible_tokens(completion, content, output_tokens, at_limit=at_limit)
+    visible_tokens = _visible_tokens(message, usage, content, output_tokens, at_limit=at_limit)
     # Tool calls are billed, and are no visible text either.
-    reasoning_tokens = _stated_reasoning(completion) if tool_calls else max((output_tokens or 0) - visible_tokens, 0)
+    reasoning_tokens = _stated_reasoning(usage) if tool_calls else max((output_tokens or 0) - visible_tokens, 0)
     response = response_from(
         request,
         provider,
@@ -124,7 +118,7 @@ def read_completion(
         why = f": it spent its {room} tokens on thinking; raise max_tokens." if at_limit else "."
         response.content = f"The model wrote no answer{why}"
     marks(response).limits = vendor.stated_limits(headers)
-    _note_cache_use(response, _field(completion, "usage"))
+    _note_cache_use(response, usage)
     return response
 
 
@@ -139,7 +133,11 @@ def _thinking_left_too_little(response: AgentResponse) -> bool:
 def _note_cache_use(response: AgentResponse, usage: Any) -> None:
     if response.input_tokens is None:
         return
-    read, written = (max(_count(usage, *path.split(".")) for path in paths) for paths in (_CACHE_READS, _CACHE_WRITES))
+    details = _field(usage, "prompt_tokens_details")
+    read = max(_count(details, "cached_tokens"), _count(usage, "cache_read_input_tokens", "prompt_cache_hit_tokens"))
+    written = max(
+        _count(details, "cache_write_tokens", "cache_creation_tokens"), _count(usage, "cache_creation_input_tokens")
+    )
     marks(response).cache_read, marks(response).cache_write = read, written
     if read + written > response.input_tokens:  # a gateway that, like Anthropic, counts them apart from the prompt
         response.input_tokens += read + written
@@ -155,29 +153,30 @@ def _billed_tokens(usage: Any) -> tuple[int | None, int | None]:
     return read, written
 
 
-def _visible_tokens(completion: Any, content: Any, output_tokens: int | None, *, at_limit: bool) -> int:
+def _visible_tokens(message: Any, usage: Any, content: Any, output_tokens: int | None, *, at_limit: bool) -> int:
     text = visible_text(content)
     if not output_tokens or not text:
         return estimate_tokens(text)
-    if 0 < (hidden := _stated_reasoning(completion)) < output_tokens:
+    if 0 < (hidden := _stated_reasoning(usage)) < output_tokens:
         return output_tokens - hidden
-    message = completion["choices"][0]["message"]
     reasoned = message.get("reasoning_content") or message.get("reasoning") or text != str(content).strip()
     # Some endpoints neither show thinking nor count it apart: it is what the text is too short to explain.
     reasoned = reasoned or output_tokens > (1.5 if at_limit else 3) * estimate_tokens(text) + _FRAMING_TOKENS
     return min(output_tokens, estimate_tokens(text)) if reasoned else output_tokens
 
 
-def _stated_reasoning(completion: Any) -> int:
-    return _count(completion, "usage", "completion_tokens_details", "reasoning_tokens")
+def _stated_reasoning(usage: Any) -> int:
+    return _count(_field(usage, "completion_tokens_details"), "reasoning_tokens")
 
 
-def _field(value: Any, *path: str) -> Any:
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
+def _field(value: Any, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
 
 
-def _count(value: Any, *path: str) -> int:
-    count = _field(value, *path)
-    return count if isinstance(count, int) and 0 < count <= _MOST_TOKENS else 0
+def _count(counts: Any, *names: str) -> int:
+    """The largest that is under any of these names."""
+    most = 0
+    for name in names if isinstance(counts, dict) else ():
+        if isinstance(count := counts.get(name), int) and most < count <= _MOST_TOKENS:
+            most = count
+    return most

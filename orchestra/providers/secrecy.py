@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 from orchestra.errors import InputError
+from orchestra.providers.holding import Holding
 
 # Keys mix cases or hold dashes, so this also stops a pasted key from being shown as a missing variable.
 VARIABLE_NAME = re.compile(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z0-9_]{0,30}")
@@ -27,14 +28,9 @@ def secret_in(variable: str, provider: str, purpose: str) -> str:
     return secret
 
 
-@contextmanager
-def hiding(secrets: Iterable[str]) -> Iterator[None]:
+def hiding(secrets: Iterable[str]) -> AbstractContextManager[None]:
     """Within, `masked` removes these."""
-    outer = _hidden.set((*_hidden.get(), *(secret for secret in secrets if len(secret) >= _SHORTEST)))
-    try:
-        yield
-    finally:
-        _hidden.reset(outer)
+    return Holding(_hidden, (*_hidden.get(), *[secret for secret in secrets if len(secret) >= _SHORTEST]))
 
 
 def masked(text: str) -> str:

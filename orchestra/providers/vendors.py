@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -17,6 +18,7 @@ _ANTHROPIC_HEADERS = {
     "anthropic-ratelimit-output-tokens-limit": "output_tpm",
 }
 WITH_RESPONSES = ("openai/", "azure/")  # the model strings whose endpoint may have /responses
+_OVER_A_MINUTE = re.compile(r"\d+h|(?!1m0s)\d+m\d")
 _GPT_VERSIONS = {"if asked": (5, 4), "by default": (5, 6)}
 
 
@@ -62,7 +64,7 @@ class Vendor:
         return {
             limit: int(value)
             for name, limit in meanings.items()
-            if (value := str(headers.get(name, ""))).isdecimal() and len(value) < 16 and int(value) > 0
+            if name in headers and (value := str(headers[name])).isdecimal() and len(value) < 16 and int(value) > 0
         }
 
     def counted(self, read: int, written: int, room: int, cache_reads: int = 0) -> dict[str, int]:
@@ -119,9 +121,10 @@ VENDORS = {
 def _counts_requests_by_day(headers: Mapping[str, str]) -> bool:
     """Behind a gateway, Groq is known by its own header, or by a count that takes minutes or hours to refill."""
     refill = str(headers.get("x-ratelimit-reset-requests", ""))
-    return "x-groq-region" in headers or bool(re.match(r"\d+h|(?!1m0s)\d+m\d", refill))
+    return "x-groq-region" in headers or bool(_OVER_A_MINUTE.match(refill))
 
 
+@cache
 def vendor_of(model: str, api_base: str | None = None, base_model: str | None = None) -> Vendor:
     """Who serves a model. `openai/...` names only a protocol, so there the host decides, and then `base_model`."""
     if not model.startswith("openai/"):

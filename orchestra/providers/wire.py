@@ -12,7 +12,7 @@ import os
 import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -21,6 +21,7 @@ from typing import Any
 
 from orchestra.errors import InputError
 from orchestra.providers.failures import ProviderError, too_large
+from orchestra.providers.holding import Holding
 
 ENCODINGS = "gzip, deflate"
 ERROR_BYTES = 64 * 1024  # that are read of an error's body
@@ -111,24 +112,14 @@ def _loaded_store(file: str | None, folder: str | None) -> ssl.SSLContext:
         raise InputError(f"SSL_CERT_FILE must name a file of PEM certificates, and {file or folder} is none") from None
 
 
-@contextmanager
-def trusting(store: ssl.SSLContext | None) -> Iterator[None]:
+def trusting(store: ssl.SSLContext | None) -> AbstractContextManager[None]:
     """Connections opened within are checked against `store`. LiteLLM would pick its own, and not the same for all."""
-    outer = _store.set(store)
-    try:
-        yield
-    finally:
-        _store.reset(outer)
+    return Holding(_store, store)
 
 
-@contextmanager
-def answering(answer: Callable[[Any], tuple[int, str]]) -> Iterator[None]:
+def answering(answer: Callable[[Any], tuple[int, str]]) -> AbstractContextManager[None]:
     """Within this and `limited`, no request is sent: `answer` is given it, and returns a status and JSON."""
-    outer = _answer.set(answer)
-    try:
-        yield
-    finally:
-        _answer.reset(outer)
+    return Holding(_answer, answer)
 
 
 def reply_tail() -> bytes:
