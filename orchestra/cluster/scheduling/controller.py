@@ -39,6 +39,7 @@ CLOSING_CHUNK = 200
 BUSY_TICK_S = 0.01
 STOCKED_TICK_S = 0.08
 IDLE_TICK_S = 0.1
+STARTING_S = 2  # in which workers that started with the controller join, so it is never idle
 SWEEPS_PER_LEASE = 16
 
 
@@ -72,6 +73,7 @@ class Controller:
         self._ledger.delays = lambda: [*self._unreadable, *self._catalogue.delays()]
         self._dispatcher = Dispatcher(self._ledger)
         self._prefer_new = False
+        self._starting_until = time.monotonic() + STARTING_S
 
     def run(self, stop: threading.Event) -> None:
         """On the main thread, which alone can be interrupted."""
@@ -107,8 +109,17 @@ class Controller:
                 return 0 if closed or admitted == CHUNK else _busy_pause(view)
         if closed:
             return 0
-        is_working = view.queues and any(batch.state == "running" for batch in batches)
+        running = [batch for batch in batches if batch.state == "running"]
+        if running and not view.workers:
+            self._guarded(self._load_ahead, view, running[0])
+        is_working = (running and view.queues) or time.monotonic() < self._starting_until
         return _busy_pause(view) if is_working else IDLE_TICK_S
+
+    def _load_ahead(self, view: ClusterView, batch: BatchView) -> int:
+        """So that the index is there when the first worker is."""
+        if not batch.unreadable:
+            self._job(batch)
+        return 0
 
     def _note_unreadable(self, batches: Sequence[BatchView]) -> None:
         found = [Delay(batch.id, "unreadable", str(batch.unreadable)) for batch in batches if batch.unreadable]
