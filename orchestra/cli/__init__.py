@@ -82,9 +82,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:  # the process is the command's own
-        tune_process()
     args = build_parser().parse_args(argv)
+    args.owns_process = argv is None  # else another program is calling
+    if args.owns_process:
+        tune_process()
     if getattr(args, "log_json", False):
         os.environ[JSON_VARIABLE] = "1"  # for the processes that this one starts, too
     configure_logging(args.verbose)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -117,15 +119,23 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
     return scenario
 
 
-def head_start(args: argparse.Namespace) -> closing[Standbys]:
+@contextmanager
+def head_start(args: argparse.Namespace) -> Iterator[Standbys]:
     """The processes of the private cluster that a new batch will need, if it will need one."""
     from orchestra.local.launch import ADDRESS, controller_command, fake_server_command, redis_program, worker_command
     from orchestra.local.standby import Standbys
 
-    if args.dry_run or named_url(args) or ADDRESS.exists() or sys.platform == "win32":
-        return closing(Standbys())
-    commands = [worker_command(args.concurrency)] * args.workers + [controller_command()]
-    return closing(Standbys(commands if redis_program() else [*commands, fake_server_command()]))
+    with closing(Standbys()) as standbys:
+        if not (args.dry_run or named_url(args) or ADDRESS.exists() or sys.platform == "win32"):
+            for _ in range(args.workers):
+                standbys.add(worker_command(args.concurrency))
+            if not redis_program():
+                standbys.add(fake_server_command())
+            # Most of a controller's imports are the command's too. A worker's must come after gevent's patches.
+            if may_fork := args.owns_process and sys.platform == "linux" and threading.active_count() == 1:
+                import_module("orchestra.cluster.client.submission")
+            standbys.add(controller_command(), fork=may_fork)
+        yield standbys
 
 
 @contextmanager

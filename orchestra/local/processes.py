@@ -11,7 +11,7 @@ from pathlib import Path
 
 from orchestra.errors import ClusterError
 from orchestra.local.launch import CANNOT_WRITE, spawn
-from orchestra.local.standby import Standbys
+from orchestra.local.standby import Process, Standbys
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Child:
         log_file.write_bytes(b"")
         self._start(standbys.call_up(command, environment, log_file) if standbys else None)
 
-    def _start(self, called_up: subprocess.Popen[bytes] | None = None) -> None:
+    def _start(self, called_up: Process | None = None) -> None:
         self._started = time.monotonic()
         with self._log_file.open("ab") as output:
             self._process = called_up or spawn(self._command, self._environment, subprocess.DEVNULL, output.fileno())
@@ -49,7 +49,7 @@ class Child:
         return self._process.poll() is None
 
     def failure(self, how: str = "stopped") -> ClusterError:
-        status = self._process.returncode
+        status = self._process.returncode or 0
         if status < 0:
             cause = signal.strsignal(-status) or f"signal {-status}"
             cause += ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
@@ -73,7 +73,7 @@ class Child:
         self._start()
 
     def ask_to_stop(self) -> None:
-        self._process.terminate()
+        self._process.send_signal(signal.SIGTERM)
 
     def stop(self, within_s: float) -> None:
         try:
@@ -85,5 +85,5 @@ class Child:
             self.kill()
 
     def kill(self) -> None:
-        self._process.kill()
+        self._process.send_signal(signal.SIGKILL)
         self._process.wait()

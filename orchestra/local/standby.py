@@ -7,27 +7,35 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
+from orchestra.local.forking import Fork
 from orchestra.local.launch import spawn
 
 STANDBY_VARIABLE = "ORCHESTRA_STANDBY"
+Process: TypeAlias = "subprocess.Popen[bytes] | Fork"
 
 
 class Standbys:
     """Each command's program must call `stand_by`. Closing ends those that were not called up."""
 
-    def __init__(self, commands: Iterable[Sequence[str]] = ()) -> None:
-        environment = os.environ | {STANDBY_VARIABLE: "1"}
-        self._waiting = [(each, spawn(each, environment, subprocess.PIPE, subprocess.DEVNULL)) for each in commands]
+    def __init__(self) -> None:
+        self._waiting: list[tuple[Sequence[str], Process]] = []
 
-    def call_up(
-        self, command: Sequence[str], environment: Mapping[str, str], log_file: Path
-    ) -> subprocess.Popen[bytes] | None:
+    def add(self, command: Sequence[str], *, fork: bool = False) -> None:
+        environment = os.environ | {STANDBY_VARIABLE: "1"}
+        process = (
+            Fork(command, environment) if fork else spawn(command, environment, subprocess.PIPE, subprocess.DEVNULL)
+        )
+        self._waiting.append((command, process))
+
+    def call_up(self, command: Sequence[str], environment: Mapping[str, str], log_file: Path) -> Process | None:
         """A process that goes on as if it had been started so, if one is waiting."""
         for at, (waiting, process) in enumerate(self._waiting):
             if waiting == command and process.stdin and process.poll() is None:
@@ -39,8 +47,11 @@ class Standbys:
 
     def close(self) -> None:
         while self._waiting:
-            with self._waiting.pop()[1] as process:
-                process.kill()
+            _, process = self._waiting.pop()
+            process.send_signal(signal.SIGKILL)
+            process.wait()
+            if process.stdin:
+                process.stdin.close()
 
 
 def stand_by() -> None:
