@@ -20,6 +20,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from isal import isal_zlib
 from pydantic_core import from_json
 
 from orchestra.analysis.score import counts_of
@@ -44,7 +45,8 @@ Chains = Sequence[Sequence[tuple[str, str]]]  # of (step, queue)
 
 
 def pack_row(row: Row) -> bytes:
-    return zlib.compress(json_bytes(row), level=1)
+    """In zlib's format, which ISA-L writes as small in less than half the time."""
+    return isal_zlib.compress(json_bytes(row), level=1)
 
 
 def unpack_row(packed: bytes) -> Row:
