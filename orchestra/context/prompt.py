@@ -7,7 +7,7 @@ share comes first, for the vendors' prompt caches, and no schema depends on a ro
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -79,6 +79,8 @@ TOOL_RULES = (
     "Cite a record that a tool returns by its id."
 )
 LAST_TURN = "Call no more tools: reply now."
+_REMINDER = Component(REMINDER, MESSAGE, type="rules", key="reminder")
+_MARKERS = [Component(text, MESSAGE, type="marker") for text in (RECORDS_START, RECORDS_END)]
 _TEXT: dict[str, Any] = {"type": "string"}
 _TEXTS: dict[str, Any] = {"type": "array", "items": _TEXT}
 _TRUTH: dict[str, Any] = {"type": "boolean"}
@@ -140,11 +142,12 @@ def add_header(tree: ContextTree, ask: Ask, system_prompt: str, has_tools: bool 
 
 def add_records(tree: ContextTree, lines: Mapping[str, str], call_id: str = "", order: Sequence[int] = ()) -> None:
     """`lines` are by id, best first, and are shown in `order`. `call_id` is that of the search which found them."""
-    tree.insert(Component(RECORDS_START, MESSAGE, type="marker", call_id=call_id))
+    start, end = [replace(marker, call_id=call_id) for marker in _MARKERS] if call_id else _MARKERS
+    tree.insert(start)
     ids = list(lines)
     for at in order or range(len(ids)):
         tree.insert(Component(lines[ids[at]], MESSAGE, type="record", key=ids[at], rank=at + 1, call_id=call_id))
-    tree.insert(Component(RECORDS_END, MESSAGE, type="marker", call_id=call_id))
+    tree.insert(end)
 
 
 def add_task(
@@ -167,7 +170,7 @@ def add_task(
 
 def add_reminder(tree: ContextTree, ask: Ask) -> None:
     if ask.wording >= 3 and ask.purpose == "answer" and ask.needs_sources:
-        tree.insert(Component(REMINDER, MESSAGE, type="rules", key="reminder"))
+        tree.insert(_REMINDER)
 
 
 def build_messages(request: CompletionRequest) -> list[Message]:

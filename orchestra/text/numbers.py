@@ -43,6 +43,7 @@ _FIGURE_OR_WORDS = re.compile(
     rf"(?=[\d.]|\b[a-z])(?:{_FIGURE.pattern}|\b(?:{_SPELLED})\b(?:(?:[ -]| and )(?:{_SPELLED})\b){{0,9}})"
 )
 _NUMBER_WORDS = frozenset(map(str.encode, _WORDS | _SCALES))
+_LARGE_NUMBER_WORDS = frozenset(word.encode() for word, value in (_WORDS | _SCALES).items() if value > _SMALL_COUNT)
 _ONLY_LETTERS = bytes(byte if bytes([byte]).islower() else ord(" ") for byte in range(256))
 _POINT_DECIMAL = re.compile(r"(?:\d{1,3}(?:[, ]\d{2,3})*[, ]\d{3}|\d*)(?:\.\d+)?")
 _COMMA_DECIMAL = re.compile(r"(?:[1-9]\d{0,2}(?:[. ]\d{3})+|\d+)(?:,(?!(?<!\b0,)\d{3}$)\d+)?")  # "5,000" is never 5
@@ -61,13 +62,15 @@ class _Number(NamedTuple):
 
 def unstated_numbers(text: str, sources: Sequence[str]) -> list[str]:
     """The numbers of `text`, as written, that are in none of `sources`. Signs and units are not compared."""
-    found = list(_matches(_LIST_MARK.sub("", text) if _LIST_MARK_END.search(text) else text))
+    text = _LIST_MARK.sub("", text) if _LIST_MARK_END.search(text) else text
+    found = list(_matches(text, _LARGE_NUMBER_WORDS))
     # Most numbers are copied as they are written, which shows without working out what any is worth.
+    unseen = {match["digits"] for match in found} - {None}
     for source in sources:
-        if not any(match["digits"] for match in found):
+        if not unseen:
             break
-        written = _written(source)
-        found = [match for match in found if match["digits"] not in written]
+        unseen.difference_update(_written(source))
+    found = [match for match in found if match["digits"] in unseen or not match["digits"]]
     missing = [number for number in map(_number, found) if not _is_prose(number)]
     stated: set[Decimal | str] = set()
     for source in sources:
@@ -85,7 +88,9 @@ def _written(text: str) -> Collection[str]:
 
 @cache_by_text(kilobytes=512)
 def _stated(text: str) -> Collection[Decimal | str]:
-    values = [value for number in map(_number, _matches(text)) for value in (*number.readings, *number.parts)]
+    values = [
+        value for number in map(_number, _matches(text, _NUMBER_WORDS)) for value in (*number.readings, *number.parts)
+    ]
     return frozenset([*values, *(Decimal(_IMPLIED[word]) for word in _IMPLIED.keys() & _WORD.findall(text.lower()))])
 
 
@@ -97,9 +102,10 @@ def _normal(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower()
 
 
-def _matches(text: str) -> Iterator[re.Match[str]]:
+def _matches(text: str, telling: frozenset[bytes]) -> Iterator[re.Match[str]]:
+    """A text's figures, and its numbers in words if it has any of the `telling` words."""
     text = _normal(text)
-    spells_none = _NUMBER_WORDS.isdisjoint(text.encode("ascii", "replace").translate(_ONLY_LETTERS).split())
+    spells_none = telling.isdisjoint(text.encode("ascii", "replace").translate(_ONLY_LETTERS).split())
     return (_FIGURE if spells_none else _FIGURE_OR_WORDS).finditer(text)
 
 

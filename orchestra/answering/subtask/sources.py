@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from itertools import chain
 
@@ -119,8 +118,10 @@ def _closest_sentence(claim: str, record: str) -> str:
     pieces, piece_stems = _pieces(record)
     if len(pieces) < 2:
         return pieces[0] if pieces else record
-    shared = list(map(set(_stems(claim)).intersection, piece_stems))
-    spread = Counter(chain.from_iterable(shared))
+    shared = list(map(set(_stems(claim)).intersection, map(str.split, piece_stems)))
+    spread: dict[str, int] = {}
+    for stem in chain.from_iterable(shared):
+        spread[stem] = spread.get(stem, 0) + 1
     # Rare words tell sentences apart, and numbers most of all.
     worth = {stem: (3 if stem[0].isdigit() else 1) / count for stem, count in spread.items()}
     scores = [sum(map(worth.__getitem__, sorted(stems))) for stems in shared]
@@ -128,21 +129,14 @@ def _closest_sentence(claim: str, record: str) -> str:
 
 
 @cache_by_text(kilobytes=2048)
-def _pieces(record: str) -> tuple[list[str], list[tuple[str, ...]]]:
-    """What can be quoted from a record, and the stems of each piece if there is a choice."""
+def _pieces(record: str) -> tuple[list[str], list[str]]:
+    """What can be quoted from a record; and, if there is a choice, the stems of each piece with spaces between."""
     pieces = [piece for sentence in sentences(record) for piece in _QUOTE.findall(sentence)]
-    return pieces, [tuple(_stems(piece)) for piece in pieces if len(pieces) > 1]
+    return pieces, [" ".join(_stems(piece)) for piece in pieces if len(pieces) > 1]
 
 
-def _stems(text: str) -> Iterator[str]:
-    return chain.from_iterable(map(_stems_between_spaces, text.lower().split()))
-
-
-@cache_by_text(kilobytes=1024)
-def _stems_between_spaces(written: str) -> tuple[str, ...]:
-    return tuple(map(_stem, tokenize(written)))
-
-
-def _stem(word: str) -> str:
-    value = number_value(word)
-    return str(value) if value is not None else word[:_STEM_LETTERS].removesuffix("s") or word
+def _stems(text: str) -> list[str]:
+    return [
+        (word[:_STEM_LETTERS].removesuffix("s") or word) if (value := number_value(word)) is None else str(value)
+        for word in tokenize(text.lower())
+    ]
