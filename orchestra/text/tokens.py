@@ -27,8 +27,8 @@ def tokenize(text: str) -> list[str]:
         text = _CONTRACTION.sub(lambda m: "can not" if m[1] else "will not" if m[2] else " not", text)
     tokens = []
     for piece in text.split():
-        if piece.isascii() and piece.isalpha():  # most words, and much quicker than the pattern
-            tokens.append(piece)
+        if (word := piece.rstrip(".,")).isalpha() and word.isascii():  # most words, and much quicker than the pattern
+            tokens.append(word)
         else:
             tokens += _TOKEN.findall(piece)
     return tokens
