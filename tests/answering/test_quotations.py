@@ -40,3 +40,9 @@ def test_a_false_quotation_is_a_reason_for_review():
     assert review('The manual says "it has no limit at all".') == [
         'unsupported claim: the reply quotes "it has no limit at all", which is in no record sent'
     ]
+
+
+def test_each_quotation_may_come_from_another_source():
+    text = 'It says "keys are rotated every year", "backups are kept in two regions" and "nobody may read the logs".'
+    sources = ["Backups are kept in two regions.", "Other matters.", "All keys are rotated every year."]
+    assert false_quotations(text, sources) == ["nobody may read the logs"]

@@ -53,3 +53,10 @@ def test_counting_words_and_list_marks_are_no_figures():
 @given(st.lists(st.sampled_from([*"019.,- ²٣万k", "000", "9" * 50, "ten", " and ", "million"])).map("".join))
 def test_a_text_states_its_own_numbers(text):
     assert unstated_numbers(f"x {text}", [f"x {text}"]) == []
+
+
+def test_a_small_count_needs_no_source_unless_it_is_part_of_a_larger_number():
+    assert unstated_numbers("One of the two plans costs 7.", ["7"]) == []
+    assert unstated_numbers("One of the plans costs two hundred.", ["200 plans"]) == []
+    assert unstated_numbers("One of the plans costs two hundred.", ["100 plans"]) == ["two hundred"]
+    assert unstated_numbers("There are 2 plans.", ["two plans"]) == []
