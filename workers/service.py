@@ -29,6 +29,7 @@ from orchestra.cluster.transport.celery_fixes import BulkFetching, PromptReconne
 from orchestra.cluster.transport.running import TaskEvents, TaskRunner
 from orchestra.local.journal import JournalledStore
 from orchestra.local.launch import JOURNAL_VARIABLE, ProcessSettings
+from orchestra.local.tuning import YOUNG_OBJECTS
 from orchestra.logs import announcements
 from orchestra.plugins.isolation.runner import ToolRunner
 from orchestra.plugins.loading import Plugins
@@ -38,10 +39,12 @@ from workers.tasks import Tasks
 
 # Spare tasks claim steps, save outcomes and run callbacks meanwhile, so that a slot passes straight from call to call.
 SLOTS_PER_SPARE = 8
+YOUNG_OBJECTS_PER_SLOT = 200  # each collection walks the objects of every call in flight, so more slots mean fewer
 
 
 def run_worker(app: Celery, settings: ProcessSettings, slots: int) -> int:
     """Work until told to stop. Returns the exit status."""
+    gevent.config.track_greenlet_tree = False  # or it records the stack at each task's start
     store = (JournalledStore if JOURNAL_VARIABLE in os.environ else Store)(settings.redis_url)
     store.exchange = Convoy(store.exchange).exchange
     ledger = Ledger(store, member_name("worker"))
@@ -73,6 +76,7 @@ def run_worker(app: Celery, settings: ProcessSettings, slots: int) -> int:
     def join(**_: Any) -> None:
         signal.signal(signal.SIGHUP, on_hangup)  # only now, as Celery sets a handler that restarts the worker
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS + YOUNG_OBJECTS_PER_SLOT * slots)
         heartbeat.start()
         collector.start()
         served = ", ".join(provider.name for provider in providers.specs) or "offline mocks"

@@ -111,7 +111,8 @@ class TaskRunner:
             raise InvalidTaskError(repr(error)) from error
         self._announce(request.id, request.name, request.argsrepr, request.root_id, request.parent_id)
         state.task_reserved(request)
-        self._pool.on_apply(self._run, (request, links, chord), callback=lambda _: None)
+        greenlet = self._pool.on_apply(self._run, (request, links, chord), callback=lambda _: None)
+        del greenlet.terminate  # does nothing, and is a cycle that would leave each task to the garbage collector
 
     def _announce(self, task_id: str, name: str, label: str, root: str | None, parent: str | None) -> None:
         self._events.add(
@@ -126,10 +127,10 @@ class TaskRunner:
             if request.id in state.revoked:
                 self._events.add("task-revoked", request.id)
             elif report := self._traced(request.id, partial(self._work, *request.args)):
-                if links:
-                    self._send_on(links)
                 if report.callback:
                     self._call_back(chord, report.callback, request.id)
+                elif links:
+                    self._send_on(links)
         finally:
             state.task_ready(request)
 
