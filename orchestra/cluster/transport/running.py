@@ -15,6 +15,7 @@ from celery.exceptions import InvalidTaskError
 from celery.worker import state
 from celery.worker.request import Request
 from gevent import getcurrent
+from kombu.exceptions import OperationalError
 from pydantic_core import from_json, to_json
 from redis import RedisError
 
@@ -86,6 +87,8 @@ class TaskEvents(bootsteps.StartStopStep):  # type: ignore[misc]
                     headers=dispatcher.headers,
                     declare=[dispatcher.exchange],
                 )
+        except (RedisError, OperationalError):
+            self._events.extendleft(reversed(bundle))
         except Exception as error:
             log.debug("dropped task events: %s", error)  # they only feed Flower
 
@@ -93,7 +96,7 @@ class TaskEvents(bootsteps.StartStopStep):  # type: ignore[misc]
 class TaskRunner:
     """A Celery execution strategy: it makes a task of a message, runs it in the pool, and goes on to what follows it.
 
-    Celery's own takes three times the CPU, for what our tasks do not use: countdowns, retries, signals, stored results.
+    Celery's own spends most of its CPU on what no task here uses: countdowns, retries, signals, stored results.
     """
 
     def __init__(self, store: Store, task: Any, app: Any, consumer: Any) -> None:

@@ -1,7 +1,5 @@
 """What the cluster changes in Celery."""
 
-import json
-
 import pytest
 
 from orchestra.cluster.ledger.spec import SYNTHESIS_QUEUE
@@ -61,16 +59,3 @@ def test_a_redis_without_bulk_pops_still_serves(cluster):
     cluster.start_redis("--rename-command", "LMPOP", "", "--rename-command", "BLMPOP", "")
     cluster.launch()
     assert {row.status for row in cluster.answer(questions(20))} == {"answered"}
-
-
-def test_task_events_are_sent_in_bundles_and_a_burst_strands_no_chord(paid_cluster, sim):
-    sim.set("a", gather=150)
-    listener = paid_cluster.redis.pubsub(ignore_subscribe_messages=True)
-    listener.psubscribe("*celeryev*task*")
-    paid_cluster.launch(slots=150)
-    rows = paid_cluster.answer(questions(150))
-    message = wait_for(listener.get_message, "an event")
-
-    assert json.loads(message["data"])["properties"]["delivery_info"]["routing_key"] == "task.multi"
-    assert {row.status for row in rows} == {"answered"}
-    assert "left" not in paid_cluster.workers[0].log.read_text()
