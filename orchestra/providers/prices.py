@@ -25,15 +25,21 @@ _FINE_TUNED = re.compile(r"(\bft:[^:]+):.*")  # priced by the model that it was 
 def listed_entry(model: str) -> dict[str, Any]:
     """LiteLLM's entry for a model string; empty if it has none."""
     path = Path(str(distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")))
-    listing: dict[str, dict[str, Any]] = json.loads(path.read_text(encoding="utf-8"))
+    listing = path.read_text(encoding="utf-8")
     model = _ROUTE.sub("", model)
     model = _FINE_TUNED.sub(r"\1", model)
-    if model in listing:
-        return listing[model]
+    if entry := _entry_in(listing, model):
+        return entry
     # Some vendors' models are listed bare. A namesake served by another vendor has another price.
     vendor, _, bare = model.partition("/")
-    entry = listing.get(bare, {})
+    entry = _entry_in(listing, bare)
     return entry if entry.get("litellm_provider", "").startswith(vendor) else {}
+
+
+def _entry_in(listing: str, model: str) -> dict[str, Any]:
+    """Decodes only this entry, as the whole list takes ten times as long. A name that is listed twice has its last."""
+    names = list(re.finditer(re.escape(json.dumps(model, ensure_ascii=False)) + r"\s*:\s*(?=\{)", listing))
+    return json.JSONDecoder().raw_decode(listing, names[-1].end())[0] if names else {}
 
 
 @cache
