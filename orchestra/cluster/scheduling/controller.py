@@ -39,7 +39,8 @@ CLOSING_CHUNK = 200
 BUSY_TICK_S = 0.01
 STOCKED_TICK_S = 0.08
 IDLE_TICK_S = 0.1
-STARTING_S = 2  # in which workers that started with the controller join, so it is never idle
+STARTING_TICK_S = 0.025
+STARTING_S = 2  # in which the workers that started with the controller join
 SWEEPS_PER_LEASE = 16
 
 
@@ -112,8 +113,9 @@ class Controller:
         running = [batch for batch in batches if batch.state == "running"]
         if running and not view.workers:
             self._guarded(self._load_ahead, view, running[0])
-        is_working = (running and view.queues) or time.monotonic() < self._starting_until
-        return _busy_pause(view) if is_working else IDLE_TICK_S
+        if running and view.queues:
+            return _busy_pause(view)
+        return STARTING_TICK_S if time.monotonic() < self._starting_until else IDLE_TICK_S
 
     def _load_ahead(self, view: ClusterView, batch: BatchView) -> int:
         """So that the index is there when the first worker is."""
