@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from orchestra.cluster.ledger.spec import ProviderSpec
 from orchestra.cluster.ledger.store import Store
-from orchestra.providers.detector import Sample, event_for, sample_of
+from orchestra.providers.detector import SampleValues, event_for, sample_of
 from orchestra.providers.failures import ProviderError, remedy
 from orchestra.providers.room import (
     can_grow,
@@ -26,7 +26,7 @@ class Settled(NamedTuple):
     """What the ledger made of a call."""
 
     is_final: bool  # this turn is not to be put to the provider again
-    history: list[Sample]  # the provider's last replies, from all workers, if this one joined them
+    history: list[SampleValues]  # the provider's last replies, from all workers, if this one joined them
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Settlement:
             cache_ms=CACHE_S * 1000,
             **usage,
         )
-        samples = list(map(Sample._make, _SAMPLE.iter_unpack(bytes.fromhex(history.decode()))))
+        samples = list(_SAMPLE.iter_unpack(bytes.fromhex(history.decode())))
         return Settled(result == "usable" or bool(exhausted), samples)
 
     def error(self, error: ProviderError, failure: AgentResponse) -> bool:
