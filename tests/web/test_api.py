@@ -297,7 +297,7 @@ def test_every_route_is_described_and_needs_the_token_and_not_the_login(api, das
 
 def test_up_with_no_token_has_the_api_off_lets_the_page_start_batches_and_leaves_no_file(site):
     depots().to_file(site.folder / "depots.json")
-    (temporary := site.folder / "temporary").mkdir()
+    (temporary := site.folder / ("too long for a socket's path " * 4)).mkdir()
     dashboard = Dashboard(site, "--scenario", "depots=depots.json", env={"TMPDIR": str(temporary)}, command="up")
     for headers in ({}, {"Authorization": "Bearer"}, BEARER):
         reply = dashboard.http.get("/api/v1/batches", headers=headers)

@@ -8,6 +8,7 @@ import multiprocessing.util
 import os
 import shutil
 import signal
+import tempfile
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -23,6 +24,7 @@ from orchestra.web.api.problems import Problem
 T = TypeVar("T")
 AT_ONCE = 4
 PRELOADED = ["orchestra.web.api.jobs"]
+LONGEST_TMPDIR = 70  # bytes; a socket's path may have 103, and the fork server's adds 32 to this
 
 
 class Apart:
@@ -31,7 +33,8 @@ class Apart:
     def __init__(self, settings: ProcessSettings) -> None:
         self._settings = settings
         self._turns = asyncio.Semaphore(AT_ONCE)
-        self._context = multiprocessing.get_context("forkserver")
+        can_listen = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TMPDIR
+        self._context: Any = multiprocessing.get_context("forkserver" if can_listen else "spawn")
         self._context.set_forkserver_preload(PRELOADED)
         self._folder: Path | None = None
 
