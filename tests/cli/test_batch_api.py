@@ -41,7 +41,7 @@ def test_a_dry_run_gives_both_prices_and_tells_of_waves(site, sim, command):
 
     assert prices(live, "Dollars") == prices(deferred, "Without --batch-api")
     assert prices(deferred, "Dollars") == prices(live, "With --batch-api")
-    assert prices(deferred, "Dollars") == pytest.approx([each / 2 for each in prices(live, "Dollars")])
+    assert prices(deferred, "Dollars") == pytest.approx([each / 2 for each in prices(live, "Dollars")], abs=1e-4)
     assert ("several waves" in live, "several waves" in deferred) == (False, True)
     assert "live after 1 h 30 min" in deferred
 

@@ -28,6 +28,7 @@ from orchestra.schemas.calls import AgentResponse, CompletionRequest, changed, s
 from orchestra.schemas.questions import Question
 from orchestra.schemas.scenario import Scenario
 from orchestra.text.durations import duration
+from orchestra.text.money import dollars
 
 
 @dataclass
@@ -212,13 +213,13 @@ class Estimate(Caller):
     def _cost_lines(self, max_cost: float | None) -> Iterator[str]:
         worst = "with the longest replies" + " and every second look" * bool(self.looks)
         least, most = self.costs.least / NANO, self.costs.most / NANO
-        yield f"Dollars: about ${_plain(least)} for the prompts, and ${_plain(most)} {worst}"
+        yield f"Dollars: about {dollars(least)} for the prompts, and {dollars(most)} {worst}"
         if max_cost is not None and max_cost < most:
             yield f"  the cap of ${max_cost:g} {'will' if max_cost < least else 'may'} leave rows over_budget"
         if not self.can_defer:
             return
         other, way = (self.live, "Without") if self.batch_api else (self.batched, "With")
-        yield f"{way} --batch-api: ${_plain(other.least / NANO)} to ${_plain(other.most / NANO)}"
+        yield f"{way} --batch-api: {dollars(other.least / NANO)} to {dollars(other.most / NANO)}"
         if self.deadline_s:
             yield f"  what is still unanswered after {duration(self.deadline_s)} is asked at these prices"
         if max_cost is not None and max_cost < (held := self.holds / NANO):
@@ -237,12 +238,8 @@ class Estimate(Caller):
         return f"Least time: {minutes} min {seconds} s at the declared limits"
 
 
-def _plain(dollars: float) -> str:
-    return f"{dollars:,.2f}" if dollars >= 1 or not dollars else f"{dollars:.9f}".rstrip("0").ljust(4, "0")
-
-
 def _prices(provider: ProviderSpec) -> str:
     read, written = provider.input_usd_per_mtok, provider.output_usd_per_mtok
     if read is None or written is None:
         return "free" if provider.is_priced else "unpriced"
-    return f"${_plain(read)} in and ${_plain(written)} out per million tokens"
+    return f"{dollars(read)} in and {dollars(written)} out per million tokens"
