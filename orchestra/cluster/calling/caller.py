@@ -220,6 +220,8 @@ class GatedCaller(Caller):
         if reasons and provider.model != MOCK:
             view = ClusterView.read(self._store)
             cool_degraded(self._store, view, self._lease.ref, provider.key, eligible, event_for(reply, reasons))
+        elif settled.log:
+            self._lease.update_log(settled.log)
         return reply, settled.is_final
 
 

@@ -100,6 +100,7 @@ class Gate:
     def _ask(
         self, candidates: list[dict[str, Any]], longest_wait_s: float, booked: str | None, *request: bytes
     ) -> Verdict:
+        self._lease.has_whole_log = False
         self._call = f"{self._lease.token}.{next(_call_numbers)}"
         reply = self._store.run(
             "gate",

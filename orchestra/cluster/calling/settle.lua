@@ -6,7 +6,8 @@
 --     billed, says_down
 --   for a deferred call: desk, and parcel unless it is unsent. Its result may also be "withdrawn", with nothing else
 -- ARGV[2]: the reply, or the failure as a reply.
--- Returns {whether this step is done with the provider, the provider's samples}, or nil if the hold is gone.
+-- Returns {whether this step is done with the provider, the provider's samples, the question's call log and events},
+-- or nil if the hold is gone.
 local PARKED_FOR = 30000
 local LONGEST_BACKOFF = 15000
 local OUTAGE_AFTER = 3  -- failures in a row, of different questions
@@ -250,6 +251,17 @@ local function note_fault()
   return strike()
 end
 
+local function log_fields()
+  local flat = {}
+  for _, name in ipairs(redis.call('HKEYS', question.key)) do
+    if name == 'journalled' or string.find(name, '^call:') or string.find(name, '^event:') then
+      table.insert(flat, name)
+      table.insert(flat, redis.call('HGET', question.key, name))
+    end
+  end
+  return flat
+end
+
 local samples, exhausted = '', args.result == 'unusable' or args.result == 'rejected'
 if args.result == 'usable' or args.result == 'unusable' or args.result == 'starved' then
   note_responsive()
@@ -282,4 +294,4 @@ if is_open and args.result == 'usable' then
 elseif is_open and exhausted then
   redis.call('HSET', question.key, 'tried:' .. step .. ':' .. hold.turn .. ':' .. hold.provider, ARGV[2])
 end
-return {exhausted and 1 or 0, samples}
+return {exhausted and 1 or 0, samples, log_fields()}

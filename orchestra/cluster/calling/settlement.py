@@ -27,6 +27,7 @@ class Settled(NamedTuple):
 
     is_final: bool  # this turn is not to be put to the provider again
     history: list[SampleValues]  # the provider's last replies, from all workers, if this one joined them
+    log: list[bytes]  # the question's fields that hold its call log and events; empty if the call was not booked
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Settlement:
         if can_grow(reply, self.room, self.most_room):
             result = "starved"
         is_whole = not (reply.refused or reply.form == "cut" or marked.cut_prompt)
-        exhausted, history = self._settle(
+        exhausted, history, log = self._settle(
             reply,
             result=result,
             room_taught=room_taught(reply),
@@ -69,14 +70,14 @@ class Settlement:
             **usage,
         )
         samples = list(_SAMPLE.iter_unpack(bytes.fromhex(history.decode())))
-        return Settled(result == "usable" or bool(exhausted), samples)
+        return Settled(result == "usable" or bool(exhausted), samples, log)
 
     def error(self, error: ProviderError, failure: AgentResponse) -> bool:
         """Book a failed call. Returns whether this turn should not be put to the provider again."""
         waiting_result = "rate_limited" if error.kind == "rate_limited" else "outage"
         wait_s, control = error.retry_after_s, error.control
         read, written = (control.input_tokens, control.output_tokens) if control else (None, None)
-        exhausted, _ = self._settle(
+        exhausted, *_ = self._settle(
             failure,
             result={"wait": waiting_result, "park": "broken", "fail": "rejected"}[remedy(error.kind)],
             tokens_in=read or 0,
@@ -91,7 +92,7 @@ class Settlement:
         )
         return bool(exhausted)
 
-    def _settle(self, reply: AgentResponse, **args: Any) -> tuple[int, bytes]:
+    def _settle(self, reply: AgentResponse, **args: Any) -> tuple[int, bytes, list[bytes]]:
         settled = self.store.run(
             "settle",
             json_bytes(reply),
@@ -99,7 +100,7 @@ class Settlement:
             latency_ms=round(reply.latency_s * 1000),
             **args,
         )
-        return (settled[0], settled[1]) if settled else (0, b"")
+        return tuple(settled) if settled else (0, b"", [])
 
 
 def _why_empty(provider: ProviderSpec, reply: AgentResponse) -> str:

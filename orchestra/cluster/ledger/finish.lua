@@ -1,9 +1,9 @@
 -- Turns an open question into its one row.
--- args: ref, token, status, grade, is_doubtful. ARGV[2]: the row. Returns 1, or nil if the lease was lost.
+-- args: ref, step, token, status, grade, is_doubtful. ARGV[2]: the row. Returns 1, or nil if the lease was lost.
 local question = question_at(args.ref)
-if not holds_step(question, OWN, args.token) then return nil end
+if not holds_step(question, args.step, args.token) then return nil end
 proceed_when_full()
-release_step(question, OWN)
+release_step(question, args.step)
 unshelve(question)
 redis.call('DEL', question.key)
 redis.call('SREM', key('batch', question.batch, 'open'), question.index)

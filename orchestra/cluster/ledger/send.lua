@@ -1,10 +1,10 @@
--- The holder of a question's own step records the chord that it is about to publish.
--- args: ref, token, chains ([[[step, queue], ...], ...]: the round's unfinished steps), callback_queue. ARGV[2]: progress.
+-- Whoever planned or synthesised a question records the chord that it is about to publish.
+-- args: ref, step, token, chains ([[[step, queue], ...], ...]: the round's unfinished steps), callback_queue. ARGV[2]: progress.
 -- Returns the epoch for the messages, or nil if the lease was lost.
 local question = question_at(args.ref)
-if not holds_step(question, OWN, args.token) then return nil end
+if not holds_step(question, args.step, args.token) then return nil end
 proceed_when_full()
-release_step(question, OWN)
+release_step(question, args.step)
 unshelve(question)
 local steps = {}
 for _, chain in ipairs(args.chains) do

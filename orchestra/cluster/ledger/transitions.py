@@ -1,7 +1,7 @@
 """An open question's transitions. Each is guarded on a lease, so a late or repeated one changes nothing.
 
 todo --take--> held by a controller --send--> steps queued --claim--> running --complete--> done
-the last step --complete--> callback, held by the same worker --send--> (another round), or --finish--> row
+the last step --complete (or not)--> callback, on the same worker --send--> (another round), or --finish--> row
 a round that is sent with no steps left --> callback queued --claim--> held by a worker
 any holder --shelve--> shelved --take--> held by a controller;  the sweep shelves whatever was lost
 """
@@ -73,6 +73,10 @@ def step_name(progress: Progress, step: Step) -> str:
     return f"{progress.round}.{step.subtask.id}"
 
 
+def _fields(flat: list[bytes]) -> dict[str, bytes]:
+    return dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))
+
+
 @dataclass
 class Lease:
     """One step of an open question, held by this process, with the question as it stood when the step was taken."""
@@ -82,17 +86,22 @@ class Lease:
     token: str
     fields: dict[str, bytes]
     received: float = field(default_factory=time.monotonic, compare=False)
+    has_whole_log: bool = False  # from the settlement of a reply until the step is at the gate again
     _outcomes: dict[str, AgentResponse] = field(default_factory=dict, compare=False)  # by step, as they are read
 
     @classmethod
     def parse(cls, ref: str, step: str, token: str, flat: list[bytes]) -> Lease:
-        return cls(ref, step, token, dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)))
+        return cls(ref, step, token, _fields(flat))
 
-    def for_callback(self, flat: list[bytes], outcome: AgentResponse) -> Lease:
+    def update_log(self, flat: list[bytes]) -> None:
+        self.fields |= _fields(flat)
+        self.has_whole_log = True
+
+    def for_callback(self, flat: list[bytes]) -> Lease:
         """The lease that follows a round's last step. It need not read again what that step read or wrote."""
         callback = Lease.parse(self.ref, OWN_STEP, self.token, flat)
         callback.question, callback.progress = self.question, self.progress
-        callback._outcomes = self._outcomes | {self.step: outcome}
+        callback._outcomes = self._outcomes
         return callback
 
     @property
@@ -135,10 +144,10 @@ class Lease:
         done = {}
         for step in progress.steps:
             name = step_name(progress, step)
-            if stored := self.fields.get(f"outcome:{name}"):
-                if name not in self._outcomes:
-                    with reading("progress"):
-                        self._outcomes[name] = AgentResponse.model_validate_json(stored)
+            if name not in self._outcomes and (stored := self.fields.get(f"outcome:{name}")):
+                with reading("progress"):
+                    self._outcomes[name] = AgentResponse.model_validate_json(stored)
+            if name in self._outcomes:
                 done[step.subtask.id] = self._outcomes[name]
         return done
 
@@ -269,8 +278,15 @@ class Ledger:
         self.store.run("claim", **lease.proof, holder=self.holder, emptied=True)
 
     def complete(self, lease: Lease, outcome: AgentResponse) -> Completion:
+        """The only step left, if it knows all that the row needs, stores nothing and keeps its lease for the callback.
+
+        Its reply is stored, so if its worker dies, it is run again without a call.
+        """
+        lease._outcomes[lease.step] = outcome
+        if lease.has_whole_log and lease.count("left") == 1:
+            return Completion(True, lease)
         flat = self.store.run("complete", json_bytes(outcome), **lease.proof, lease_ms=self.lease_ms)
-        return Completion(flat is not None, lease.for_callback(flat, outcome) if flat else None)
+        return Completion(flat is not None, lease.for_callback(flat) if flat else None)
 
     def shelve(
         self, lease: Lease, wanted: Sequence[ProviderSpec], delay_s: float = 0, progress: Progress | None = None

@@ -55,6 +55,11 @@ class Bench:
         self.ledger.sweep(["queue"])
 
 
+def settle(gate, lease, provider):
+    if log := gate.settlement(provider).reply(REPLY.model_copy(deep=True), 8).log:
+        lease.update_log(log)
+
+
 class Transitions(RuleBasedStateMachine):
     """Any holder may act at any time, however stale, and any message may arrive again."""
 
@@ -112,9 +117,9 @@ class Transitions(RuleBasedStateMachine):
 
     def work_on(self, lease):
         is_good = self.give_up(lease)
-        if lease.step != OWN_STEP:
-            self.complete(lease, is_good)
-        elif len(lease.outcomes(PROGRESS)) < len(STEPS):
+        if lease.step != OWN_STEP and self.complete(lease, is_good):
+            return
+        if len(lease.outcomes(PROGRESS)) < len(STEPS):
             sent = self.bench.send(lease)
             assert bool(sent) == is_good
             self.messages += sent
@@ -125,8 +130,14 @@ class Transitions(RuleBasedStateMachine):
                 self.rows[lease.ref] = row
 
     def complete(self, lease, is_good):
-        """The round's last step gets the callback's lease, and gets it again if it asks again."""
+        """The round's last step gets the callback's lease, and gets it again if it asks again.
+
+        Returns False if it has kept its own lease instead, to go on with.
+        """
         is_saved, callback = self.ledger.complete(lease, REPLY)
+        if callback is lease:
+            assert lease.outcomes(PROGRESS) == dict.fromkeys("abc", REPLY)
+            return False
         if is_good:
             self.completed.add((lease.ref, lease.step))
             is_last = sum(ref == lease.ref for ref, _ in self.completed) == len(STEPS)
@@ -137,6 +148,7 @@ class Transitions(RuleBasedStateMachine):
         else:
             held = self.holders.get((lease.ref, OWN_STEP))
             assert is_saved == bool(callback) == bool(held and held.token == lease.token)
+        return True
 
     @rule(at=picks)
     def call(self, at):
@@ -146,12 +158,12 @@ class Transitions(RuleBasedStateMachine):
             goes = gate.ask([self.provider], 0, None).kind == "go"
             assert goes == (self.holders.get((lease.ref, lease.step)) is lease)
             self.calls += goes
-            self.gates += [gate] * goes
+            self.gates += [(gate, lease)] * goes
 
     @precondition(lambda self: self.gates)
     @rule(at=picks)
     def settle(self, at):
-        self.gates[at % len(self.gates)].settlement(self.provider).reply(REPLY.model_copy(deep=True), 8)
+        settle(*self.gates[at % len(self.gates)], self.provider)
 
     @rule(at=picks)
     def shelve(self, at):
@@ -242,6 +254,39 @@ def test_a_callback_whose_worker_dies_is_sent_again_without_its_steps(cluster):
 
     (message,) = bench.send(*bench.take(1), [STEPS[:1]])
     assert bench.ledger.claim(*message).outcomes(PROGRESS) == {"a": REPLY}
+
+
+def called(bench, lease):
+    gate, provider = Gate(bench.store, lease, REQUEST, ()), bench.state.spec.providers[0]
+    assert gate.ask([provider], 0, None).kind == "go"
+    return gate, lease, provider
+
+
+def test_a_last_step_that_dies_in_its_callback_has_its_reply_and_every_call_reaches_the_row(cluster):
+    bench = Bench(cluster, 1)
+    first = last_step(bench, bench.ledger)
+    settle(*called(bench, first))
+    assert bench.ledger.complete(first, REPLY).callback is first
+    bench.lapse(first)
+    run = unanswered(lone_question("?"), "failed", "a test")
+    assert bench.ledger.finish(first, bench.state.spec, run) is None
+
+    second = last_step(bench, bench.ledger)
+    assert second.reply(second.step, 0)
+    settle(*called(bench, second))
+    assert bench.ledger.complete(second, REPLY).callback is second
+    assert bench.ledger.finish(second, bench.state.spec, run).calls == 2
+    for pattern in ("holds", "leases", "question:*", "*:load", "*:waiting"):
+        assert cluster.redis.keys(key(pattern)) == []
+
+
+def test_a_last_step_that_has_not_seen_its_whole_log_reads_it(cluster):
+    bench = Bench(cluster, 1)
+    step = last_step(bench, bench.ledger)
+    settle(*called(bench, step))
+    called(bench, step)  # and never settled
+    callback = bench.ledger.complete(step, REPLY).callback
+    assert [call.outcome for call in callback.calls(bench.state.spec)] == ["used", "lost"]
 
 
 def test_a_suspect_stays_one_through_its_callback(cluster):
