@@ -73,14 +73,7 @@ class _Evidence:
     def missing(self, terms: _Terms) -> _Terms:
         return _absent(terms, self._texts, self.language)
 
-    def lacks_any(self, text: str) -> bool:
-        """Quicker than `missing`, since a word that is written as in the records needs no stemming."""
-        others = set(text.split()).difference(*map(str.split, self._texts))
-        return bool(self.missing(self.terms(" ".join(others))))
-
     def lacks_nearly_all(self, text: str) -> bool:
-        if not self.lacks_any(text):
-            return False
         terms = self.terms(text)
         return len(terms) > 2 and len(self.missing(terms)) >= _MOST * len(terms) and self.shares_language(text)
 
@@ -118,12 +111,12 @@ def _off_subject(question: str, answer: str, cited: _Evidence, sent: Iterable[st
 
 
 def _unfounded_answer(question: Question, answer: str, cited: _Evidence) -> Iterator[str]:
-    if question.fields or not cited.lacks_any(answer) or verdict(answer) is not None:
+    terms = {} if question.fields else cited.terms(answer)
+    if not (absent := cited.missing(terms)) or verdict(answer) is not None:
         return
-    terms = cited.terms(answer)
     is_new = _roots(f"{question.question} {question.instruction}", cited.language).isdisjoint
     new = set(compress(terms, map(is_new, terms.values())))
-    missing = [word for word in cited.missing(terms) if word in new]
+    missing = [word for word in absent if word in new]
     # A name must be in the records. Other words may only frame a figure, as "there were" does.
     names = _names(answer, cited.language) & new if _has_a_capital(missing) else set()
     lacks_names = bool(names) and names.issubset(missing)
