@@ -160,12 +160,12 @@ def _roots(text: str, language: str) -> frozenset[str]:
 # No word spans a space, and what stands between two spaces recurs from text to text. So that is what is read and kept.
 @cache
 def _root_reader(language: str) -> Callable[[str], _Roots]:
-    return cache_by_text(kilobytes=1024)(partial(_read_roots, language))
+    return cache_by_text(kilobytes=1536)(partial(_read_roots, language))
 
 
 @cache
 def _term_reader(language: str) -> Callable[[str], tuple[tuple[str, _Roots], ...]]:
-    return cache_by_text(kilobytes=512)(partial(_read_terms, language))
+    return cache_by_text(kilobytes=1536)(partial(_read_terms, language))
 
 
 def _read_roots(language: str, piece: str) -> _Roots:

@@ -78,7 +78,7 @@ class Statement:
         return len(shorter) / len(longer) if shorter and all(word in remaining for word in shorter) else 0.0
 
 
-@cache_by_text(kilobytes=512)
+@cache_by_text(kilobytes=1024)
 def _read(token: str) -> tuple[str, str, Decimal | None]:
     """A token in lower case, its stem, and what it is worth as a number."""
     word = token.casefold()
