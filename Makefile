@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# About an hour. BENCH="slots scale --runs 1" picks measures.
+# About an hour and a half. BENCH="slots scale --runs 1" picks measures.
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(BENCH)
 
