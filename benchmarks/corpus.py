@@ -56,6 +56,7 @@ def make_questions(scenario, count, seed=2):
     """Distinct questions, each of eight neighbouring words of one record."""
     chance, questions = random.Random(seed), {}
     texts = [item.text for item in scenario.knowledge if item.text.endswith(".")]
+    assert count <= 150 * len(texts), "too few records for so many distinct questions"
     while len(questions) < count:
         words = chance.choice(texts).lower().replace(".", "").split()
         start = chance.randrange(len(words) - 8)

@@ -2,11 +2,13 @@
 
 from statistics import fmean
 
-from benchmarks.cluster_rates import FLAT_OUT_SLOTS, RECORDS, call_rate, warm_cluster
+from benchmarks.cluster_rates import FLAT_OUT_SLOTS, call_rate, warm_cluster
 from benchmarks.corpus import make_questions, make_scenario
 from benchmarks.rig import LONGEST_RUN_S, peak_mb
 from tests.support.cluster import kill
 from tests.support.waiting import wait_for
+
+RECORDS = 3_000  # enough for so many distinct questions
 
 
 def long_batch(count=300_000):
